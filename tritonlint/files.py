@@ -1,0 +1,179 @@
+"""The seam through which a repository is read."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+from typing import Any, BinaryIO, Literal
+
+from tritonlint import limits
+from tritonlint.errors import OverLimit, Unreadable
+
+Kind = Literal["file", "directory", "absent", "dangling", "special", "forbidden"]
+
+
+class Storage:
+    """The local disk, remembered for the length of one run."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[str, Kind] = {}
+        self._names: dict[str, list[str]] = {}
+
+    def locate(self, path: str) -> str:
+        """Where on the local disk the content of `path` lies."""
+        return path
+
+    def kind(self, path: str) -> Kind:
+        if path not in self._kinds:
+            self._kinds[path] = _stat_kind(path)
+        return self._kinds[path]
+
+    def names(self, path: str) -> list[str]:
+        """A directory's entries in byte order, as the server lists them. Raises OSError."""
+        if path not in self._names:
+            with os.scandir(path) as listing:
+                entries = list(listing)
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    self._kinds[entry.path] = "directory"
+                elif entry.is_file(follow_symlinks=False):
+                    self._kinds[entry.path] = "file"
+            self._names[path] = sorted((entry.name for entry in entries), key=os.fsencode)
+        return self._names[path]
+
+    def open(self, path: str) -> BinaryIO:
+        return open(self.locate(path), "rb")
+
+
+def _stat_kind(path: str) -> Kind:
+    try:
+        mode = os.stat(path).st_mode
+    except PermissionError:
+        return "forbidden"
+    except (OSError, ValueError):
+        return "dangling" if os.path.islink(path) else "absent"
+    return "file" if stat.S_ISREG(mode) else "directory" if stat.S_ISDIR(mode) else "special"
+
+
+class File:
+    """An absolute path in a storage: a file, a directory, or a place where one should be."""
+
+    __slots__ = ("path", "storage")
+
+    def __init__(self, path: str, storage: Storage | None = None) -> None:
+        self.path = path
+        self.storage = storage or Storage()
+
+    def __truediv__(self, relative: str) -> File:
+        return File(os.path.normpath(os.path.join(self.path, relative)), self.storage)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, File) and self.path == other.path
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    def __repr__(self) -> str:
+        return f"File({self.path!r})"
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(os.sep)[2]
+
+    @property
+    def parent(self) -> File:
+        return File(os.path.dirname(self.path), self.storage)
+
+    @property
+    def local(self) -> str:
+        """A path for libraries that open files themselves."""
+        return self.storage.locate(self.path)
+
+    @property
+    def kind(self) -> Kind:
+        return self.storage.kind(self.path)
+
+    @property
+    def is_file(self) -> bool:
+        return self.storage.kind(self.path) == "file"
+
+    @property
+    def is_directory(self) -> bool:
+        return self.storage.kind(self.path) == "directory"
+
+    @property
+    def is_link(self) -> bool:
+        return os.path.islink(self.local)
+
+    @property
+    def exists(self) -> bool:
+        """Whether anything has this name, a dangling link included."""
+        return self.storage.kind(self.path) != "absent"
+
+    @property
+    def size(self) -> int:
+        with self.open() as stream:
+            return stream.seek(0, os.SEEK_END)
+
+    def relative_to(self, directory: File) -> str:
+        return relative_path(self.path, directory.path)
+
+    def is_within(self, directory: File) -> bool:
+        """Whether this lies in `directory` once links are followed."""
+        return os.path.realpath(self.local).startswith(os.path.join(os.path.realpath(directory.local), ""))
+
+    def children(self) -> list[File]:
+        """The entries of a directory; none if it cannot be listed, which `listing_error` explains."""
+        prefix = os.path.join(self.path, "")
+        try:
+            return [File(prefix + name, self.storage) for name in self.storage.names(self.path)]
+        except (OSError, ValueError):
+            return []
+
+    def subdirectories(self) -> list[File]:
+        return [child for child in self.children() if child.is_directory]
+
+    def listing_error(self) -> str | None:
+        try:
+            self.storage.names(self.path)
+        except OSError as error:
+            return error.strerror
+        return None
+
+    def open(self) -> BinaryIO:
+        """Open a regular file. Raises Unreadable for anything else, since a pipe would block for ever."""
+        if self.kind == "special":
+            raise Unreadable(f"{self.name} is a pipe, socket or device", "put a regular file in its place")
+        if self.kind == "directory":
+            raise Unreadable(f"{self.name} is a directory, where a file is needed", "put the file itself in its place")
+        try:
+            return self.storage.open(self.path)
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error)
+            raise Unreadable(f"{self.name} cannot be read: {reason}", "check the file and its permissions") from error
+
+    def head(self, count: int) -> bytes:
+        with self.open() as stream:
+            return stream.read(count)
+
+    def read(self, limit: int) -> bytes:
+        with self.open() as stream:
+            size = stream.seek(0, os.SEEK_END)
+            if size > limit:
+                raise OverLimit(f"{self.name} has {size:,} bytes, over the limit of {limit // limits.MIB} MiB")
+            stream.seek(0)
+            return stream.read(size)
+
+    def read_json(self) -> Any:
+        try:
+            return json.loads(self.read(limits.JSON_BYTES))
+        except (ValueError, RecursionError) as error:
+            raise Unreadable(f"{self.name} is not valid JSON: {error}", "correct or replace the file") from error
+
+
+def relative_path(path: str, directory: str) -> str:
+    """`path` as seen from `directory`, with forward slashes."""
+    prefix = os.path.join(directory, "")
+    relative = path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, directory)
+    return relative.replace(os.sep, "/")

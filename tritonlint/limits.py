@@ -1,0 +1,15 @@
+"""Limits on input, far above what real models have. docs/limits.md explains each."""
+
+MIB = 1 << 20
+
+CONFIG_BYTES = 4 * MIB
+SYNTAX_FAULTS = 50
+FINDINGS_PER_FILE = 200
+LABEL_BYTES = 64 * MIB
+JSON_BYTES = 64 * MIB
+PYTHON_BYTES = 2 * MIB
+GRAPH_BYTES = 128 * MIB
+GRAPH_FIELDS = 4_000_000
+GRAPH_NESTING = 100
+ARCHIVE_MEMBERS = 200_000
+INFLATED_BYTES = 64 * MIB

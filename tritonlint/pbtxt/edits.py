@@ -1,0 +1,116 @@
+"""Changes to a config, as splices that leave its comments and layout alone.
+
+Each function returns no splices if the text cannot be changed, as for an auto-completed value.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from tritonlint.pbtxt.scalars import string_literal
+from tritonlint.pbtxt.tree import Document, Node
+from tritonlint.places import Splice
+
+_GAP = r"(?:\s|#[^\n]*)*+"
+_SEPARATOR_AFTER = re.compile(_GAP + r"([,;])")
+_BLANK_TO_LINE_END = re.compile(r"[ \t]*(?:\r?\n|\Z)")
+
+
+def list_literal(numbers: Sequence[int]) -> str:
+    return f"[ {', '.join(map(str, numbers))} ]" if numbers else "[ ]"
+
+
+def assignment(node: Node, value: str | int | Sequence[int]) -> list[Splice]:
+    """Give a scalar or a list of numbers a new value, adding the field if it is absent."""
+    if isinstance(value, str):
+        literal = string_literal(value) if node.field.kind == "string" else value
+    else:
+        literal = str(value) if isinstance(value, int) else list_literal(value)
+    if not node.written:
+        assert node.parent is not None
+        return [] if node.field.name in node.parent.fields else insertion(node.parent, f"{node.field.name}: {literal}")
+    if isinstance(value, str | int):
+        return [_splice(node.document, node.start, node.end, literal)]
+    old = node.document.source.text[node.start : node.end]
+    if len(value) == len(node.items) and value:
+        changed = [(item, number) for item, number in zip(node.items, value, strict=True) if item.value != number]
+        return [_splice(node.document, item.start, item.end, str(number)) for item, number in changed]
+    if old.startswith("[") and not old.startswith("[ "):
+        literal = literal.replace("[ ", "[").replace(" ]", "]")
+    later = [item for item in node.items if item.start >= node.end]
+    if any(item.key == item.start for item in later):
+        return []
+    return [_splice(node.document, node.start, node.end, literal), *(s for item in later for s in removal(item))]
+
+
+def renaming(node: Node, name: str) -> list[Splice]:
+    """Give a field another name, and keep its value."""
+    return [Splice(node.document.source, node.key, node.key + len(node.field.name), name)] if node.written else []
+
+
+def insertion(message: Node, text: str) -> list[Splice]:
+    """Add a field, given as text, to the end of a message. At the top level a scalar goes first."""
+    source = message.document.source
+    if not message.written:
+        return []
+    fields = [item for node in message.fields.values() for item in (node, *node.items) if item.written]
+    if message.parent is None:
+        if fields and "{" not in text:
+            name = message.fields.get("name")
+            start = min((node.key for node in fields if name is None or node.key > name.key), default=None)
+            if start is not None:
+                return [Splice(source, start, start, text + source.newline + _indent(source.text, start))]
+        gap = source.newline if source.text and not source.text.endswith("\n") else ""
+        return [Splice(source, len(source.text), len(source.text), gap + text + source.newline)]
+    last = max(
+        (node for node in fields if not node.is_item or node.key != node.start), key=lambda n: n.end, default=None
+    )
+    closer = message.end - 1
+    line_start = source.text.rfind("\n", 0, closer) + 1
+    if last is not None and not source.text[line_start:closer].strip():
+        return [Splice(source, line_start, line_start, _indent(source.text, last.key) + text + source.newline)]
+    space = "" if source.text[closer - 1].isspace() else " "
+    return [Splice(source, closer, closer, f"{space}{text} ")]
+
+
+def removal(node: Node) -> list[Splice]:
+    """Delete a field, or one item of a list, with its separator and the lines that it leaves empty."""
+    if not node.written:
+        return []
+    document, text = node.document, node.document.source.text
+    splices = []
+    if node.field.repeated and not node.is_item:
+        later = [item for item in node.items if item.start >= node.end]
+        if any(item.key == item.start for item in later):
+            return []
+        splices += [splice for item in later for splice in removal(item)]
+    start, end = node.key, node.end
+    separator = _SEPARATOR_AFTER.match(text, end)
+    if separator:
+        end = separator.end()
+    elif node.is_item and node.key == node.start and node.parent is not None:  # the last in its brackets
+        index = node.parent.items.index(node)
+        before = _SEPARATOR_AFTER.match(text, node.parent.items[index - 1].end) if index else None
+        if before and re.fullmatch(_GAP, text[before.end() : start]):
+            splices.append(Splice(document.source, *before.span(1), ""))
+    line_start = text.rfind("\n", 0, start) + 1
+    rest = _BLANK_TO_LINE_END.match(text, end)
+    if rest and not text[line_start:start].strip():
+        start, end = line_start, rest.end()
+    elif text[start - 1 : start] == " " and (rest or text[end] == " "):
+        start -= 1
+    return [*splices, _splice(document, start, end, "")]
+
+
+def _indent(text: str, offset: int) -> str:
+    line = text[text.rfind("\n", 0, offset) + 1 : offset]
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _splice(document: Document, start: int, end: int, text: str) -> Splice:
+    """Replace a span, keeping the comments that stood in it."""
+    source = document.source
+    kept = [source.text[slice(*comment)].rstrip("\r") for comment in document.comments if start <= comment.start < end]
+    lead = " " if kept and start and not source.text[start - 1].isspace() else ""
+    return Splice(source, start, end, lead + "".join(comment + source.newline for comment in kept) + text)

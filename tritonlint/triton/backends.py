@@ -1,0 +1,106 @@
+"""The backends that the server knows, and how it picks one.
+
+Source: constants.h and AutoCompleteBackendFields in model_config_utils.cc of triton-inference-server/core, r26.06.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tritonlint.files import File
+
+
+class Format(NamedTuple):
+    """A default file name, with the backend and platform that it selects."""
+
+    filename: str
+    backend: str
+    platform: str = ""
+    kinds: tuple[str, ...] = ("file",)
+
+
+# In the order in which the server tries them.
+FORMATS = (
+    Format("model.savedmodel", "tensorflow", "tensorflow_savedmodel", ("directory",)),
+    Format("model.graphdef", "tensorflow", "tensorflow_graphdef"),
+    Format("model.plan", "tensorrt", "tensorrt_plan"),
+    Format("model.onnx", "onnxruntime", "onnxruntime_onnx", ("file", "directory")),
+    Format("model.xml", "openvino"),
+    Format("model.pt", "pytorch", "pytorch_libtorch"),
+    Format("model.pt2", "pytorch", "torch_aoti"),
+    Format("model.py", "python"),
+)
+PLATFORMS = {format.platform: format for format in FORMATS if format.platform}
+PLATFORMS["libtorch"] = PLATFORMS["pytorch_libtorch"]
+
+# Files that mark a model although the server infers nothing from them.
+OTHER_FILES = {
+    "model.json": "vllm",
+    "model.dali": "dali",
+    "dali.py": "dali",
+    "xgboost.json": "fil",
+    "xgboost.model": "fil",
+    "xgboost.ubj": "fil",
+    "checkpoint.tl": "fil",
+    "model.pdmodel": "paddle",
+}
+BACKEND_OF_FILE = {format.filename: format.backend for format in FORMATS} | OTHER_FILES
+BACKENDS = (*dict.fromkeys(BACKEND_OF_FILE.values()), "tensorrtllm", "fastdeploy", "identity", "repeat", "square")
+
+# What people write for a backend's name.
+MISNOMERS = {
+    **{platform: format.backend for platform, format in PLATFORMS.items()},
+    "onnx": "onnxruntime",
+    "ort": "onnxruntime",
+    "torch": "pytorch",
+    "torchscript": "pytorch",
+    "trt": "tensorrt",
+    "tf": "tensorflow",
+    "py": "python",
+    "python3": "python",
+    "python_backend": "python",
+    "trtllm": "tensorrtllm",
+    "tensorrt_llm": "tensorrtllm",
+    "xgboost": "fil",
+    "lightgbm": "fil",
+}
+# Suffixes under which each backend's artifact is commonly saved.
+SUFFIXES = {
+    "onnxruntime": (".onnx", ".ort"),
+    "pytorch": (".pt", ".pth", ".ts", ".torchscript", ".jit"),
+    "tensorrt": (".plan", ".engine", ".trt"),
+    "openvino": (".xml",),
+    "python": (".py",),
+}
+# The last release whose images have the backend (server pull request 8068), and the first (RELEASE.md).
+LAST_SHIPPED = {"tensorflow": "25.02"}
+FIRST_SHIPPED = {"vllm": "23.10", "tensorrtllm": "23.10"}
+NOT_SHIPPED_IN = {"onnxruntime": "24.02"}  # server issues 6991 and 7027
+
+
+class Choice(NamedTuple):
+    """The backend, platform and file name once the server has filled them in. Each may be empty."""
+
+    backend: str
+    platform: str
+    filename: str
+
+
+def choose_backend(backend: str, platform: str, filename: str, directory: File) -> Choice:
+    """Fill in what a config leaves out."""
+    if platform == "ensemble":
+        return Choice(backend, platform, filename)
+    candidates = [format for format in FORMATS if backend in ("", format.backend)]
+    matches = [format for format in candidates if PLATFORMS.get(platform) is format]
+    if backend not in ("", "tensorflow"):  # only TensorFlow's platform is still guessed once the backend is stated
+        matches += candidates
+    matches += [format for format in candidates if format.filename == filename]
+    if not (matches or platform or filename):
+        for first in directory.subdirectories()[:1]:  # the server looks nowhere else, version or not
+            matches = [format for format in candidates if (first / format.filename).kind in (*format.kinds, "dangling")]
+    if matches:
+        return Choice(matches[0].backend, platform or matches[0].platform, filename or matches[0].filename)
+    if not (backend or platform or filename) and "." in directory.name:
+        suffix = directory.name.partition(".")[2]
+        return Choice(suffix, "", f"model.{suffix}")
+    return Choice(backend, platform, filename)

@@ -1,0 +1,39 @@
+"""The kinds of value that backends parse out of their string parameters.
+
+Source: ParseBoolValue, ParseIntValue and their kin in backend_common.cc of triton-inference-server/backend.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class ValueKind(NamedTuple):
+    """`pattern` must match the whole value. `synonyms` maps lower-case slips to what they mean."""
+
+    description: str
+    pattern: str
+    synonyms: Mapping[str, str] = {}
+
+    def accepts(self, value: str) -> bool:
+        return re.fullmatch(self.pattern, value, re.DOTALL) is not None
+
+
+def one_of(*values: str) -> ValueKind:
+    description = f"{', '.join(values[:-1])} or {values[-1]}" if len(values) > 1 else values[0]
+    return ValueKind(description, "|".join(map(re.escape, values)), {value.lower(): value for value in values})
+
+
+TEXT = ValueKind("any text", ".*")
+# std::stoi reads a leading number and ignores what follows.
+INTEGER = ValueKind("a whole number", r"\s*[-+]?[0-9].*")
+BOOLEAN = ValueKind(
+    "true or false",
+    "(?i)true|false|on|off|0|1",
+    {"yes": "true", "y": "true", "enabled": "true", "no": "false", "n": "false", "disabled": "false"},
+)
+
+# Read by the core, whatever the backend.
+CORE_PARAMETERS = {"TRITON_BATCH_STRATEGY_PATH": TEXT}

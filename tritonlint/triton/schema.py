@@ -1,0 +1,42 @@
+"""Triton's ModelConfig, taken from tritonclient, and when its parts arrived."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from tritonlint.pbtxt.schema import Field, root_field
+from tritonlint.submodules import load_alone
+
+# From comparing model_config.proto on the branches r22.01 to r26.07 of triton-inference-server/common.
+FIELD_SINCE = {
+    ("model_warmup", "count"): "22.07",
+    ("ensemble_scheduling", "step", "model_namespace"): "23.03",
+    ("sequence_batching", "oldest", "preserve_ordering"): "23.08",
+    ("sequence_batching", "iterative_sequence"): "23.11",
+    ("sequence_batching", "state", "use_same_buffer_for_input_output"): "23.11",
+    ("sequence_batching", "state", "use_growable_memory"): "23.11",
+    ("runtime",): "24.01",
+    ("input", "is_non_linear_format_io"): "24.08",
+    ("output", "is_non_linear_format_io"): "24.08",
+    ("model_metrics",): "24.11",
+    ("ensemble_scheduling", "max_inflight_requests"): "25.11",
+}
+VALUE_SINCE = {"BATCH_ITEM_SHAPE": "22.03", "BATCH_ITEM_SHAPE_FLATTEN": "22.03", "TYPE_BF16": "22.05"}
+
+# TYPE_STRING has no fixed size.
+TYPE_BYTES = {
+    "TYPE_BOOL": 1,
+    **{f"TYPE_{kind}{bits}": bits // 8 for kind in ("INT", "UINT") for bits in (8, 16, 32, 64)},
+    **{f"TYPE_FP{bits}": bits // 8 for bits in (16, 32, 64)},
+    "TYPE_BF16": 2,
+}
+
+
+def model_config_class() -> Any:
+    return load_alone("tritonclient.grpc.model_config_pb2").ModelConfig
+
+
+@cache
+def config_schema() -> Field:
+    return root_field(model_config_class().DESCRIPTOR)

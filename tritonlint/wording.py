@@ -1,0 +1,55 @@
+"""Small helpers for messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+_LONGEST_NAME = 80
+_MOST_CANDIDATES = 2000
+
+
+def quote(text: str) -> str:
+    """A user's name or value, in quotes and cut to a readable length."""
+    return f'"{text}"' if len(text) <= _LONGEST_NAME else f'"{text[:_LONGEST_NAME]}…"'
+
+
+def series(words: Iterable[object], conjunction: str = "and", most: int = 8) -> str:
+    """`a, b and c`, cut after `most` items."""
+    items = [str(word) for word in words]
+    if len(items) > most:
+        items = [*items[:most], f"{len(items) - most} more"]
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items) or "none"
+
+
+def quoted(names: Iterable[str], conjunction: str = "and") -> str:
+    return series(map(quote, names), conjunction)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.75) -> str | None:
+    """The candidate that `word` most plausibly misspells, ignoring case and punctuation."""
+    from difflib import get_close_matches
+
+    def fold(text: str) -> str:
+        return "".join(filter(str.isalnum, text[:_LONGEST_NAME].lower()))
+
+    wanted = fold(word)
+    folded = {fold(candidate): candidate for candidate, _ in zip(candidates, range(_MOST_CANDIDATES), strict=False)}
+    matches = [wanted] if wanted in folded else get_close_matches(wanted, folded, 1, cutoff)
+    return folded[matches[0]] if matches else None
+
+
+def printable(text: str) -> str:
+    """`text` with everything that a terminal would obey or hide written as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else _escape(character) for character in text)
+
+
+def _escape(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":  # a byte that was not UTF-8
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    return character.encode("unicode_escape").decode()
