@@ -1,0 +1,1 @@
+"""One reader per artifact format. Readers know nothing of configs or rules, and run nothing."""

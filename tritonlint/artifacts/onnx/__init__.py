@@ -1,0 +1,1 @@
+"""Reads an ONNX graph without its weights."""

@@ -1,0 +1,94 @@
+"""Opens an ONNX file, and asks onnx's shape inference what ONNX Runtime would work out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from tritonlint.artifacts.wire import Malformed, skim
+from tritonlint.errors import Unreadable
+from tritonlint.files import File
+from tritonlint.submodules import load_alone
+
+_PROTOBUF_LIMIT = 2**31
+_BULK_FIELDS = frozenset(
+    {"raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data", "string_data", "doc_string"}
+)
+_READ_WHOLE_BELOW = 16384
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive, such as a PyTorch model",
+    b"ftrt": "a TensorRT plan",
+    b"\x80\x02": "a Python pickle",
+    b"\x80\x04": "a Python pickle",
+    b"\x89HDF": "a Keras HDF5 file",
+    b"\x1f\x8b": "a gzip archive",
+    b"<!": "a web page",
+    b"<h": "a web page",
+}
+
+
+def load_graph(file: File) -> Any:
+    """The ModelProto, whose large tensors keep their names, types and dims but not their data."""
+    model_class = load_alone("onnx.onnx_ml_pb2").ModelProto
+    with file.open() as stream:
+        size = stream.seek(0, os.SEEK_END)
+        if size >= _PROTOBUF_LIMIT:
+            help = "export it with the weights as external data"
+            raise Unreadable(f"{file.name} has {size:,} bytes, but protobuf reads at most 2 GiB", help)
+        stream.seek(0)
+        try:
+            data = stream.read() if size < _READ_WHOLE_BELOW else skim(stream, model_class.DESCRIPTOR, _is_bulk)
+            model = model_class.FromString(data)
+        except (Malformed, DecodeError, UnicodeDecodeError) as error:
+            raise _not_a_graph(file, model_class) from error
+    if not model.HasField("graph"):
+        raise _not_a_graph(file, model_class)
+    return model
+
+
+def _is_bulk(field: Any) -> bool:
+    return field.name in _BULK_FIELDS
+
+
+def _not_a_graph(file: File, model_class: Any) -> Unreadable:
+    head = file.head(8)
+    for magic, description in _OTHER_FORMATS.items():
+        if head.startswith(magic):
+            return Unreadable(
+                f"{file.name} is not ONNX but {description}", "export the model to ONNX, or change the backend"
+            )
+    try:
+        with file.open() as stream:
+            skim(stream, model_class.DESCRIPTOR, _is_bulk)
+    except Malformed as malformed:
+        if malformed.truncated:
+            return Unreadable(
+                f"{file.name} is cut short: it ends after {file.size:,} bytes, in the middle of the graph"
+            )
+    return Unreadable(f"{file.name} is damaged, or is not an ONNX model", "export or copy it again")
+
+
+def all_graphs(graph: Any) -> Iterator[Any]:
+    """A graph, and those inside its If, Loop and Scan nodes."""
+    yield graph
+    for node in graph.node:
+        if node.op_type in ("If", "Loop", "Scan"):
+            for attribute in node.attribute:
+                if attribute.HasField("g"):
+                    yield from all_graphs(attribute.g)
+
+
+def inferred_graph(model: Any) -> Any | None:
+    """The graph with the shapes that its inputs and weights imply, whatever it declares. Changes `model`."""
+    del model.graph.value_info[:]
+    for output in model.graph.output:
+        if output.type.HasField("tensor_type"):
+            output.type.tensor_type.ClearField("shape")
+    inference = load_alone("onnx.onnx_cpp2py_export").shape_inference
+    try:
+        return type(model).FromString(inference.infer_shapes(model.SerializeToString(), False, False, False)).graph
+    except Exception:  # the C++ side raises many types, and each only means that the shapes stay unknown
+        return None

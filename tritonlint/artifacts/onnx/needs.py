@@ -1,0 +1,78 @@
+"""What the first layers' weights demand of an input whose axes the graph leaves symbolic."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+_MOST_STEPS = 200
+_SAME_SHAPE = frozenset(
+    {"Cast", "Identity", "Relu", "LeakyRelu", "Sigmoid", "Tanh", "Clip", "Dropout", "Abs", "Neg", "Log", "Exp", "Sqrt"}
+    | {"Gelu", "Erf", "Softmax", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"}
+)
+_BROADCASTING = frozenset({"Add", "Sub", "Mul", "Div", "Pow"})
+
+
+class Needs:
+    def __init__(self, graph: Any) -> None:
+        self.weights = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
+        self.readers: dict[str, list[Any]] = defaultdict(list)
+        for node in graph.node:
+            if node.domain not in ("", "ai.onnx") or not node.output:
+                continue
+            inputs = list(node.input)
+            if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
+                self.weights[node.output[0]] = tuple(node.attribute[0].t.dims)
+            elif node.op_type in _SAME_SHAPE and inputs and inputs[0] in self.weights:
+                self.weights[node.output[0]] = self.weights[inputs[0]]
+            for name in inputs[:2]:
+                self.readers[name].append(node)
+
+    def of(self, name: str, rank: int) -> dict[int, tuple[int, str]]:
+        """For each axis of an input that some layer fixes: the size, and the reason."""
+        needs: dict[int, tuple[int, str]] = {}
+        pending = [(name, tuple(range(rank)))]  # a tensor, and the input's axis behind each of its own
+        for _ in range(_MOST_STEPS):
+            if not pending:
+                break
+            tensor, axes = pending.pop(0)
+            for node in self.readers.get(tensor, ()):
+                if demand := self._demand(node, tensor, rank):
+                    needs.setdefault(axes[demand[0]], demand[1:])
+                elif (following := self._follow(node, tensor, axes)) is not None:
+                    pending.append((node.output[0], following))
+        return needs
+
+    def _demand(self, node: Any, tensor: str, rank: int) -> tuple[int, int, str] | None:
+        if len(node.input) < 2 or node.input[0] != tensor or not (weight := self.weights.get(node.input[1])):
+            return None
+        kind = node.op_type
+        if kind in ("Conv", "ConvInteger") and len(weight) == rank > 2:
+            axis, size = 1, weight[1] * _attribute(node, "group", 1)
+        elif kind in ("ConvTranspose", "BatchNormalization", "InstanceNormalization") and rank > 1:
+            axis, size = 1, weight[0]
+        elif kind in ("MatMul", "MatMulInteger") and rank:
+            axis, size = -1, weight[-2:][0]
+        elif kind == "Gemm" and len(weight) == rank == 2:
+            axis, size = 0 if _attribute(node, "transA", 0) else 1, weight[1 if _attribute(node, "transB", 0) else 0]
+        elif kind in ("LSTM", "GRU", "RNN", "LayerNormalization") and rank and weight[-1] > 1:
+            axis, size = -1, weight[-1]
+        else:
+            return None
+        return (axis, size, f"its first {kind} has weights of {'×'.join(map(str, weight))}") if size > 0 else None
+
+    def _follow(self, node: Any, tensor: str, axes: tuple[int, ...]) -> tuple[int, ...] | None:
+        if node.op_type in _SAME_SHAPE and node.input[0] == tensor:
+            return axes
+        if node.op_type == "Transpose":
+            order = next((list(a.ints) for a in node.attribute if a.name == "perm"), range(len(axes))[::-1])
+            return tuple(axes[index] for index in order) if sorted(order) == list(range(len(axes))) else None
+        if node.op_type in _BROADCASTING:
+            others = [self.weights.get(name) for name in node.input if name != tensor]
+            if all(other is not None and len(other) <= len(axes) for other in others):
+                return axes
+        return None
+
+
+def _attribute(node: Any, name: str, default: int) -> int:
+    return next((int(attribute.i) for attribute in node.attribute if attribute.name == name), default)

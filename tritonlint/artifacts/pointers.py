@@ -1,0 +1,63 @@
+"""Recognises what stands in a checkout where a large file should be: Git LFS and DVC pointers, and dangling links."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from tritonlint import limits
+from tritonlint.errors import Unreadable
+from tritonlint.files import File
+
+_LFS_BYTES = 1024
+_LFS_VERSION = re.compile(rb"version https?://(?:git-lfs\.github\.com|hawser\.github\.com|git-media\.io)/")
+_DVC_LEVELS = 4  # the file, its version, its model and the repository
+
+
+class Pointer(NamedTuple):
+    """`digest` is `sha256:…` or `md5:…` where the pointer describes exactly this file."""
+
+    description: str
+    cure: str
+    digest: str | None = None
+    size: int | None = None
+
+
+def find_pointer(file: File) -> Pointer | None:
+    if file.is_file:
+        try:
+            return lfs_pointer(file.head(_LFS_BYTES))
+        except Unreadable:
+            return None
+    if file.kind == "dangling":
+        return Pointer("a link that leads nowhere", "restore its target, or put the file itself here")
+    return None if file.exists else _dvc_pointer(file)
+
+
+def lfs_pointer(head: bytes) -> Pointer | None:
+    if not _LFS_VERSION.match(head):
+        return None
+    digest, size = re.search(rb"^oid (sha256:\w+)", head, re.M), re.search(rb"^size (\d{1,20})", head, re.M)
+    cure = "run git lfs pull (in actions/checkout, set lfs: true)"
+    return Pointer("a Git LFS pointer", cure, digest and digest[1].decode(), size and int(size[1]))
+
+
+def _dvc_pointer(file: File) -> Pointer | None:
+    tracked = file
+    for _ in range(_DVC_LEVELS):
+        pointer = tracked.parent / f"{tracked.name}.dvc"
+        if pointer.is_file:
+            described = Pointer("tracked by DVC and not pulled", "run dvc pull")
+            return _with_identity(described, pointer) if tracked is file else described
+        tracked = tracked.parent
+    return None
+
+
+def _with_identity(described: Pointer, pointer: File) -> Pointer:
+    try:
+        text = pointer.read(limits.CONFIG_BYTES)
+    except Unreadable:
+        return described
+    outs = text.partition(b"outs:")[2]
+    digest, size = re.search(rb"\bmd5: (\w{32})\s", outs), re.search(rb"\bsize: (\d{1,20})", outs)
+    return described._replace(digest=digest and f"md5:{digest[1].decode()}", size=size and int(size[1]))

@@ -1,0 +1,68 @@
+"""What an artifact takes and gives, in one form for every format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tritonlint.places import Place
+
+Dim = int | str | None
+"""A fixed size; the name of an axis that is known to vary; or None, where the files do not tell."""
+
+ANY_RANK = 99
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """One input or output of an artifact. Whatever is unknown never mismatches.
+
+    Attributes:
+        name: None if the artifact knows the tensor only by its position.
+        dtypes: The Triton types that work, such as TYPE_FP32, the most natural first. Empty if unknown.
+        shape: The last axes that the computation needs or gives, batch axis included. None if unknown.
+        extra_axes: How many further axes may stand before `shape`: 0 for an exact rank, up to ANY_RANK.
+        declared: The shape that the backend compares with the config when it loads, if it does.
+        usual_rank: The rank that the model was made for, where others work too.
+        optional: Whether the artifact runs without this input.
+        dtype_evidence: Why the type is known, such as "fc1.weight is float32".
+        shape_evidence: Why the shape is known, such as "vocab_size in config.json".
+        place: Where in a text file this tensor shows, if it does.
+    """
+
+    name: str | None
+    dtypes: tuple[str, ...] = ()
+    shape: tuple[Dim, ...] | None = None
+    extra_axes: int = 0
+    declared: tuple[Dim, ...] | None = None
+    usual_rank: int | None = None
+    optional: bool = False
+    dtype_evidence: str = ""
+    shape_evidence: str = ""
+    place: Place | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The tensors of an artifact.
+
+    Attributes:
+        inputs: In the artifact's order.
+        outputs: In the artifact's order.
+        all_inputs: Whether `inputs` is known to be complete.
+        all_outputs: Whether `outputs` is known to be complete.
+        traits: Further facts that pairing needs, such as "dict-input". A lock file keeps them.
+        details: What else the reader found, for its backend's rules. None when read from a lock file.
+    """
+
+    inputs: tuple[Tensor, ...] = ()
+    outputs: tuple[Tensor, ...] = ()
+    all_inputs: bool = True
+    all_outputs: bool = True
+    traits: tuple[str, ...] = ()
+    details: object = field(default=None, compare=False)
+
+
+def show_shape(shape: Sequence[Dim], extra_axes: int = 0) -> str:
+    axes = ["?" if dim is None else str(dim) for dim in shape]
+    return f"[{', '.join(['…', *axes] if extra_axes else axes)}]"

@@ -1,0 +1,19 @@
+"""One adapter per backend: it finds and reads the artifact, predicts auto-complete and pairs tensors."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+
+from tritonlint.backends.base import Adapter, UnknownBackend
+from tritonlint.triton.backends import BACKENDS
+
+
+@cache
+def adapter_for(backend: str) -> Adapter:
+    """The ADAPTER of the module named after the backend, imported only when a model needs it."""
+    if backend not in BACKENDS or find_spec(f"{__name__}.{backend}") is None:
+        return UnknownBackend()
+    adapter: Adapter = import_module(f"{__name__}.{backend}").ADAPTER
+    return adapter

@@ -1,0 +1,119 @@
+"""What every backend adapter provides."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tritonlint.artifacts.signature import Signature, Tensor
+from tritonlint.errors import NotChecked
+from tritonlint.files import File
+from tritonlint.pbtxt.tree import Node
+from tritonlint.triton.backends import Choice
+from tritonlint.triton.parameters import ValueKind
+from tritonlint.triton.ports import Port, input_ports, output_ports
+from tritonlint.triton.releases import Release
+
+
+class Deployment(NamedTuple):
+    """One version of a model, as the server hands it to a backend. `config` is not yet auto-completed."""
+
+    directory: File
+    config: Node
+    choice: Choice
+    release: Release
+    path_map: Mapping[str, str]
+
+    def mapped(self, container_path: str) -> File | None:
+        """The local file for an absolute path on the server, if --path-map covers it."""
+        path = os.path.normpath(container_path)
+        for prefix in sorted(self.path_map, key=len, reverse=True):
+            root = prefix.rstrip("/")
+            if path == root or path.startswith(root + "/"):
+                return self.directory / (os.path.abspath(self.path_map[prefix]) + path[len(root) :])
+        return None
+
+
+class Pair(NamedTuple):
+    port: Port
+    tensor: Tensor
+
+
+class Pairing(NamedTuple):
+    """How a config's tensors meet an artifact's.
+
+    `strangers` are ports that the artifact certainly lacks; `unfed` are inputs that it needs and no port supplies.
+    """
+
+    pairs: list[Pair]
+    strangers: list[Port]
+    unfed: list[Tensor]
+
+
+class Adapter:
+    """The defaults suit a backend that pairs by name and completes nothing. Any method may raise Unknown."""
+
+    lockable = True  # whether the artifact is weights, which a checkout may lack
+    checks_declared_outputs = True  # whether an output may not pin an axis that `Tensor.declared` leaves open
+
+    def artifact(self, deployment: Deployment) -> File | None:
+        """The file or directory that the backend opens. None if it needs none, or none is known."""
+        return deployment.directory / deployment.choice.filename if deployment.choice.filename else None
+
+    def read(self, deployment: Deployment, artifact: File) -> Signature:
+        """Read an artifact that exists. Raises Unreadable if it is damaged, NotChecked if it tells nothing."""
+        raise NotChecked(f"tritonlint cannot read the tensors of a {deployment.choice.backend} model")
+
+    def complete(self, deployment: Deployment, signature: Signature | None) -> Node:
+        """The config after auto-complete. Without a signature, what would be filled in is unknown."""
+        return deployment.config
+
+    def pair(self, config: Node, signature: Signature) -> Pairing:
+        return pair_by_name(config, signature)
+
+    def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind] | None:
+        """Every parameter that the backend reads. None if any key may be meaningful."""
+        return None
+
+
+class UnknownBackend(Adapter):
+    """A backend without an adapter: it may need any file, and complete anything."""
+
+    def artifact(self, deployment: Deployment) -> File | None:
+        return super().artifact(deployment) if deployment.choice.backend in _HAVE_DEFAULT_FILE else None
+
+    def complete(self, deployment: Deployment, signature: Signature | None) -> Node:
+        return unknown_completion(deployment.config)
+
+
+_HAVE_DEFAULT_FILE = ("onnxruntime", "pytorch", "python", "tensorrt", "tensorflow", "openvino")
+
+
+def unknown_completion(config: Node) -> Node:
+    """`config` with the fields that auto-complete could fill in marked as unknown."""
+    absent = [side for side in ("input", "output") if side not in config]
+    if absent and not config["max_batch_size"].number:
+        absent.append("max_batch_size")
+    return config.filled(dict.fromkeys(absent)) if absent else config
+
+
+def pair_by_name(config: Node, signature: Signature) -> Pairing:
+    pairing = Pairing([], [], [])
+    inputs = list(input_ports(config))
+    for ports, tensors, complete in (
+        (inputs, signature.inputs, signature.all_inputs),
+        (list(output_ports(config)), signature.outputs, signature.all_outputs),
+    ):
+        by_name = {tensor.name: tensor for tensor in tensors}
+        for port in ports:
+            if port.name_node.hidden or not port.name:
+                continue
+            if port.name in by_name:
+                pairing.pairs.append(Pair(port, by_name[port.name]))
+            elif complete:
+                pairing.strangers.append(port)
+    if not (config.hidden or config["input"].hidden or any(port.name_node.hidden or not port.name for port in inputs)):
+        fed = {port.name for port in inputs}
+        pairing.unfed.extend(tensor for tensor in signature.inputs if tensor.name not in fed and not tensor.optional)
+    return pairing

@@ -1,0 +1,1 @@
+"""The lazy, read-only view of models and repositories that rules get."""

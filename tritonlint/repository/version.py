@@ -1,0 +1,99 @@
+"""One served version of a model: its artifact, that artifact's signature, and the config completed from it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from tritonlint.artifacts.pointers import Pointer, find_pointer
+from tritonlint.artifacts.signature import Signature
+from tritonlint.backends.base import Adapter, Deployment, Pairing
+from tritonlint.errors import NotChecked, Unknown, Unreadable
+from tritonlint.files import File
+from tritonlint.pbtxt.tree import Node
+from tritonlint.repository.lock import LOCK_NAME, Locked
+
+
+class Reading(NamedTuple):
+    """What came of opening the artifact. At most one field is set; none if the artifact is absent."""
+
+    signature: Signature | None = None
+    pointer: Pointer | None = None
+    damage: Unreadable | None = None
+    unchecked: str | None = None
+
+
+class Version:
+    def __init__(
+        self, number: int, deployment: Deployment, adapter: Adapter, auto_complete: bool, locked: Locked | None
+    ) -> None:
+        self.number = number
+        self.directory = deployment.directory
+        self.deployment = deployment
+        self.adapter = adapter
+        self.auto_complete = auto_complete
+        self.locked = locked if locked and locked.backend == deployment.choice.backend else None
+
+    @cached_property
+    def artifact(self) -> File | None:
+        return self.adapter.artifact(self.deployment)
+
+    @cached_property
+    def reading(self) -> Reading:
+        try:
+            artifact = self.artifact
+            if artifact is None:
+                return Reading(unchecked=f"tritonlint has no reader for backend {self.deployment.choice.backend!r}")
+            if pointer := find_pointer(artifact):
+                return Reading(pointer=pointer)
+            if not artifact.exists:
+                return Reading()
+            if artifact.kind != "directory" and not artifact.head(1):
+                raise Unreadable(f"{artifact.name} is empty")
+            return Reading(signature=self.adapter.read(self.deployment, artifact))
+        except Unreadable as damage:
+            return Reading(damage=damage)
+        except NotChecked as reason:
+            return Reading(unchecked=str(reason))
+        except Unknown:
+            return Reading(unchecked="the config does not tell which file to read, or how")
+
+    @cached_property
+    def from_lock(self) -> bool:
+        """Whether the lock file speaks for an artifact that is absent or a pointer."""
+        if self.locked is None or self.reading._replace(pointer=None) != Reading():
+            return False
+        pointer = self.reading.pointer
+        stale = pointer is not None and pointer.digest is not None and pointer.digest not in self.locked.digests
+        return not stale and self.locked.artifact == self.artifact_name
+
+    @property
+    def signature(self) -> Signature | None:
+        return self.locked.signature if self.locked and self.from_lock else self.reading.signature
+
+    @property
+    def details(self) -> object:
+        """What else the reader found, for the rules of its backend."""
+        return self.reading.signature.details if self.reading.signature else None
+
+    @property
+    def artifact_name(self) -> str:
+        """The artifact as seen from the model's directory, such as 1/model.onnx."""
+        return (self.artifact or self.directory).relative_to(self.directory.parent)
+
+    @property
+    def witness(self) -> File:
+        """The file that the signature comes from."""
+        return self.directory.parent / LOCK_NAME if self.from_lock else self.artifact or self.directory
+
+    @cached_property
+    def config(self) -> Node:
+        """The config that this version is served with. Raises Unknown."""
+        return self.adapter.complete(self.deployment, self.signature) if self.auto_complete else self.deployment.config
+
+    @cached_property
+    def pairing(self) -> Pairing:
+        """Raises Unknown if there is no signature."""
+        if self.signature is None:
+            raise Unknown
+        return self.adapter.pair(self.config, self.signature)

@@ -1,0 +1,61 @@
+"""What a lint may be told."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+Artifacts = Literal["required", "optional"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Override:
+    """Settings for the models whose names match one of the globs in `models`.
+
+    `ignore`, `severity` and `define` add to the general ones; the others replace them when set.
+    """
+
+    models: Sequence[str]
+    ignore: Sequence[str] = ()
+    severity: Mapping[str, Severity] = field(default_factory=dict)
+    define: Mapping[str, str] = field(default_factory=dict)
+    artifacts: Artifacts | None = None
+    triton_version: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to judge a repository. Each field is the flag or settings key of the same name."""
+
+    paths: Sequence[str] = ()
+    select: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    fail_on: Severity = "error"
+    artifacts: Artifacts = "required"
+    triton_version: str | None = None
+    path_map: Mapping[str, str] = field(default_factory=dict)
+    define: Mapping[str, str] = field(default_factory=dict)
+    disable_auto_complete_config: bool = False
+    model_config_name: str | None = None
+    baseline: str | None = None
+    severity: Mapping[str, Severity] = field(default_factory=dict)
+    overrides: Sequence[Override] = ()
+
+
+def settings_for_model(settings: Settings, name: str) -> Settings:
+    for override in settings.overrides:
+        if any(fnmatchcase(name, glob) for glob in override.models):
+            settings = replace(
+                settings,
+                ignore=(*settings.ignore, *override.ignore),
+                severity={**settings.severity, **override.severity},
+                define={**settings.define, **override.define},
+                artifacts=override.artifacts or settings.artifacts,
+                triton_version=override.triton_version or settings.triton_version,
+            )
+    return settings
