@@ -1,0 +1,1 @@
+"""The rules, a module per topic. docs/architecture.md says how to add one."""

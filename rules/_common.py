@@ -1,0 +1,93 @@
+"""What several topics share: the usual subjects of a check, and the usual fixes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from tritonlint.artifacts.pointers import find_pointer
+from tritonlint.backends.base import Pair
+from tritonlint.errors import Unknown
+from tritonlint.files import File
+from tritonlint.pbtxt.edits import assignment, list_literal, removal
+from tritonlint.pbtxt.tree import Node
+from tritonlint.problems import Problem, Problems, Remedy, Where, error, safe, unsafe
+from tritonlint.repository.model import Model
+from tritonlint.repository.version import Version
+from tritonlint.triton.parameters import ValueKind
+from tritonlint.triton.ports import Port
+from tritonlint.wording import quote
+
+
+def tensors(model: Model) -> Iterator[Port]:
+    """The inputs and outputs that the config writes out."""
+    for node in model.config["input"]:
+        yield Port("input", node, node["name"])
+    for node in model.config["output"]:
+        yield Port("output", node, node["name"])
+
+
+def versions(model: Model) -> list[Version]:
+    return model.versions
+
+
+def paired(model: Model) -> Iterator[tuple[Version, Pair]]:
+    """Each tensor of the config with the artifact's, for every served version."""
+    for version in model.versions:
+        with suppress(Unknown):
+            yield from [(version, pair) for pair in version.pairing.pairs]
+
+
+def repeats(nodes: Iterable[Node]) -> Iterator[tuple[Node, Node]]:
+    """Each scalar whose value came before, with the first of that value."""
+    first: dict[object, Node] = {}
+    for node in nodes:
+        if not node.hidden and first.setdefault(node.scalar, node) is not node:
+            yield node, first[node.scalar]
+
+
+def set_to(node: Node, value: str | int | Sequence[int], is_safe: bool = False) -> Remedy | None:
+    if isinstance(value, str):
+        shown = quote(value) if node.field.kind == "string" else value
+    else:
+        shown = str(value) if isinstance(value, int) else list_literal(value)
+    return (safe if is_safe else unsafe)(f"set {node.field.name} to {shown}", assignment(node, value))
+
+
+def remove(node: Node, is_safe: bool = False) -> Remedy | None:
+    what = f"this item of {node.field.name}" if node.is_item else node.field.name
+    return (safe if is_safe else unsafe)(f"remove {what}", removal(node))
+
+
+def absent_file(
+    at: Where, file: File, model: Model, purpose: str, help: str, fix: Remedy | None = None
+) -> Problem | None:
+    """The problem with a file that the config names, if it is missing or only a pointer."""
+    name = file.relative_to(model.directory)
+    if pointer := find_pointer(file):
+        return error(
+            at, f"{purpose} {name} is {pointer.description}", pointer.cure, [(file, "the pointer")], gap="pointers"
+        )
+    if file.is_file:
+        return None
+    return error(
+        at,
+        f"{purpose} {name} {'is not a file' if file.exists else 'does not exist'}",
+        help,
+        fix=fix,
+        gap="absent files",
+    )
+
+
+def wrong_value(key: str, value: Node, kind: ValueKind) -> Problems:
+    """Check the string value of an option."""
+    if not kind.accepts(value.text):
+        meant = kind.synonyms.get(value.text.strip().lower())
+        help = f"write {quote(meant)}" if meant else f"write {kind.description}"
+        message = f"{key} takes {kind.description}, not {quote(value.text)}"
+        yield error(value, message, help, fix=set_to(value, meant, is_safe=True) if meant else None)
+
+
+def stated(config: Node, messages: Mapping[str, str]) -> list[tuple[Where, str]]:
+    """Related places for those of the fields that the config writes out."""
+    return [(config[name], message) for name, message in messages.items() if config[name].written]

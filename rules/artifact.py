@@ -1,0 +1,197 @@
+"""Whether each served version holds an artifact that can be read."""
+
+from __future__ import annotations
+
+from tritonlint.errors import OverLimit, Unreadable
+from tritonlint.files import File
+from tritonlint.places import Move
+from tritonlint.problems import Problem, Problems, error, note, unsafe, warning
+from tritonlint.registry import rule
+from tritonlint.repository.lock import LOCK_NAME
+from tritonlint.repository.model import Model
+from tritonlint.repository.version import Version
+from tritonlint.triton.backends import BACKEND_OF_FILE, PLATFORMS, SUFFIXES
+from tritonlint.wording import quote, quoted
+
+from ._common import set_to, stated, versions
+from .selection import backend_in, switch_backend
+
+
+@rule("artifact-missing", each=versions)
+def artifact_missing(model: Model, version: Version) -> Problems:
+    """A served version lacks the file that its backend opens.
+
+    The name is the backend's default, such as `model.onnx`, unless `default_model_filename` gives another. The
+    server does not fall back to an older version.
+
+    Given:
+        ==> 1/best.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        backend: "onnxruntime"
+    Good:
+        backend: "onnxruntime"
+        default_model_filename: "best.onnx"
+    """
+    artifact = version.artifact
+    if artifact is None or artifact.kind == "forbidden" or (version.from_lock and model.is_checkout):
+        return
+    if pointer := version.reading.pointer:
+        message = f"{version.artifact_name} is {pointer.description}, not the model itself"
+        yield error(artifact, message, pointer.cure, gap="pointers")
+    elif not artifact.exists and not _platform_is_at_fault(model):
+        yield _explain_absence(model, version, artifact)
+
+
+def _platform_is_at_fault(model: Model) -> bool:
+    """Whether platform-conflict already explains why the server looks for this file."""
+    backend, platform, _ = model.choice
+    ours = [name for name, format in PLATFORMS.items() if format.backend == backend]
+    return bool(ours) and platform not in ours
+
+
+def _explain_absence(model: Model, version: Version, artifact: File) -> Problem:
+    config, name = model.config, artifact.relative_to(version.directory)
+    message = f"{version.artifact_name} does not exist"
+    related = stated(config, {"default_model_filename": "the file is named here"})
+    suffixes = SUFFIXES.get(model.backend, ())
+    siblings = [file for file in artifact.parent.children() if file.name.endswith(suffixes) and file.is_file]
+    if model.backend == "python":  # a model may have many helper modules
+        siblings = [file for file in siblings if _is_python_model(file)]
+    other = backend_in(version.directory)
+    if other and other != model.backend and not siblings:
+        found = next(file for file in version.directory.children() if BACKEND_OF_FILE.get(file.name) == other)
+        node = config["backend" if "backend" in config else "platform"]
+        cause = (
+            f"{node.field.name} {quote(node.text)} loads"
+            if node.written
+            else "the server infers the backend from the first subdirectory, and loads"
+        )
+        agreed = (
+            all(backend_in(each.directory) == other for each in model.versions)
+            and "default_model_filename" not in config
+        )
+        # Beside a build script, the real artifact may be yet to come.
+        proven = _is_python_model(found) if other == "python" else not model.is_checkout
+        return error(
+            node if model.config_file.exists else version.directory,
+            f"{cause} {version.artifact_name}, but that version holds {found.name}",
+            f"write backend: {quote(other)}, or put {name} there",
+            [(found, f"a model for the {other} backend")],
+            switch_backend(model, other) if agreed else None,
+            gap=None if proven else "absent files",
+        )
+    if len(siblings) == 1:
+        found = siblings[0]
+        relative = found.relative_to(version.directory)
+        everywhere = all((each.directory / relative).exists for each in model.versions) and model.config_file.is_file
+        fix = (
+            set_to(config["default_model_filename"], relative)
+            if everywhere
+            else unsafe(f"rename it to {artifact.name}", [Move(found, artifact)])
+        )
+        help = f"rename it to {artifact.name}, or write default_model_filename: {quote(relative)}"
+        return error(artifact.parent, f"{message}, but {found.name} does", help, related, fix, gap="absent files")
+    nearby = [model.directory / name, *(child / name for child in version.directory.subdirectories())]
+    if misplaced := next((file for file in nearby if file.exists), None):
+        where = misplaced.relative_to(model.directory)
+        return error(
+            version.directory,
+            f"{message}, but {where} does",
+            f"move it to {version.artifact_name}",
+            related,
+            gap="absent files",
+        )
+    present = [file.name for file in version.directory.children() if not file.name.startswith(".")]
+    holds = f"; the version holds {quoted(present)}" if present else ""
+    help = "put the model there" + (", or remove this version" if len(model.version_numbers) > 1 else "")
+    return error(version.directory, message + holds, help, related, gap="absent files")
+
+
+def _is_python_model(file: File) -> bool:
+    try:
+        return b"class TritonPythonModel" in file.head(1 << 20)
+    except Unreadable:
+        return False
+
+
+@rule("unreadable-file", each=versions)
+def unreadable_file(model: Model, version: Version) -> Problems:
+    """A file is empty, cut short, damaged, or not of the format that its name promises.
+
+    Given:
+        backend: "onnxruntime"
+    Bad:
+        ==> 1/model.onnx
+        <html>Not found</html>
+    Good:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    """
+    damage = version.reading.damage
+    if damage is not None and not isinstance(damage, OverLimit):
+        yield error(version.witness, damage.message, damage.help)
+
+
+@rule("not-cross-checked")
+def not_cross_checked(model: Model) -> Problems:
+    """The config's tensors were not compared with the artifact.
+
+    Some formats do not show their tensors, and some backends are unknown to tritonlint. All other checks were
+    made; `tritonlint smoke` can tell the rest.
+
+    Bad:
+        backend: "acme"
+        ==> 1/index.bin
+    Good:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    """
+    for version in model.versions:
+        reason = version.reading.unchecked
+        if (
+            reason is None
+            and version.signature is not None
+            and not (version.signature.inputs or version.signature.outputs)
+        ):
+            reason = f"{version.artifact_name} does not show its tensors"
+        if reason is not None:
+            help = "tritonlint smoke tries it on a server"
+            yield note(
+                version.directory,
+                f"the tensors were not cross-checked: {reason}",
+                help,
+                gap="models that were not cross-checked",
+            )
+            return
+
+
+@rule("stale-lock")
+def stale_lock(model: Model) -> Problems:
+    """`tritonlint.lock` no longer describes the artifact.
+
+    Where the weights are absent, the config is checked against the lock, so a stale one would check the wrong model.
+
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        ==> tritonlint.lock
+        {"version": 1, "versions": []}
+    Good:
+        backend: "onnxruntime"
+    """
+    lock, help = model.directory / LOCK_NAME, "run tritonlint lock where the weights are, and commit the result"
+    if isinstance(model.lock, Unreadable):
+        yield error(lock, model.lock.message, model.lock.help)
+        return
+    for version in model.versions if model.lock else ():
+        locked, (signature, pointer, *_) = version.locked, version.reading
+        name = version.artifact_name
+        if locked is None or locked.artifact != name:
+            yield warning(lock, f"the lock does not describe {name}", help)
+        elif signature is not None and signature != locked.signature:
+            yield error(
+                lock, f"{name} has other tensors than the lock records", help, [(version.witness, "the artifact")]
+            )
+        elif pointer is not None and not version.from_lock:
+            message = f"{name} points to other weights than the lock was made from"
+            yield error(lock, message, help, [(version.witness, "the pointer")])
+        elif signature is not None and version.witness.is_file and version.witness.size != locked.size:
+            yield note(lock, f"{name} has changed since it was locked, though its tensors have not", help)

@@ -1,0 +1,62 @@
+"""Findings about the lint itself."""
+
+from __future__ import annotations
+
+from tritonlint.errors import OverLimit
+from tritonlint.problems import Problem, Problems, note, warning
+from tritonlint.registry import INTERNAL_ERROR, all_rules, rule, special_rule
+from tritonlint.repository.model import Model
+from tritonlint.suppressions import Suppressions
+from tritonlint.wording import nearest, quote
+
+
+@special_rule(INTERNAL_ERROR)
+def internal_error(model: Model, rule_name: str, crash: Exception) -> Problems:
+    """A rule crashed, so the model is not fully checked.
+
+    This is a bug in tritonlint. The other rules and models are still checked, and the exit status is 2.
+    It cannot be switched off.
+    """
+    message = f"{rule_name} crashed on this model: {type(crash).__name__}: {str(crash)[:200]}"
+    yield Problem("error", model.directory, message, "this is a bug in tritonlint: please report it, with the config")
+
+
+@special_rule("unused-suppression")
+def unused_suppressions(model: Model, suppressions: Suppressions) -> Problems:
+    """A `# tritonlint: ignore[…]` comment silences nothing, or names no rule.
+
+    A leftover comment would hide the next real fault on its line.
+
+    Bad:
+        max_batch_size: 8  # tritonlint: ignore[name-mismatch]
+    Good:
+        name: "other"  # tritonlint: ignore[name-mismatch]
+    """
+    for comment in suppressions.comments:
+        at = suppressions.source.place(*comment.span, f"ignore[{','.join(comment.rules)}]")
+        if not comment.rules:
+            yield warning(
+                at, "this comment names no rule, so it silences nothing", "write # tritonlint: ignore[rule-name]"
+            )
+        for name in comment.rules:
+            if name not in all_rules():
+                meant = nearest(name, all_rules(), 0.5)
+                yield warning(
+                    at, f"there is no rule {quote(name)}", f"write {meant}" if meant else "see tritonlint rules"
+                )
+            elif (comment.span, name) not in suppressions.used:
+                yield note(at, f"this comment silences no finding of {name}", "remove it")
+
+
+@rule("over-limit")
+def over_limit(model: Model) -> Problems:
+    """A file is past one of tritonlint's limits, so it was not checked.
+
+    The limits keep a damaged or hostile file from taking minutes or gigabytes. They lie far above what real
+    models have; docs/limits.md lists them.
+    """
+    if isinstance(model.config_obstacle, OverLimit):
+        yield Problem("error", model.config_file, model.config_obstacle.message, model.config_obstacle.help)
+    for version in model.versions:
+        if isinstance(damage := version.reading.damage, OverLimit):
+            yield Problem("error", version.witness, damage.message, damage.help)

@@ -1,0 +1,194 @@
+"""A model's place in its repository, and its config file."""
+
+from __future__ import annotations
+
+from tritonlint.artifacts.pointers import Pointer
+from tritonlint.errors import OverLimit, Unreadable
+from tritonlint.files import File
+from tritonlint.places import Move
+from tritonlint.problems import Problem, Problems, error, note, unsafe, warning
+from tritonlint.registry import extend, rule, special_rule
+from tritonlint.repository.discovery import is_model
+from tritonlint.repository.model import CONFIG_NAME, Model, Repository
+from tritonlint.triton.versions import is_version_name
+from tritonlint.wording import nearest, quote, quoted
+
+from ._common import set_to
+
+# These backends fill in no tensors, so they cannot serve without a config.
+_NEED_A_CONFIG = ("pytorch", "fil", "ensemble", "tensorrtllm", "paddle", "fastdeploy")
+
+
+@special_rule("not-a-model")
+def stray_entry(repository: Repository, entry: File) -> Problems:
+    """A directory in the repository is not a model.
+
+    The server takes every subdirectory for a model, hidden ones too, and by default exits when one fails. It does not
+    look for models deeper down.
+
+    Bad:
+        ==> ../scripts/deploy.sh
+    Good:
+        ==> ../deploy.sh
+    """
+    name = quote(entry.name)
+    if entry.kind == "dangling":
+        message = f"the link {name} leads nowhere, so the server cannot list the repository"
+        yield error(entry, message, "remove the link, or restore its target", gap="pointers")
+    elif reason := entry.listing_error():
+        yield Problem(
+            "error" if repository.strict else "note", entry, f"{name} cannot be read: {reason}", "check its permissions"
+        )
+    elif nested := [child.name for child in entry.subdirectories() if is_model(child)]:
+        message = f"{name} is a folder of models ({quoted(nested)}), but the server takes it for one model"
+        yield error(entry, message, "move them up a level, or give the folder a --model-repository of its own")
+    else:
+        # A checkout's hidden directories are not deployed, and a build may be about to fill an empty one.
+        unfinished = entry.name.startswith(".") or all(
+            child.name.startswith(".") or child.is_directory for child in entry.children()
+        )
+        message = f"{name} is not a model, but the server tries to load every directory here"
+        help = f"move it out of the repository, or give it a {CONFIG_NAME} and a version directory"
+        yield error(entry, message, help, gap="directories that are not models yet" if unfinished else None)
+
+
+@rule("name-mismatch")
+def name_mismatch(model: Model) -> Problems:
+    """The config's `name` is not the name of its directory.
+
+    The two must be equal, case and spaces included. `name` may also be left out.
+
+    Bad:
+        name: "Example"
+    Good:
+        name: "example"
+    """
+    node = model.config["name"]
+    if not node.text or node.text == model.name:
+        return
+    callers = sorted(model.repository.quoted_names.get(node.text, set()) - {model.name})
+    contested = bool(callers) and model.repository.find(node.text) is None
+    help = f"write name: {quote(model.name)}, or rename the directory"
+    if contested:
+        help += f"; {quoted(callers)} still use{'s' * (len(callers) == 1)} the name {quote(node.text)}"
+    fix = set_to(node, model.name, is_safe=not contested)
+    if model.directory.is_link:  # the config is shared with the link's target, whose name it may match
+        help, fix = "the directory is a link: remove name, so that the config suits both", None
+    yield error(node, f"name is {quote(node.text)}, but the directory is {quote(model.name)}", help, fix=fix)
+
+
+@rule("duplicate-model")
+def duplicate_model(model: Model) -> Problems:
+    """Two repositories of one server hold a model of the same name.
+
+    Unless the server runs with `--model-namespacing`, it loads neither. Repositories that are named in one command
+    count as one server's.
+    """
+    for peer in model.repository.peers:
+        if peer is not model.repository and peer.holds(model.name):
+            message = f"{quote(model.name)} is also in another of the repositories, so the server loads neither"
+            help = "rename one; if the repositories are for different servers, lint them separately"
+            yield warning(model.directory, message, help, [(peer.directory / model.name, "the other one")])
+
+
+def misplaced_configs(model: Model) -> list[File]:
+    """Files that were meant as the config, but that the server does not read."""
+    inside = [child / CONFIG_NAME for child in model.children if is_version_name(child.name)]
+    found = [file for file in inside if file.is_file]
+    if not model.config_file.exists:
+        found += [child for child in model.children if child.is_file and _is_misspelt_config(child.name)]
+    return found
+
+
+def _is_misspelt_config(name: str) -> bool:
+    if name.lower() in ("config.pbtxt.txt", "config.txt", "config.prototxt") or name.lower().endswith(".pbtxt"):
+        return "template" not in name.lower()
+    return not name.startswith(CONFIG_NAME) and nearest(name, [CONFIG_NAME], 0.85) is not None
+
+
+@rule("config-misplaced")
+def config_misplaced(model: Model) -> Problems:
+    """The config lies where the server does not look, or under another name.
+
+    Only `config.pbtxt`, directly in the model's directory, is read. There is one config for all versions.
+
+    Bad:
+        ==> 1/config.pbtxt
+        max_batch_size: 8
+    Good:
+        max_batch_size: 8
+    """
+    files = misplaced_configs(model)
+    for file in files:
+        message = f"the server never reads {file.relative_to(model.directory)}"
+        if model.config_file.exists:
+            yield warning(file, message, f"put its settings into the model's own {CONFIG_NAME}, and delete it")
+            continue
+        fix = unsafe(f"move it to {CONFIG_NAME}", [Move(file, model.config_file)]) if len(files) == 1 else None
+        help = f"make it {model.name}/{CONFIG_NAME}"
+        if _needs_config(model):
+            yield error(file, f"{message}, and this model cannot load without a config", help, fix=fix)
+        else:
+            yield warning(file, f"{message}, so it serves the model with settings of its own", help, fix=fix)
+
+
+def _needs_config(model: Model) -> bool:
+    return not model.auto_complete or model.choice.backend in _NEED_A_CONFIG
+
+
+@rule("config-missing")
+def config_missing(model: Model) -> Problems:
+    """The model has no config, and the server cannot work one out.
+
+    Auto-complete reads tensors from ONNX, TensorRT, TensorFlow and OpenVINO files, and from a Python model's
+    `auto_complete_config`. It reads none from TorchScript.
+
+    Flags: --disable-auto-complete-config
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        ==> README.md
+    Good:
+        max_batch_size: 8
+    """
+    obstacle = model.config_obstacle
+    if isinstance(obstacle, Pointer):
+        yield error(model.config_file, f"the config is {obstacle.description}", obstacle.cure, gap="pointers")
+    elif not model.config_file.exists and not misplaced_configs(model) and _needs_config(model):
+        reason = f"the {model.choice.backend} backend completes none" if model.auto_complete else "auto-complete is off"
+        help = "write one; for ONNX and TorchScript, tritonlint init does that"
+        yield error(model.directory, f"there is no {CONFIG_NAME}, and {reason}", help, gap="absent files")
+
+
+@extend("unreadable-file")
+def unreadable_config(model: Model) -> Problems:
+    obstacle = model.config_obstacle
+    if isinstance(obstacle, Unreadable) and not isinstance(obstacle, OverLimit):
+        yield error(model.config_file, obstacle.message, obstacle.help)
+    for directory in (model.directory, *(model.directory / str(number) for number in model.version_numbers)):
+        if reason := directory.listing_error():
+            yield error(directory, f"the directory cannot be read: {reason}", "check its permissions")
+
+
+@rule("dangling-link")
+def dangling_link(model: Model) -> Problems:
+    """A link in the model's directory leads nowhere.
+
+    The server examines every entry beside the config, and fails the model on one that it cannot follow.
+
+    Bad:
+        ==> weights (link to /no/such/file)
+    Good:
+        ==> weights
+    """
+    for child in model.children:
+        if child.kind == "dangling" and child != model.config_file:
+            message = f"the link {quote(child.name)} leads nowhere, so the server cannot list the model"
+            yield error(child, message, "remove the link, or restore its target", gap="pointers")
+
+
+@extend("config-missing")
+def named_config_needs_release(model: Model) -> Problems:
+    if model.settings.model_config_name and model.release.tag < "24.05" and (model.directory / "configs").exists:
+        message = f"Triton {model.release.tag} has no --model-config-name, so {CONFIG_NAME} was checked"
+        yield note(model.directory / "configs", message, "deploy on 24.05 or later")

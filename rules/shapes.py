@@ -1,0 +1,361 @@
+"""The config's dims against the artifact's shapes, for every format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from tritonlint.artifacts.signature import Tensor, show_shape
+from tritonlint.backends.base import Pair
+from tritonlint.errors import Unknown
+from tritonlint.pbtxt.edits import assignment, insertion, list_literal, removal
+from tritonlint.problems import Problems, Remedy, Where, error, safe, unsafe, warning
+from tritonlint.registry import extend, rule
+from tritonlint.repository.model import Model
+from tritonlint.repository.version import Version
+from tritonlint.triton.ports import Port
+from tritonlint.triton.shapes import Dims, Expectation, Mismatch, diagnose
+
+from ._common import paired, set_to, stated
+from .signature import if_all_versions_agree, witness
+from .tensors import has_valid_dims, reshape_is_valid
+
+_CHANNEL_NAMES = frozenset({"c", "channel", "channels", "num_channels", "n_channels"})
+_CHANNEL_COUNTS = (1, 3, 4)
+
+
+class Clash(NamedTuple):
+    version: Version
+    port: Port
+    tensor: Tensor
+    expected: Expectation
+    mismatch: Mismatch
+
+    @property
+    def max_batch_size(self) -> int:
+        return self.version.config["max_batch_size"].number
+
+    @property
+    def subject(self) -> str:
+        return f"{'reshape' if self.port.shape_node.field.name == 'shape' else 'dims'} of {self.port.label}"
+
+    @property
+    def verb(self) -> str:
+        return "gives" if self.port.is_output else "takes"
+
+    @property
+    def shapes(self) -> str:
+        """Both sides in one phrase, each with its batch axis."""
+        ours = show_shape([*(["batch"] if self.max_batch_size else []), *(self.port.shape or ())])
+        return (
+            f"the config says {ours}, "
+            f"but the model {self.verb} {show_shape(self.expected.shape, self.expected.extra_axes)}"
+        )
+
+    @property
+    def related(self) -> list[tuple[Where, str]]:
+        fact = f"{self.verb} {show_shape(self.expected.shape, self.expected.extra_axes)}"
+        return [witness(self.version, self.tensor, fact, self.tensor.shape_evidence)]
+
+    @property
+    def help(self) -> str:
+        dims = self.mismatch.dims
+        if dims is None or self.port.role == "control":
+            return (
+                "give the tensor the model's shape"
+                if self.port.role != "control"
+                else "export the model with one value per request here"
+            )
+        if not dims:
+            return "write dims: [ 1 ] and reshape: { shape: [ ] }, since the model has only the batch axis"
+        return f"write {self.port.shape_node.field.name}: {list_literal(dims)}"
+
+    def fix(self, model: Model, is_safe: bool = False) -> Remedy | None:
+        dims, port = self.mismatch.dims, self.port
+        if dims is None or port.role not in ("input", "output"):
+            return None
+        if "reshape" in port.node:  # only dropping it, where dims alone is right, cannot upset the two
+            edits = removal(port.node["reshape"]) if port.node["dims"].numbers == dims else []
+        else:
+            edits = assignment(port.node["dims"], dims or [1]) + (
+                [] if dims else insertion(port.node, "reshape: { shape: [ ] }")
+            )
+        return if_all_versions_agree(model, self.version, (safe if is_safe else unsafe)(self.help, edits))
+
+
+def _expectations(version: Version, port: Port, tensor: Tensor) -> Iterator[Expectation]:
+    if tensor.declared is not None:
+        yield Expectation(tensor.declared, 0, True, port.is_output and version.adapter.checks_declared_outputs)
+    if tensor.shape is not None and tensor.shape != tensor.declared:
+        yield Expectation(tensor.shape, tensor.extra_axes)
+
+
+def _clash(version: Version, port: Port, tensor: Tensor) -> Clash | None:
+    dims, limit = port.shape, version.config["max_batch_size"].number
+    if dims is None or limit < 0 or (limit and (tensor.optional or port.optional) and tensor.declared is not None):
+        return None  # optional-input reports the last of these
+    if port.role != "control" and not has_valid_dims(port):
+        return None
+    if port.role in ("input", "output") and (not reshape_is_valid(port) or not (dims or limit)):
+        return None
+    for expected in _expectations(version, port, tensor):
+        if mismatch := diagnose(dims, limit, expected):
+            return Clash(version, port, tensor, expected, mismatch)
+    return None
+
+
+def _all_clashes(model: Model) -> list[Clash]:
+    found = []
+    for version, pair in paired(model):
+        with suppress(Unknown):
+            found.append(_clash(version, *pair))
+    # A state's input and output share one dims, which needs only one finding.
+    distinct = {
+        (clash.version, clash.port.node): clash for clash in reversed(found) if clash and clash.port.node.written
+    }
+    return list(reversed(distinct.values()))
+
+
+def clashes(model: Model, kind: str) -> list[Clash]:
+    return [clash for clash in model.derived(_all_clashes) if clash.mismatch.kind == kind]
+
+
+def _fits(model: Model, port: Port) -> bool:
+    return not any(clash.port.node is port.node for clash in model.derived(_all_clashes))
+
+
+@rule("batch-dim-in-dims")
+def batch_dim_in_dims(model: Model) -> Problems:
+    """`dims` repeats the batch axis that `max_batch_size` already adds.
+
+    With `max_batch_size` above 0, `dims` describes one item. With 0, it is the whole shape.
+
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 128] -> y FP32 [batch, 2])
+        max_batch_size: 32
+    Bad:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 32, 128 ] } ]
+    Good:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 128 ] } ]
+    """
+    for clash in clashes(model, "batch-repeated"):
+        dims, related = clash.port.shape or (), stated(model.config, {"max_batch_size": "already adds a batch axis"})
+        written = model.config["max_batch_size"].number > 0
+        message = f"{clash.subject} repeats the batch axis: {clash.shapes}"
+        help = clash.help
+        if not written:
+            message += f" (auto-complete sets max_batch_size to {clash.max_batch_size})"
+            help += "; or list both inputs and outputs, which keeps batching off"
+        elif dims == (1,):
+            message = f"{clash.subject} adds an axis that the model lacks: {clash.shapes}"
+        is_safe = written and dims[0] in (-1, 1, clash.max_batch_size) and (len(dims) > 1 or dims == (1,))
+        yield error(clash.port.shape_node, message, help, [*related, *clash.related], clash.fix(model, is_safe))
+
+
+@extend("batch-dim-in-dims", each=paired)
+def batch_axis_that_loads(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    """A model that takes any rank serves the extra axis, and clients must then send it."""
+    version, (port, tensor) = subject
+    dims, limit = port.shape or (), version.config["max_batch_size"].number
+    if (
+        limit > 0
+        and len(dims) == tensor.usual_rank
+        and len(dims) > 1
+        and dims[0] in (-1, 1, limit)
+        and _fits(model, port)
+    ):
+        message = (
+            f"dims of {port.label} seems to repeat the batch axis: requests need {len(dims) + 1} axes, "
+            f"but the model was made for {len(dims)}"
+        )
+        related = stated(model.config, {"max_batch_size": "already adds a batch axis"})
+        fix = set_to(port.shape_node, dims[1:]) if "reshape" not in port.node.fields else None
+        yield warning(
+            port.shape_node,
+            message,
+            f"write dims: {list_literal(dims[1:])}",
+            related,
+            if_all_versions_agree(model, version, fix),
+        )
+
+
+@rule("batch-dim-missing")
+def batch_dim_missing(model: Model) -> Problems:
+    """Batching is off, and `dims` lacks the model's leading axis.
+
+    `max_batch_size` is 0 when it is left out, and then nothing adds a batch axis.
+
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 128] -> y FP32 [batch, 2])
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 128 ] } ]
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ 2 ] } ]
+    Bad:
+        max_batch_size: 0
+    Good:
+        max_batch_size: 8
+    """
+    found = clashes(model, "batch-missing")
+    if not found:
+        return
+    first = found[0]
+    judged = [
+        pair
+        for version, pair in paired(model)
+        if version is first.version and pair.tensor.shape is not None and not pair.tensor.extra_axes
+    ]
+    ours = [clash for clash in found if clash.version is first.version]
+    if len(ours) > 1 and len(ours) >= len(judged) and all((clash.mismatch.dims or (1,))[0] == -1 for clash in ours):
+        node = model.config["max_batch_size"]
+        message = f"batching is off, but no dims has the batch axis: for {first.port.label}, {first.shapes}"
+        help = "set max_batch_size above 0, such as 8; or put -1 first in every dims"
+        others = [(clash.port.shape_node, "lacks it too") for clash in ours[1:4]]
+        fix = if_all_versions_agree(model, first.version, set_to(node, 8))
+        yield error(
+            first.port.shape_node,
+            message,
+            help,
+            [*stated(model.config, {"max_batch_size": "adds no axis"}), *others, *first.related],
+            fix,
+        )
+        found = [clash for clash in found if clash not in ours]
+    for clash in found:
+        message = f"{clash.subject} lacks the leading axis, and with max_batch_size 0 nothing adds one: {clash.shapes}"
+        yield error(clash.port.shape_node, message, clash.help, clash.related, clash.fix(model))
+
+
+@rule("batch-axis-fixed")
+def batch_axis_fixed(model: Model) -> Problems:
+    """Batching is on, but the model's first axis has a fixed size.
+
+    An export fixes the batch at its example's size unless that axis is declared dynamic. Even `max_batch_size: 1`
+    needs a dynamic one.
+
+    Given:
+        ==> 1/model.onnx (x FP32 [1, 128] -> y FP32 [1, 2])
+    Bad:
+        max_batch_size: 8
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 128 ] } ]
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ 2 ] } ]
+    Good:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 1, 128 ] } ]
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ 1, 2 ] } ]
+    """
+    found = clashes(model, "batch-fixed")
+    for version in dict.fromkeys(clash.version for clash in found):
+        first = next(clash for clash in found if clash.version is version)
+        shape = show_shape(first.expected.shape)
+        yield error(
+            model.config["max_batch_size"],
+            (
+                f"max_batch_size is {first.max_batch_size}, "
+                f"but the model fixes the first axis of {first.port.label}: it {first.verb} {shape}"
+            ),
+            "export it again with a dynamic batch axis; or set max_batch_size: 0 and write the whole shapes in dims",
+            [(first.port.shape_node, "follows the batch axis"), *first.related],
+            stop_batching(model, version),
+        )
+
+
+def stop_batching(model: Model, version: Version) -> Remedy | None:
+    """Set max_batch_size to 0, and write the leading axis into every dims."""
+    config = model.config
+    if any(name in config for name in ("sequence_batching", "model_warmup", "batch_input", "batch_output")):
+        return None
+    edits = [*assignment(config["max_batch_size"], 0), *removal(config["dynamic_batching"])]
+    for port, tensor in version.pairing.pairs:
+        shape = tensor.declared if tensor.declared is not None else tensor.shape
+        dims = port.shape or ()
+        if not port.node.written or shape is None:
+            continue
+        whole: Dims = dims if len(dims) == len(shape) else (-1, *dims)
+        axes = Expectation(shape, tensor.extra_axes).of_rank(len(whole))
+        if axes is None:
+            return None
+        edits += assignment(port.node["dims"], Expectation(shape).corrected(whole, axes))
+        edits += [
+            splice for name in ("reshape", "format") if name in port.node.fields for splice in removal(port.node[name])
+        ]
+    return if_all_versions_agree(model, version, unsafe("turn batching off, and write the whole shapes", edits))
+
+
+@rule("transposed-shape")
+def transposed_shape(model: Model) -> Problems:
+    """`dims` has the model's axes in another order.
+
+    Channels-last for a channels-first model is the usual case. Where the model's axes are symbolic it loads, and
+    fails at the first layer; tritonlint finds the order from that layer's weights.
+
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, sequence, 768] -> y FP32 [batch, 2])
+        max_batch_size: 8
+    Bad:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 768, -1 ] } ]
+    Good:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, 768 ] } ]
+    """
+    for clash in clashes(model, "transposed"):
+        help = clash.help + ("" if clash.port.is_output else ", and have clients send the data in that order")
+        yield error(
+            clash.port.shape_node,
+            f"{clash.subject} is transposed: {clash.shapes}",
+            help,
+            clash.related,
+            clash.fix(model),
+        )
+
+
+@extend("transposed-shape", each=paired)
+def channels_out_of_place(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    """An image whose sizes load, but whose axis names or `format` tell another story."""
+    version, (port, tensor) = subject
+    if (
+        port.role != "input"
+        or tensor.shape is None
+        or len(tensor.shape) < 3
+        or "reshape" in port.node
+        or not _fits(model, port)
+    ):
+        return
+    dims, axes = port.node["dims"].numbers, tensor.shape[-3:]
+    if len(dims) < 3:
+        return
+    named = [index for index in (0, 2) if str(axes[index]).lower() in _CHANNEL_NAMES]
+    counted = [index for index in (0, 2) if dims[-3:][index] in _CHANNEL_COUNTS]
+    related = [witness(version, tensor, f"takes {show_shape(tensor.shape, tensor.extra_axes)}", "")]
+    if len(named) == len(counted) == 1 and named != counted and not any(isinstance(axis, int) for axis in axes):
+        order = (*dims[:-3], *((dims[-1], *dims[-3:-1]) if named == [0] else (*dims[-2:], dims[-3])))
+        message = f"dims of {port.label} seems transposed: the model names its axes {show_shape(axes)}"
+        yield warning(
+            port.shape_node, message, f"write dims: {list_literal(order)}", related, set_to(port.shape_node, order)
+        )
+    elif len(counted) == 1 and len(dims) == 3 and "format" in port.node:
+        node, actual = port.node["format"], "FORMAT_NCHW" if counted == [0] else "FORMAT_NHWC"
+        if node.text not in (actual, "FORMAT_NONE"):
+            message = f"format tells clients {node.text}, but dims {show_shape(dims)} of {port.label} is {actual}"
+            yield warning(node, message, f"write format: {actual}", related, set_to(node, actual))
+
+
+@rule("shape-mismatch")
+def shape_mismatch(model: Model) -> Problems:
+    """`dims` has other sizes, or another number of axes, than the model.
+
+    The ONNX Runtime backend is strict: a fixed axis may not be -1, and an output may not pin an axis that varies.
+    An input may.
+
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 10])
+        max_batch_size: 8
+    Bad:
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ 1000 ] } ]
+    Good:
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ 10 ] } ]
+    """
+    for clash in clashes(model, "different"):
+        yield error(
+            clash.port.shape_node,
+            f"{clash.subject} does not fit: {clash.shapes}",
+            clash.help,
+            clash.related,
+            clash.fix(model),
+        )

@@ -1,0 +1,136 @@
+"""Version directories and the version policy."""
+
+from __future__ import annotations
+
+from tritonlint.artifacts.pointers import find_pointer
+from tritonlint.files import File
+from tritonlint.places import Edit, MakeDirectory, Move
+from tritonlint.problems import Problem, Problems, error, note, unsafe, warning
+from tritonlint.registry import rule
+from tritonlint.repository.model import Model, holds_artifact
+from tritonlint.triton.backends import BACKEND_OF_FILE
+from tritonlint.triton.versions import (
+    LARGEST_VERSION,
+    intended_version,
+    is_version_name,
+    served_versions,
+    version_number,
+)
+from tritonlint.wording import quote, series
+
+from ._common import set_to
+
+
+def _misnamed(model: Model) -> list[File]:
+    """Directories that the server, or their author, takes for a version although the name is no plain number."""
+    others = [child for child in model.children if not is_version_name(child.name) and child.is_directory]
+    return [
+        child for child in others if version_number(child.name) is not None or intended_version(child.name) is not None
+    ]
+
+
+@rule("version-name", each=_misnamed)
+def version_name(model: Model, directory: File) -> Problems:
+    """A version directory's name is not a plain number.
+
+    The server ignores `v2` and `01`. From `2.0` or `2_new` it reads the number 2, and then looks for the files
+    in `2/`.
+
+    Bad:
+        ==> v1/model.py
+    Good:
+        ==> 1/model.py
+    """
+    name, read, meant = quote(directory.name), version_number(directory.name), intended_version(directory.name)
+    free = meant is not None and not (model.directory / str(meant)).exists
+    rivals = [other for other in _misnamed(model) if intended_version(other.name) == meant]
+    target = model.directory / str(meant)
+    fix = unsafe(f"rename it to {meant}", [Move(directory, target)]) if free and len(rivals) == 1 else None
+    help = f"rename it to {meant}" if free else "rename it to an unused number, or move it out of the model"
+    if read is not None and abs(read) > LARGEST_VERSION:
+        yield error(directory, f"{name} is too large for a version number, and crashes the server", help)
+    elif read is not None and read not in model.version_numbers:
+        if read in served_versions(model.config, {*model.version_numbers, read}) and not model.is_ensemble:
+            yield error(
+                directory,
+                f"the server reads {name} as version {read}, and then finds no directory {read}",
+                help,
+                fix=fix,
+            )
+        elif not model.is_ensemble:
+            yield warning(
+                directory, f"the server reads {name} as version {read}, which it could not load", help, fix=fix
+            )
+    elif read is not None:
+        yield note(directory, f"the server takes {name} for version {read}, which it loads from {read}/", help)
+    elif not model.version_numbers:
+        yield error(directory, f"the server ignores {name}, so the model has no version", help, fix=fix)
+    elif meant is not None and meant > max(model.version_numbers) and (holds_artifact(directory) or model.is_ensemble):
+        message = f"the server ignores {name}, and goes on serving version {max(model.version_numbers)}"
+        yield warning(directory, message, help, fix=fix)
+
+
+@rule("version-missing")
+def version_missing(model: Model) -> Problems:
+    """The model has no version directory.
+
+    Its files go into a numbered directory such as `1/`. An ensemble needs one too, although it stays empty.
+
+    Bad:
+        ==> model.py
+    Good:
+        ==> 1/model.py
+    """
+    if model.version_numbers or _misnamed(model) or model.directory.listing_error():
+        return
+    if any(child.kind == "dangling" for child in model.children) or (model.is_checkout and model.served_numbers):
+        return
+    first = model.directory / "1"
+    if pointer := find_pointer(first):
+        yield error(model.directory, f"the version directory is {pointer.description}", pointer.cure, gap="pointers")
+        return
+    loose = [child for child in model.children if child.name in BACKEND_OF_FILE]
+    edits: list[Edit] = [] if first.exists else [MakeDirectory(first)]
+    if model.is_ensemble:
+        help, fix = "create 1/, with a .gitkeep in it so that git keeps it", unsafe("create 1/", edits)
+    elif loose:
+        help = f"move {loose[0].name} into {model.name}/1/"
+        # Other files may belong with it, so only a lone artifact is moved.
+        alone = len([child for child in model.children if not child.name.startswith((".", "config."))]) == 1
+        fix = unsafe(help, [*edits, Move(loose[0], first / loose[0].name)]) if alone and edits else None
+    else:
+        help, fix = f"put the model's files into {model.name}/1/", None
+    yield error(model.directory, "the model has no version directory", help, fix=fix, gap="absent version directories")
+
+
+@rule("version-policy")
+def version_policy(model: Model) -> Problems:
+    """`version_policy` selects no version, or names one that does not exist.
+
+    Given:
+        ==> 1/model.py
+    Bad:
+        version_policy { specific { versions: [ 2 ] } }
+    Good:
+        version_policy { specific { versions: [ 1 ] } }
+    """
+    policy = model.config["version_policy"]
+    if "latest" in policy and not policy["latest"]["num_versions"].number:
+        node = policy["latest"]["num_versions"]
+        yield error(
+            node, "latest with no num_versions selects no version", "write num_versions: 1", fix=set_to(node, 1, True)
+        )
+    if "specific" not in policy:
+        return
+    wanted = policy["specific"]["versions"]
+    if not wanted.complete:
+        yield error(wanted, "specific lists no version, so none is served", "write versions: [ 1 ]")
+    for node in wanted if model.version_numbers else ():
+        if node.number not in model.served_numbers:
+            yield Problem(
+                "warning" if model.served_numbers else "error",
+                node,
+                f"version {node.number} does not exist; the model has {series(model.version_numbers)}",
+                "name a version that exists, or add its directory",
+                gap="absent version directories",
+            )

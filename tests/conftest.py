@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from support import write_model
+
+import tritonlint
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch_directory(tmp_path, monkeypatch):
+    """Every test runs in an empty directory, with no colour settings and an empty Hugging Face cache."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("NO_COLOR", "FORCE_COLOR", "HF_HUB_CACHE", "GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT", "GITHUB_WORKSPACE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / ".huggingface"))
+
+
+@pytest.fixture
+def model(tmp_path):
+    """Writes models/NAME, in the notation of `write_model`."""
+    return lambda *sections, name="example": write_model(tmp_path / "models" / name, *sections)
+
+
+@pytest.fixture
+def lint(model):
+    """Writes models/example, and lints the repository."""
+
+    def run(*sections, **settings):
+        model(*sections)
+        return tritonlint.lint("models", tritonlint.Settings(**settings))
+
+    return run

@@ -1,0 +1,76 @@
+"""Builds small repositories for tests, in the notation of the rules' examples."""
+
+import re
+import shutil
+from pathlib import Path
+
+import onnx
+from onnx import TensorProto, helper
+
+ROOT = Path(__file__).resolve().parent.parent
+ARTIFACTS = ROOT / "fixtures/conformance/artifacts"
+ONNX_TYPES = {"FP32": "FLOAT", "FP16": "FLOAT16", "FP64": "DOUBLE"}
+
+
+def onnx_model(description):
+    """A graph from `x FP32 [batch, 4] -> y FP32 [batch, 2]; opset 17`. Its one node is opaque to shape inference."""
+    tensors, *options = description.split("; ")
+    options = dict(option.split(" ", 1) for option in options)
+
+    def side(text):
+        return [
+            helper.make_tensor_value_info(
+                name,
+                getattr(TensorProto, ONNX_TYPES.get(dtype, dtype)),
+                [int(dim) if dim.isdigit() else dim for dim in dims.split(", ") if dim],
+            )
+            for name, dtype, dims in re.findall(r"([^\s,]+) (\w+) \[([^\]]*)\]", text)
+        ]
+
+    inputs, outputs = map(side, tensors.split(" -> "))
+    domain = options.get("domain", "com.microsoft")
+    node = helper.make_node("Opaque", [x.name for x in inputs], [y.name for y in outputs], domain=domain)
+    opsets = [helper.make_opsetid("", int(options.get("opset", 17))), helper.make_opsetid(domain, 1)]
+    return helper.make_model(helper.make_graph([node], "g", inputs, outputs), opset_imports=opsets, ir_version=8)
+
+
+def write_model(directory, *sections):
+    """Write files into a model's directory, and return it.
+
+    Text goes to config.pbtxt until a line `==> path` names another file; text for one file adds up.
+    A path may end in `/`, or be followed by `(like AREA/FILE)`, `(link to TARGET)` or an ONNX signature in brackets;
+    text after such a line goes to config.pbtxt again.
+    """
+    directory.mkdir(parents=True, exist_ok=True)
+    for section in sections:
+        current = directory / "config.pbtxt"
+        for line in section.splitlines():
+            header = re.fullmatch(r"\s*==> (\S+)(?: \((.*)\))?", line)
+            if header:
+                created = _create(directory, *header.groups())
+                current = directory / "config.pbtxt" if header[2] or created.is_dir() else created
+            elif line.strip() or current.is_file():
+                with current.open("a", encoding="utf-8") as stream:
+                    stream.write(line + "\n")
+    return directory
+
+
+def _create(directory, name, description):
+    path = directory / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if name.endswith("/"):
+        path.mkdir(exist_ok=True)
+    elif description is None:
+        path.touch()
+    elif description.startswith("like "):
+        shutil.copyfile(ARTIFACTS / description.removeprefix("like "), path)
+    elif description.startswith("link to "):
+        path.symlink_to(description.removeprefix("link to "))
+    else:
+        onnx.save(onnx_model(description), path)
+    return path
+
+
+def rules_of(report, *severities):
+    """The rule of each finding; by default, of each error and warning."""
+    return [finding.rule for finding in report.findings if finding.severity in (severities or ("error", "warning"))]

@@ -1,0 +1,45 @@
+"""The command line: one thin module per command."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from tritonlint.errors import UsageError
+from tritonlint.wording import printable
+
+COMMANDS = ("check", "smoke", "init", "inspect", "lock", "explain", "rules")
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run a command, and return its exit status."""
+    command, rest = (arguments[0], arguments[1:]) if arguments and arguments[0] in COMMANDS else ("check", arguments)
+    try:
+        status: int = import_module(f"{__name__}.{command}").main(list(rest))
+    except UsageError as error:
+        print(f"tritonlint: {printable(str(error))}", file=sys.stderr)
+        return 2
+    return status
+
+
+def run() -> NoReturn:
+    """The entry point of the process."""
+    gc.set_threshold(50_000)  # parse trees are many small objects, and the default collects far too often
+    if sys.stdout is None:
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = main(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = 130
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            print(f"tritonlint: {printable(str(error))}", file=sys.stderr)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail again
+        status = 2
+    sys.exit(status)

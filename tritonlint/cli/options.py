@@ -1,0 +1,100 @@
+"""The flags that several commands share, and the settings that they add up to."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from dataclasses import replace
+from typing import Any
+
+from tritonlint.report import FORMATS
+from tritonlint.settings import SEVERITIES, Settings
+from tritonlint.settings_file import find_settings_file, load_settings
+
+
+def new_parser(command: str, description: str, epilog: str | None = None) -> ArgumentParser:
+    return ArgumentParser(
+        prog=f"tritonlint {command}".strip(),
+        description=description,
+        epilog=epilog,
+        allow_abbrev=False,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+
+
+def name_and_value(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ArgumentTypeError(f"{text!r} lacks an =, as in NAME=VALUE")
+    return name, value
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    """How to find and read models."""
+    add = parser.add_argument_group("models and server").add_argument
+    add("--config", metavar="FILE", help="settings file (default: the nearest tritonlint.toml or pyproject.toml)")
+    add("--exclude", action="append", metavar="GLOB", help="skip matching models and directories")
+    add(
+        "--artifacts",
+        choices=("required", "optional"),
+        help="optional: a source checkout, where absent files are notes",
+    )
+    add("--triton-version", metavar="YY.MM", help="the release to judge against (default: the newest confirmed)")
+    add(
+        "--path-map",
+        action="append",
+        type=name_and_value,
+        metavar="CONTAINER=LOCAL",
+        help="where a server's path lies here",
+    )
+    add("--define", action="append", type=name_and_value, metavar="NAME=VALUE", help="fill a ${NAME} placeholder")
+    add("--disable-auto-complete-config", action="store_true", default=None, help="as on the server")
+    add("--model-config-name", metavar="NAME", help="as on the server: read configs/NAME.pbtxt")
+
+
+def add_rule_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("findings").add_argument
+    add("--select", action="extend", type=_names, metavar="RULE,…", help="report only these rules")
+    add("--ignore", action="extend", type=_names, metavar="RULE,…", help="do not report these rules")
+    add("--fail-on", choices=SEVERITIES, help="exit 1 on a finding of this severity or worse (default: error)")
+    add("--baseline", metavar="FILE", help="do not report the findings that this file accepts")
+    add("--write-baseline", action="store_true", help="accept the current findings, in the file that --baseline names")
+
+
+def add_output_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--format", choices=FORMATS, help="default: text")
+    add("--output", metavar="FILE", help="write the report to a file, and only a summary to the terminal")
+    add("--color", choices=("auto", "always", "never"), help="default: auto")
+
+
+def settings_from(options: Namespace) -> Settings:
+    """The settings file under the flags. Also fills in `options.format` and `options.color` from it."""
+    path = options.config or find_settings_file(options.paths)
+    settings, presentation = load_settings(path) if path else (Settings(), {})
+    for name, default in (("format", "text"), ("color", "auto")):
+        setattr(options, name, getattr(options, name, None) or presentation.get(name, default))
+    flags: dict[str, Any] = {
+        name: value
+        for name in Settings.__dataclass_fields__
+        if name != "paths" and (value := getattr(options, name, None)) is not None
+    }
+    for name in flags.keys() & {"path_map", "define"}:
+        flags[name] = {**getattr(settings, name), **dict(flags[name])}
+    selected = flags.get("select", ())
+    flags["ignore"] = [*flags.get("ignore", ()), *(name for name in settings.ignore if name not in selected)]
+    flags["exclude"] = [*flags.get("exclude", ()), *settings.exclude]
+    flags["overrides"] = [
+        replace(
+            override,
+            ignore=[name for name in override.ignore if name not in selected],
+            define={name: value for name, value in override.define.items() if name not in dict(options.define or ())},
+            artifacts=None if options.artifacts else override.artifacts,
+            triton_version=None if options.triton_version else override.triton_version,
+        )
+        for override in settings.overrides
+    ]
+    return replace(settings, **flags)

@@ -1,0 +1,70 @@
+"""Where a command's output goes, and how it looks there."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from argparse import Namespace
+
+from tritonlint.errors import UsageError
+from tritonlint.findings import Report
+from tritonlint.report import Style, render
+from tritonlint.report.common import summary_line
+from tritonlint.wording import printable
+
+_QUIET_SECONDS = 0.5
+_REDRAW_SECONDS = 0.1
+
+
+def style_for(color: str) -> Style:
+    """--color, then NO_COLOR, then FORCE_COLOR, then whether stdout is a terminal."""
+    terminal = sys.stdout.isatty()
+    if color == "auto" and os.environ.get("NO_COLOR"):
+        color = "never"
+    wanted = bool(os.environ.get("FORCE_COLOR")) or (terminal and os.environ.get("TERM") != "dumb")
+    columns = os.environ.get("COLUMNS", "")
+    width = (
+        int(columns) if columns.isdecimal() else os.get_terminal_size(sys.stdout.fileno()).columns if terminal else 0
+    )
+    return Style(color == "always" or (color == "auto" and wanted), width or None)
+
+
+def write_file(path: str, text: str, mode: str = "w") -> None:
+    try:
+        with open(path, mode, encoding="utf-8", errors="backslashreplace") as stream:
+            stream.write(text)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+def show(report: Report, options: Namespace) -> None:
+    if options.output:
+        write_file(options.output, render(report, options.format, Style(color=options.color == "always")))
+        print(summary_line(report), file=sys.stderr)
+    else:
+        sys.stdout.write(render(report, options.format, style_for(options.color)))
+
+
+class StatusLine:
+    """One line of progress on stderr, shown on a terminal once a run has taken a while."""
+
+    def __init__(self) -> None:
+        self.next_draw = time.monotonic() + _QUIET_SECONDS if sys.stderr and sys.stderr.isatty() else float("inf")
+        self.drawn = 0
+
+    def update(self, text: str) -> None:
+        if time.monotonic() >= self.next_draw:
+            self.next_draw = time.monotonic() + _REDRAW_SECONDS
+            self._draw(printable(text)[: (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1])
+
+    def _draw(self, text: str) -> None:
+        print(f"\r{text:<{self.drawn}}\r", end="", file=sys.stderr, flush=True)
+        self.drawn = len(text)
+
+    def __enter__(self) -> StatusLine:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self.drawn:
+            self._draw("")

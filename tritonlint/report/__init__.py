@@ -1,0 +1,22 @@
+"""One writer per output format. Each module has `render(report, style) -> str`."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import NamedTuple
+
+from tritonlint.findings import Report
+
+FORMATS = ("text", "concise", "json", "github", "sarif", "gitlab", "junit")
+
+
+class Style(NamedTuple):
+    """How text is shown. `width` is None where lines are not to be wrapped, as in a pipe."""
+
+    color: bool = False
+    width: int | None = None
+
+
+def render(report: Report, format: str, style: Style) -> str:
+    text: str = import_module(f"{__name__}.{format}").render(report, style)
+    return text

@@ -1,0 +1,17 @@
+"""One line a finding, as editors and grep like it."""
+
+from __future__ import annotations
+
+from tritonlint.findings import Finding, Report
+from tritonlint.report import Style
+from tritonlint.report.common import collapsed, location
+from tritonlint.wording import printable
+
+
+def one_line(finding: Finding) -> str:
+    help = f" ({finding.help})" if finding.help else ""
+    return f"{location(finding)}: {finding.severity}[{finding.rule}]: {printable(finding.message + help)}"
+
+
+def render(report: Report, style: Style) -> str:
+    return "".join(f"{one_line(finding)}\n" for finding in collapsed(report.findings))

@@ -1,0 +1,63 @@
+"""Workflow commands for GitHub Actions, and the job summary."""
+
+from __future__ import annotations
+
+import os
+import re
+from secrets import token_hex
+
+from tritonlint.files import relative_path
+from tritonlint.findings import Finding, Report
+from tritonlint.report import Style, text
+from tritonlint.report.common import anchor, collapsed, explanation, location, summary_line
+from tritonlint.settings import SEVERITIES
+from tritonlint.wording import printable
+
+_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
+_SUMMARY_BYTES = 1_000_000  # GitHub refuses more than 1 MiB
+
+
+def _worst_first(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def render(report: Report, style: Style) -> str:
+    """Annotations, then the whole report with commands switched off, since it quotes the pull request."""
+    token = token_hex(16)
+    annotations = "".join(f"{_annotation(anchor(finding))}\n" for finding in _worst_first(collapsed(report.findings)))
+    return f"{annotations}::stop-commands::{token}\n{text.render(report, Style())}::{token}::\n"
+
+
+def _escape(value: str, special: str = "") -> str:
+    return re.sub(f"[%\r\n{special}]", lambda match: f"%{ord(match.group()):02X}", value)
+
+
+def _annotation(finding: Finding) -> str:
+    path = relative_path(os.path.abspath(finding.path), os.environ.get("GITHUB_WORKSPACE") or os.getcwd())
+    properties: dict[str, object] = {"file": printable(path), "line": finding.line, "endLine": finding.end_line}
+    if finding.line == finding.end_line:
+        properties |= {"col": finding.column, "endColumn": finding.end_column}
+    properties["title"] = f"tritonlint ({finding.rule})"
+    listed = ",".join(f"{key}={_escape(str(value), ':,')}" for key, value in properties.items() if value is not None)
+    return f"::{_LEVELS[finding.severity]} {listed}::{_escape(explanation(finding))}"
+
+
+def _markdown(value: str) -> str:
+    """Entities for all punctuation, so that nothing becomes markup, a link or a mention."""
+    return re.sub(r"[^\w ,;'\"=/()-]|_", lambda match: f"&#{ord(match.group())};", printable(value))
+
+
+def job_summary(report: Report) -> str:
+    """Every finding as a Markdown table, since GitHub shows only ten annotations of a level."""
+    lines = ["## tritonlint", "", summary_line(report), ""]
+    if report.findings:
+        lines += ["| Severity | Rule | Where | What | Help |", "|---|---|---|---|---|"]
+    size = 0
+    for index, finding in enumerate(_worst_first(list(report.findings))):
+        cells = [finding.severity, finding.rule, *map(_markdown, (location(finding), finding.message, finding.help))]
+        lines.append(f"| {' | '.join(cells)} |")
+        size += len(lines[-1].encode()) + 1
+        if size > _SUMMARY_BYTES:
+            lines[-1:] = ["", f"{len(report.findings) - index:,} more are in the step's log."]
+            break
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,101 @@
+"""SARIF 2.1.0, as GitHub's code scanning reads it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Any
+from urllib.parse import quote
+
+from tritonlint.files import relative_path
+from tritonlint.findings import Finding, Report
+from tritonlint.places import Splice
+from tritonlint.registry import all_rules
+from tritonlint.report import Style
+from tritonlint.report.common import anchor, collapsed, fingerprints
+from tritonlint.report.explanation import as_markdown, as_text
+from tritonlint.ruledocs import rule_text
+from tritonlint.version import VERSION
+from tritonlint.wording import printable
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+
+
+def render(report: Report, style: Style) -> str:
+    findings = collapsed(report.findings)
+    names = sorted({finding.rule for finding in findings})
+    results = [
+        _result(anchor(finding), names.index(finding.rule), fingerprint)
+        for finding, fingerprint in zip(findings, fingerprints(findings), strict=True)
+    ]
+    driver = {"name": "tritonlint", "version": VERSION, "rules": [_rule(name) for name in names]}
+    run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _rule(name: str) -> dict[str, Any]:
+    rule = all_rules()[name]
+    return {
+        "id": name,
+        "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": " ".join(rule_text(rule).paragraphs)[:1024]},
+        "help": {"text": as_text(rule), "markdown": as_markdown(rule)},
+    }
+
+
+def _literal(text: str) -> str:
+    """In a message, braces are placeholders, and [text](target) is a link."""
+    doubled = printable(text).replace("{", "{{").replace("}", "}}")
+    return re.sub(r"[\\\[\]]", r"\\\g<0>", doubled) if "](" in doubled else doubled
+
+
+def _artifact(path: str) -> dict[str, str]:
+    """GitHub does not show a result on a link, so one that stays in the checkout is resolved."""
+    root = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or os.getcwd())
+    resolved = relative_path(os.path.realpath(path), root)
+    return {"uri": quote(os.fsencode(path if resolved.startswith("../") else resolved))}
+
+
+def _region(*position: int | None) -> dict[str, int]:
+    names = ("startLine", "startColumn", "endLine", "endColumn")
+    return {name: value or 1 for name, value in zip(names, position, strict=False)}
+
+
+def _result(finding: Finding, rule_index: int, fingerprint: str) -> dict[str, Any]:
+    links = "".join(f" See [{number}]({number})." for number, _ in enumerate(finding.related, 1))
+    help = f" Help: {finding.help}." if finding.help else ""
+    region = _region(finding.line, finding.column, finding.end_line, finding.end_column)
+    result: dict[str, Any] = {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_index,
+        "level": finding.severity,
+        "message": {"text": _literal(f"{finding.message}.{help}") + links},
+        "locations": [{"physicalLocation": {"artifactLocation": _artifact(finding.path), "region": region}}],
+        "partialFingerprints": {"tritonlint/v1": fingerprint},
+        "relatedLocations": [
+            {
+                "id": number,
+                "message": {"text": _literal(other.message)},
+                "physicalLocation": {
+                    "artifactLocation": _artifact(other.path),
+                    "region": _region(other.line, other.column),
+                },
+            }
+            for number, other in enumerate(finding.related, 1)
+        ],
+    }
+    splices = [edit for edit in finding.fix._edits if isinstance(edit, Splice)] if finding.fix else []
+    if finding.fix and splices and len(splices) == len(finding.fix._edits):
+        change = {
+            "artifactLocation": _artifact(splices[0].source.file.path),
+            "replacements": list(map(_replacement, splices)),
+        }
+        description = f"{finding.fix.description} ({finding.fix.safety})"
+        result["fixes"] = [{"description": {"text": _literal(description)}, "artifactChanges": [change]}]
+    return result
+
+
+def _replacement(splice: Splice) -> dict[str, Any]:
+    region = _region(*splice.source.position(splice.start), *splice.source.position(splice.end))
+    return {"deletedRegion": region, "insertedContent": {"text": splice.text}}

@@ -1,0 +1,62 @@
+"""The comments `# tritonlint: ignore[rule]` and `# tritonlint: ignore-file[rule]`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tritonlint.pbtxt.tree import Document, Node, Span
+from tritonlint.places import Place
+
+_DIRECTIVE = re.compile(r"#\s*tritonlint\s*:\s*(?:(ignore|ignore-file)\s*\[([^\]\n]*)\])?", re.IGNORECASE)
+
+
+class Suppression(NamedTuple):
+    """`scope` is None for the whole model. `rules` is empty if the comment is malformed."""
+
+    span: Span
+    rules: tuple[str, ...]
+    scope: Span | None
+
+
+class Suppressions:
+    """A config's suppression comments, and which of them have silenced a finding."""
+
+    def __init__(self, document: Document) -> None:
+        self.source = document.source
+        self.comments = list(_read(document)) if "tritonlint" in self.source.text.lower() else []
+        self.used: set[tuple[Span, str]] = set()
+
+    def covers(self, rule: str, place: Place) -> bool:
+        covering = [
+            (comment.span, rule)
+            for comment in self.comments
+            if rule in comment.rules
+            and (comment.scope is None or (place.source is self.source and place.start in range(*comment.scope)))
+        ]
+        self.used.update(covering)
+        return bool(covering)
+
+
+def _read(document: Document) -> Iterator[Suppression]:
+    source = document.source
+    block_ends: dict[int, int] = {}  # by line: where the fields that start on it end
+    for node in _nodes(document.root):
+        line = source.position(node.key)[0]
+        block_ends[line] = max(block_ends.get(line, 0), node.end)
+    for comment in document.comments:
+        for match in _DIRECTIVE.finditer(source.text, *comment):
+            rules = tuple(filter(None, re.split(r"[,\s]+", match[2] or "")))
+            line, column = source.position(comment.start)
+            if not source.line(line)[: column - 1].strip():  # on a line of its own, it speaks of what follows
+                line = min((later for later in block_ends if later > line), default=line)
+            end = max(block_ends.get(line, 0), source.offset(line) + len(source.line(line)))
+            whole_file = (match[1] or "").lower() == "ignore-file"
+            yield Suppression(Span(*match.span()), rules, None if whole_file else Span(source.offset(line), end))
+
+
+def _nodes(node: Node) -> Iterator[Node]:
+    for child in (*node.fields.values(), *node.items):
+        yield child
+        yield from _nodes(child)
