@@ -167,7 +167,5 @@ def _input_block(tensor: Tensor, batched: bool) -> str | None:
         return None
     dims = [axis if isinstance(axis, int) else -1 for axis in tensor.shape[batched:]]
     reshape = " reshape: { shape: [ ] }" if batched and not dims else ""
-    return (
-        "input "
-        f"{{ name: {string_literal(tensor.name)} data_type: {tensor.dtypes[0]} dims: {list_literal(dims or [1])}{reshape} }}"
-    )
+    fields = f"name: {string_literal(tensor.name)} data_type: {tensor.dtypes[0]} dims: {list_literal(dims or [1])}"
+    return f"input {{ {fields}{reshape} }}"

@@ -1,0 +1,1 @@
+"""Reads a model.py without running it."""

@@ -1,0 +1,1 @@
+"""Reads a TorchScript archive without torch, and without its weights."""

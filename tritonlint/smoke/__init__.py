@@ -1,0 +1,1 @@
+"""Gets a server, builds requests, and judges the replies."""
