@@ -1,0 +1,47 @@
+"""The names, types and shapes of weights, from the headers of safetensors files."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tritonlint import limits
+from tritonlint.errors import OverLimit, Unreadable
+from tritonlint.files import File
+
+HEADER_BYTES = 32 * limits.MIB
+_LENGTH_BYTES = 8
+
+
+class Weight(NamedTuple):
+    """`dtype` is safetensors' name, such as BF16."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    file: File
+
+
+def read_safetensors(file: File) -> list[Weight]:
+    """The library maps the file and touches only its header, so the size of the weights costs nothing."""
+    from safetensors import SafetensorError, safe_open
+
+    head, size = file.head(_LENGTH_BYTES + 1), file.size
+    if not head:
+        raise Unreadable(f"{file.name} is empty")
+    if head.startswith(b"PK\x03\x04") and head[_LENGTH_BYTES:] != b"{":
+        raise Unreadable(f"{file.name} is a zip archive, as torch.save writes", "save it with save_pretrained")
+    if HEADER_BYTES < int.from_bytes(head[:_LENGTH_BYTES], "little") < size and head.endswith(b"{"):
+        raise OverLimit(f"{file.name} has a header over the limit of {HEADER_BYTES // limits.MIB} MiB")
+    try:
+        with safe_open(file.local, framework="numpy") as archive:
+            slices = ((name, archive.get_slice(name)) for name in archive.keys())  # noqa: SIM118
+            return [Weight(name, part.get_dtype(), tuple(part.get_shape()), file) for name, part in slices]
+    except (OSError, MemoryError, UnicodeError) as error:
+        raise OverLimit(f"{file.name} could not be mapped into memory: {error}") from error
+    except SafetensorError as error:
+        if "unknown variant" in str(error):
+            raise OverLimit(f"{file.name} has a data type that the installed safetensors does not know") from error
+        if head[_LENGTH_BYTES:] != b"{":
+            raise Unreadable(f"{file.name} is not a safetensors file") from error
+        reason = str(error).removeprefix("Error while deserializing header: ")
+        raise Unreadable(f"{file.name} is cut short or damaged, at {size:,} bytes: {reason}") from error
