@@ -8,7 +8,7 @@ from tritonlint.places import Move
 from tritonlint.problems import Problem, Problems, error, note, unsafe, warning
 from tritonlint.registry import rule
 from tritonlint.repository.lock import LOCK_NAME
-from tritonlint.repository.model import Model
+from tritonlint.repository.model import Model, is_python_model
 from tritonlint.repository.version import Version
 from tritonlint.triton.backends import BACKEND_OF_FILE, PLATFORMS, SUFFIXES
 from tritonlint.wording import quote, quoted
@@ -35,7 +35,9 @@ def artifact_missing(model: Model, version: Version) -> Problems:
     artifact = version.artifact
     if artifact is None or artifact.kind == "forbidden" or (version.from_lock and model.is_checkout):
         return
-    if pointer := version.reading.pointer:
+    if model.choice != model.server_choice:
+        yield _wrong_backend(model, version, model.server_choice.filename, model.backend)
+    elif pointer := version.reading.pointer:
         message = f"{version.artifact_name} is {pointer.description}, not the model itself"
         yield error(artifact, message, pointer.cure, gap="pointers")
     elif not artifact.exists and not _platform_is_at_fault(model):
@@ -49,6 +51,23 @@ def _platform_is_at_fault(model: Model) -> bool:
     return bool(ours) and platform not in ours
 
 
+def _wrong_backend(model: Model, version: Version, expected: str, meant: str) -> Problem:
+    config = model.config
+    found = next(file for file in version.directory.children() if BACKEND_OF_FILE.get(file.name) == meant)
+    node = config["backend" if "backend" in config else "platform"]
+    cause = (
+        f"{node.field.name} {quote(node.text)}" if node.written else "the backend inferred from the first subdirectory"
+    )
+    everywhere = all((each.directory / found.name).exists for each in model.versions)
+    return error(
+        node if model.config_file.exists else version.directory,
+        f"{cause} loads {version.number}/{expected}, but that version holds {found.name}",
+        f"write backend: {quote(meant)}, or put {expected} there",
+        [(found, f"a model for the {meant} backend")],
+        switch_backend(model, meant) if everywhere and "default_model_filename" not in config else None,
+    )
+
+
 def _explain_absence(model: Model, version: Version, artifact: File) -> Problem:
     config, name = model.config, artifact.relative_to(version.directory)
     message = f"{version.artifact_name} does not exist"
@@ -56,30 +75,10 @@ def _explain_absence(model: Model, version: Version, artifact: File) -> Problem:
     suffixes = SUFFIXES.get(model.backend, ())
     siblings = [file for file in artifact.parent.children() if file.name.endswith(suffixes) and file.is_file]
     if model.backend == "python":  # a model may have many helper modules
-        siblings = [file for file in siblings if _is_python_model(file)]
+        siblings = [file for file in siblings if is_python_model(file)]
     other = backend_in(version.directory)
     if other and other != model.backend and not siblings:
-        found = next(file for file in version.directory.children() if BACKEND_OF_FILE.get(file.name) == other)
-        node = config["backend" if "backend" in config else "platform"]
-        cause = (
-            f"{node.field.name} {quote(node.text)} loads"
-            if node.written
-            else "the server infers the backend from the first subdirectory, and loads"
-        )
-        agreed = (
-            all(backend_in(each.directory) == other for each in model.versions)
-            and "default_model_filename" not in config
-        )
-        # Beside a build script, the real artifact may be yet to come.
-        proven = _is_python_model(found) if other == "python" else not model.is_checkout
-        return error(
-            node if model.config_file.exists else version.directory,
-            f"{cause} {version.artifact_name}, but that version holds {found.name}",
-            f"write backend: {quote(other)}, or put {name} there",
-            [(found, f"a model for the {other} backend")],
-            switch_backend(model, other) if agreed else None,
-            gap=None if proven else "absent files",
-        )
+        return _wrong_backend(model, version, name, other)._replace(gap="absent files")
     if len(siblings) == 1:
         found = siblings[0]
         relative = found.relative_to(version.directory)
@@ -105,13 +104,6 @@ def _explain_absence(model: Model, version: Version, artifact: File) -> Problem:
     holds = f"; the version holds {quoted(present)}" if present else ""
     help = "put the model there" + (", or remove this version" if len(model.version_numbers) > 1 else "")
     return error(version.directory, message + holds, help, related, gap="absent files")
-
-
-def _is_python_model(file: File) -> bool:
-    try:
-        return b"class TritonPythonModel" in file.head(1 << 20)
-    except Unreadable:
-        return False
 
 
 @rule("unreadable-file", each=versions)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tritonlint.artifacts.signature import show_shape
 from tritonlint.errors import Unknown
 from tritonlint.pbtxt.edits import list_literal
-from tritonlint.problems import Problems, Remedy, Where, error
+from tritonlint.problems import Problems, Remedy, Where, error, warning
 from tritonlint.registry import extend
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import End, pipeline
@@ -180,7 +180,10 @@ def batch_axis_between_steps(model: Model, link: tuple[End, End]) -> Problems:
                 f"but {name} does not batch and takes {show_shape(reader.dims)}, so only a batch of one works"
             )
             help = f"turn batching on in {name}, or give the ensemble max_batch_size: 1"
-            yield error(reader.step.node["model_name"], message, help, [(limit, "the ensemble's limit")])
+            # Only the ensemble itself and ONNX Runtime hold a tensor to its dims; others may send one that fits.
+            held = writer.step is None or (writer.owner is not None and writer.owner.backend == "onnxruntime")
+            report = error if held or set(reader.dims) != {-1} else warning
+            yield report(reader.step.node["model_name"], message, help, [(limit, "the ensemble's limit")])
     elif not compatible(writer.dims, reader.dims) and writer.dims[0] > reader.max_batch_size:
         message = (
             f"the first axis of {writer.label}, {writer.dims[0]}, becomes the batch of {name}, "

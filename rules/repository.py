@@ -72,8 +72,8 @@ def name_mismatch(model: Model) -> Problems:
     if contested:
         help += f"; {quoted(callers)} still use{'s' * (len(callers) == 1)} the name {quote(node.text)}"
     fix = set_to(node, model.name, is_safe=not contested)
-    if model.directory.is_link:  # the config is shared with the link's target, whose name it may match
-        help, fix = "the directory is a link: remove name, so that the config suits both", None
+    if model.directory.is_link or model.config_file.is_link:  # the name may be right for the link's target
+        help, fix = "the config is reached through a link: remove name, so that it suits every directory", None
     yield error(node, f"name is {quote(node.text)}, but the directory is {quote(model.name)}", help, fix=fix)
 
 

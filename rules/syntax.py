@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from tritonlint.pbtxt.edits import removal
 from tritonlint.pbtxt.tokens import scan
@@ -13,7 +12,7 @@ from tritonlint.registry import rule
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import pipeline
 from tritonlint.settings import Severity
-from tritonlint.triton.schema import FIELD_SINCE, VALUE_SINCE
+from tritonlint.triton.schema import fields_newer_than
 from tritonlint.wording import count, quote, series
 
 from ._common import repeats
@@ -207,19 +206,6 @@ def unfilled_placeholder(model: Model) -> Problems:
     )
 
 
-def _at(node: Node, route: tuple[str, ...]) -> Iterator[Node]:
-    if not route:
-        yield node
-    elif child := node.fields.get(route[0]):
-        for item in child.items if child.field.repeated else [child]:
-            yield from _at(item, route[1:])
-
-
-def _scalars(node: Node) -> Iterator[Node]:
-    for child in (*node.fields.values(), *node.items):
-        yield from [child] if child.value is not None else _scalars(child)
-
-
 @rule("field-too-new")
 def field_too_new(model: Model) -> Problems:
     """A field or value is newer than the release that `--triton-version` names.
@@ -233,18 +219,7 @@ def field_too_new(model: Model) -> Problems:
         backend: "python"
     """
     tag = model.release.tag
-    used = [
-        (node, route[-1], since)
-        for route, since in FIELD_SINCE.items()
-        if since > tag
-        for node in _at(model.config, route)
-    ]
-    if tag < max(VALUE_SINCE.values()):
-        enums = [node for node in _scalars(model.config) if node.field.kind == "enum"]
-        used += [
-            (node, node.text, VALUE_SINCE[node.text]) for node in enums if VALUE_SINCE.get(str(node.value), "") > tag
-        ]
-    for node, name, since in used:
+    for node, name, since in fields_newer_than(model.config, tag):
         yield error(
             node,
             f"Triton {tag} does not know {name}, which arrived in {since}",

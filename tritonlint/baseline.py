@@ -11,6 +11,7 @@ from tritonlint.errors import Unreadable, UsageError
 from tritonlint.files import File, relative_path
 from tritonlint.findings import Finding
 from tritonlint.registry import INTERNAL_ERROR
+from tritonlint.writing import replace_file
 
 FORMAT_VERSION = 1
 _KEYS = ("path", "rule", "field", "severity")
@@ -22,7 +23,14 @@ def identity(finding: Finding, directory: str) -> tuple[str, ...]:
     return path, finding.rule, finding._place.route if finding._place else "", finding.severity
 
 
-def dump_baseline(findings: Iterable[Finding], path: str) -> str:
+def write_baseline(findings: Iterable[Finding], path: str) -> None:
+    """An existing file is replaced only if it is a baseline."""
+    if os.path.lexists(path) and os.path.getsize(path):
+        read_baseline(path)
+    replace_file(os.path.abspath(path), _dump(findings, path).encode())
+
+
+def _dump(findings: Iterable[Finding], path: str) -> str:
     directory = os.path.dirname(os.path.abspath(path))
     counts = Counter(identity(finding, directory) for finding in findings if finding.rule != INTERNAL_ERROR)
     entries = [json.dumps({**dict(zip(_KEYS, key, strict=True)), "count": counts[key]}) for key in sorted(counts)]

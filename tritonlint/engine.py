@@ -13,6 +13,7 @@ from tritonlint import limits
 from tritonlint.errors import Unknown, UsageError
 from tritonlint.files import Storage, relative_path
 from tritonlint.findings import Finding, Fix, Related, Report, Summary, reaches
+from tritonlint.places import Edit, Splice
 from tritonlint.problems import Problem, place_of
 from tritonlint.registry import INTERNAL_ERROR, Check, all_rules, checks_for, run_special
 from tritonlint.repository.discovery import discover
@@ -22,7 +23,7 @@ from tritonlint.suppressions import Suppressions
 from tritonlint.triton.releases import find_release
 from tritonlint.wording import nearest
 
-Progress = Callable[[int, int], None]
+Progress = Callable[[str], None]
 
 
 class Outcome(NamedTuple):
@@ -67,13 +68,13 @@ def examine(paths: Sequence[str], settings: Settings, storage: Storage, progress
         findings += to_findings(found, settings, None)
         for name in names:
             model = repository.model(name)
-            findings += _lint_model(model)
+            findings += lint_model(model)
             with suppress(Exception):  # the rules have reported it as an internal error
                 cross_checked += model.cross_checked
             repository.release_model(name)
             done += 1
             if progress:
-                progress(done, total)
+                progress(f"Checked {done:,} of {total:,} models")
     if settings.define or any(override.define for override in settings.overrides):
         findings = _without_fixes_from_defines(findings, paths, settings, storage)
     return Outcome(findings, total, cross_checked)
@@ -90,7 +91,7 @@ def _without_fixes_from_defines(
     return [replace(f, fix=plain.get((f.rule, f.path, f.line, f.column))) for f in findings]
 
 
-def _lint_model(model: Model) -> list[Finding]:
+def lint_model(model: Model) -> list[Finding]:
     found: list[tuple[str, Problem]] = []
     backend = None
     try:
@@ -172,7 +173,7 @@ def _finding(name: str, problem: Problem, settings: Settings, model: Model | Non
         line, column = other.source.position(other.start) if other.source else (None, None)
         related.append(Related(relative_path(other.file.path, here), line, column, message, other))
     gap = problem.gap if settings.artifacts == "optional" or problem.severity == "note" else None
-    remedy = None if gap else problem.fix
+    remedy = problem.fix if problem.fix and not gap and all(map(_may_be_made, problem.fix.edits)) else None
     return Finding(
         name,
         "note" if gap else settings.severity.get(name, problem.severity),
@@ -190,6 +191,14 @@ def _finding(name: str, problem: Problem, settings: Settings, model: Model | Non
         _gap=gap,
         _config_path=relative_path(model.config_file.path, here) if model and model.config_file.is_file else None,
     )
+
+
+def _may_be_made(edit: Edit) -> bool:
+    """Text is changed only in a file that exists, and through a link only in a file of the same kind."""
+    if not isinstance(edit, Splice):
+        return True
+    file = edit.source.file
+    return file.is_file and os.path.splitext(os.path.realpath(file.local))[1] == os.path.splitext(file.local)[1]
 
 
 def conclude(outcome: Outcome, settings: Settings) -> Report:

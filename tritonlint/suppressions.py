@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tritonlint.pbtxt.tree import Document, Node, Span
+from tritonlint.pbtxt.tree import Document, Span
 from tritonlint.places import Place
 
 _DIRECTIVE = re.compile(r"#\s*tritonlint\s*:\s*(?:(ignore|ignore-file)\s*\[([^\]\n]*)\])?", re.IGNORECASE)
@@ -42,7 +42,7 @@ class Suppressions:
 def _read(document: Document) -> Iterator[Suppression]:
     source = document.source
     block_ends: dict[int, int] = {}  # by line: where the fields that start on it end
-    for node in _nodes(document.root):
+    for node in document.root.descendants():
         line = source.position(node.key)[0]
         block_ends[line] = max(block_ends.get(line, 0), node.end)
     for comment in document.comments:
@@ -54,9 +54,3 @@ def _read(document: Document) -> Iterator[Suppression]:
             end = max(block_ends.get(line, 0), source.offset(line) + len(source.line(line)))
             whole_file = (match[1] or "").lower() == "ignore-file"
             yield Suppression(Span(*match.span()), rules, None if whole_file else Span(source.offset(line), end))
-
-
-def _nodes(node: Node) -> Iterator[Node]:
-    for child in (*node.fields.values(), *node.items):
-        yield child
-        yield from _nodes(child)

@@ -52,7 +52,7 @@ def renaming(node: Node, name: str) -> list[Splice]:
 def insertion(message: Node, text: str) -> list[Splice]:
     """Add a field, given as text, to the end of a message. At the top level a scalar goes first."""
     source = message.document.source
-    if not message.written:
+    if not message.written or message.hidden or (message.parent and source.text[message.end - 1] not in "}>"):
         return []
     fields = [item for node in message.fields.values() for item in (node, *node.items) if item.written]
     if message.parent is None:

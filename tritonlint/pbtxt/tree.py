@@ -165,6 +165,11 @@ class Node:
                 return source.place(first.key, first.end, self.route)
         return source.place(node.key, node.key + len(source.text[node.key : line_end].rstrip()), self.route)
 
+    def descendants(self) -> Iterator[Node]:
+        for child in (*self.fields.values(), *self.items):
+            yield child
+            yield from child.descendants()
+
     def filled(self, values: Mapping[str, Any]) -> Node:
         """A copy of this message with fields set to plain data, as auto-complete does.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -90,12 +91,32 @@ class Model:
         return self.document.root
 
     @cached_property
-    def choice(self) -> Choice:
+    def server_choice(self) -> Choice:
         stated = [self.config.fields.get(name) for name in ("backend", "platform", "default_model_filename")]
         if self.config.hidden and not (stated[0] or stated[1]):
             raise Unknown
         backend, platform, filename = ("" if node is None else node.text for node in stated)
         return choose_backend(backend, platform, filename, self.directory)
+
+    @cached_property
+    def choice(self) -> Choice:
+        """The server's choice, unless the files show a Python model under another backend's name.
+
+        That mistake gets one finding, and the model is otherwise checked as what it is.
+        """
+        choice = self.server_choice
+        if choice.backend == "python" or choice.filename not in BACKEND_OF_FILE or "runtime" in self.config.fields:
+            return choice
+        if self.is_checkout and choice.backend != "pytorch":  # a build may still add the real artifact
+            return choice
+        directories = [self.directory / str(number) for number in self.served_numbers]
+        if (
+            directories
+            and all(_holds_only_python_model(directory, choice.filename) for directory in directories)
+            and not self.lock
+        ):
+            return Choice("python", "", "model.py")
+        return choice
 
     @property
     def is_ensemble(self) -> bool:
@@ -216,8 +237,6 @@ class Repository:
     @cached_property
     def quoted_names(self) -> dict[str, set[str]]:
         """Each string in the models' configs and Python files, with the models in which it stands."""
-        import re
-
         mentions: dict[str, set[str]] = {}
         for home in dict.fromkeys((self, *self.peers, *self.neighbours)):
             for directory in home.directory.subdirectories():
@@ -235,3 +254,15 @@ class Repository:
 
 def holds_artifact(directory: File) -> bool:
     return any(child.name in BACKEND_OF_FILE for child in directory.children())
+
+
+def _holds_only_python_model(directory: File, expected: str) -> bool:
+    artifact = directory / expected
+    return not artifact.exists and is_python_model(directory / "model.py") and find_pointer(artifact) is None
+
+
+def is_python_model(file: File) -> bool:
+    try:
+        return file.is_file and b"class TritonPythonModel" in file.head(limits.PYTHON_BYTES)
+    except Unreadable:
+        return False

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 from tritonlint.pbtxt.schema import Field, root_field
+from tritonlint.pbtxt.tree import Node
 from tritonlint.submodules import load_alone
 
 # From comparing model_config.proto on the branches r22.01 to r26.07 of triton-inference-server/common.
@@ -40,3 +42,21 @@ def model_config_class() -> Any:
 @cache
 def config_schema() -> Field:
     return root_field(model_config_class().DESCRIPTOR)
+
+
+def fields_newer_than(config: Node, tag: str) -> Iterator[tuple[Node, str, str]]:
+    """Each field or value of a config that a release does not know: its node, its name, and when it arrived."""
+    for route, since in FIELD_SINCE.items():
+        if since > tag:
+            yield from ((node, route[-1], since) for node in _at(config, route))
+    for node in config.descendants() if tag < max(VALUE_SINCE.values()) else ():
+        if node.field.kind == "enum" and VALUE_SINCE.get(str(node.value), "") > tag:
+            yield node, node.text, VALUE_SINCE[node.text]
+
+
+def _at(node: Node, route: tuple[str, ...]) -> Iterator[Node]:
+    if not route:
+        yield node
+    elif child := node.fields.get(route[0]):
+        for item in child.items if child.field.repeated else [child]:
+            yield from _at(item, route[1:])
