@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from tritonlint.api import lint
+from tritonlint.api import Signature, TensorSpec, fix, lint, read_signature, run_smoke
 from tritonlint.errors import UsageError
 from tritonlint.findings import Finding, Fix, Related, Report, SmokeResult, Summary
 from tritonlint.settings import Override, Settings
-from tritonlint.version import VERSION as __version__
+from tritonlint.smoke.options import SmokeOptions
+from tritonlint.version import VERSION
 
+__version__ = VERSION
 __all__ = [
     "Finding",
     "Fix",
@@ -15,9 +17,14 @@ __all__ = [
     "Related",
     "Report",
     "Settings",
+    "Signature",
+    "SmokeOptions",
     "SmokeResult",
     "Summary",
+    "TensorSpec",
     "UsageError",
-    "__version__",
+    "fix",
     "lint",
+    "read_signature",
+    "run_smoke",
 ]

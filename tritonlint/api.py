@@ -1,27 +1,105 @@
-"""The functions of the public API."""
+"""The functions of the public API. They print nothing and never exit."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 
-from tritonlint.engine import conclude, examine
-from tritonlint.files import Storage
+from tritonlint import runs
+from tritonlint.errors import UsageError
+from tritonlint.files import File
 from tritonlint.findings import Report
 from tritonlint.settings import Settings
+from tritonlint.smoke.options import SmokeOptions
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Path = str | os.PathLike[str]
 
 
-def _listed(paths: Paths) -> list[str]:
+def _listed(paths: Path | Iterable[Path]) -> list[str]:
     return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
-def lint(paths: Paths, settings: Settings | None = None) -> Report:
-    """Check models or repositories. Reads only, prints nothing, and runs none of their code.
+def lint(paths: Path | Iterable[Path], settings: Settings | None = None) -> Report:
+    """Check models or repositories. It only reads, and runs none of their code.
 
     Raises:
         UsageError: A path does not exist or holds no model, or a setting is invalid.
     """
-    settings = settings or Settings()
-    return conclude(examine(_listed(paths), settings, Storage()), settings)
+    return runs.check(_listed(paths), settings or Settings(), None, None)
+
+
+def fix(
+    paths: Path | Iterable[Path],
+    settings: Settings | None = None,
+    *,
+    unsafe: bool = False,
+    write: bool = True,
+    smoke: SmokeOptions | None = None,
+) -> Report:
+    """Apply the fixes, and report what is left. With `write=False`, only `Report.diff` shows them.
+
+    With `smoke`, the fixed models are run first, and only the fixes of those that pass are kept.
+
+    Raises:
+        UsageError: As for `lint`; or a file changed meanwhile, or cannot be written.
+    """
+    return runs.fix(_listed(paths), settings or Settings(), unsafe, write, smoke, None)
+
+
+def run_smoke(
+    paths: Path | Iterable[Path], settings: Settings | None = None, options: SmokeOptions | None = None
+) -> Report:
+    """Load the models on a server, send them requests, and judge the replies. This runs their code.
+
+    Raises:
+        UsageError: As for `lint`; or there is no server to be had.
+    """
+    return runs.smoke(_listed(paths), settings or Settings(), options or SmokeOptions(), None)
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """An input or output of an artifact. None stands for whatever the file does not tell.
+
+    Attributes:
+        name: Its name in the artifact.
+        dtype: Triton's name for its type, such as "TYPE_FP32".
+        shape: With the batch axis. An axis is a size, the name of one that varies, or None.
+        exact_rank: False if further axes may stand before `shape`.
+    """
+
+    name: str | None
+    dtype: str | None
+    shape: tuple[int | str | None, ...] | None
+    exact_rank: bool
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What an artifact takes and gives, and the backend that serves it."""
+
+    backend: str
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+
+
+def read_signature(path: Path) -> Signature:
+    """The tensors of a model file, such as model.onnx or model.pt, read without its weights.
+
+    Raises:
+        UsageError: The file is absent or damaged, or its format does not show its tensors.
+    """
+    from tritonlint.repository.loose import read_loose
+
+    if not os.path.lexists(path):
+        raise UsageError(f"{os.fspath(path)} does not exist")
+    backend, signature = read_loose(File(os.path.abspath(path)))
+    inputs, outputs = (
+        tuple(
+            TensorSpec(t.name, next(iter(t.dtypes), None), t.shape, t.shape is not None and not t.extra_axes)
+            for t in tensors
+        )
+        for tensors in (signature.inputs, signature.outputs)
+    )
+    return Signature(backend, inputs, outputs)

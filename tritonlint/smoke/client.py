@@ -1,0 +1,227 @@
+"""One face for tritonclient's HTTP and gRPC clients, on which every call has a deadline."""
+
+from __future__ import annotations
+
+import json
+import queue
+import re
+import ssl
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+from google.protobuf import json_format
+
+from tritonlint.errors import UsageError
+from tritonlint.smoke.options import SmokeOptions
+from tritonlint.smoke.requests import Request
+from tritonlint.smoke.verdicts import NoAnswer, Refused, Untried
+from tritonlint.triton.schema import model_config_class
+
+T = TypeVar("T")
+Reply = dict[str, tuple[str, tuple[int, ...]]]  # each output's type and shape
+_POLL_SECONDS = 0.05
+_DEFAULT_PORTS = {"http": 80, "https": 443, "grpc": 8001, "grpcs": 443}
+# Statuses that come from the way to the server, not from the model.
+_NOT_REACHED = re.compile(r"^(401|403|502|504)$|UNAUTHENTICATED|PERMISSION_DENIED|DEADLINE_EXCEEDED")
+_GRPC_TRANSPORT = re.compile(
+    r"failed to connect|Socket closed|Connection reset|DNS resolution|errors resolving|Stream removed"
+)
+
+
+class Endpoint(NamedTuple):
+    scheme: str
+    address: str
+
+    @staticmethod
+    def parse(url: str, default_scheme: str = "http") -> Endpoint:
+        guessed = "grpc" if url.endswith(":8001") else default_scheme
+        try:
+            parts = urlsplit(url if "://" in url else f"{guessed}://{url}")
+            port = parts.port or _DEFAULT_PORTS.get(parts.scheme)
+        except ValueError as error:
+            raise UsageError(f"the URL is not valid: {error}") from error
+        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or parts.username:
+            raise UsageError("write the URL as http://HOST:PORT (or https, grpc, grpcs), and credentials as a --header")
+        host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+        return Endpoint(parts.scheme, f"{host}:{port}{parts.path.rstrip('/').removesuffix('/v2')}")
+
+    @property
+    def is_grpc(self) -> bool:
+        return self.scheme.startswith("grpc")
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.address}"
+
+
+class Client:
+    """Raises Refused or NoAnswer. `trouble` is asked, while a call waits, whether the server is past hope."""
+
+    def __init__(
+        self,
+        main: Endpoint,
+        grpc: Endpoint | None,
+        options: SmokeOptions,
+        trouble: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        self.main = main
+        self.grpc = main if main.is_grpc else grpc
+        self.options = options
+        self.trouble = trouble
+        self.headers = {name.lower(): value for name, value in options.headers.items()}
+
+    def server_version(self) -> str:
+        return str(self._ask("get_server_metadata")["version"])
+
+    def ready_versions(self, name: str) -> list[str]:
+        return sorted(self._ask("get_model_metadata", name).get("versions", []), key=int)
+
+    def config(self, name: str, version: str = "") -> Any:
+        """The ModelConfig that the server holds, after auto-complete."""
+        answer = self._ask("get_model_config", name, version)
+        return json_format.ParseDict(answer.get("config", answer), model_config_class()(), ignore_unknown_fields=True)
+
+    def load(
+        self, name: str, config: Mapping[str, Any] | None = None, files: Mapping[str, bytes] | None = None
+    ) -> None:
+        uploads = {f"file:{path}": data for path, data in files.items()} if files else None
+        text = None if config is None else json.dumps(config)
+        self._call(
+            self.main, lambda client, _: client.load_model(name, headers=self.headers, config=text, files=uploads)
+        )
+
+    def unload(self, name: str) -> None:
+        self._call(self.main, lambda client, _: client.unload_model(name, headers=self.headers))
+
+    def infer(self, name: str, version: str, request: Request, stream: bool) -> tuple[list[Reply], float]:
+        """The replies, and how many seconds they took."""
+        endpoint = self.grpc if stream else self.main
+        if endpoint is None:
+            raise Untried("a decoupled model answers only on a gRPC stream", "pass --grpc-url, or a grpc:// --url")
+
+        def send(client: Any, library: Any) -> tuple[list[Reply], float]:
+            inputs = []
+            for tensor in request.tensors:
+                inputs.append(library.InferInput(tensor.name, list(tensor.values.shape), tensor.wire_type))
+                inputs[-1].set_data_from_numpy(tensor.values)
+            started = time.perf_counter()
+            if stream:
+                results = list(self._stream(client, name, inputs, model_version=version, **request.sequence))
+            else:
+                results = [client.infer(name, inputs, model_version=version, headers=self.headers, **request.sequence)]
+            return [reply for reply in map(_reply, results) if reply or not stream], time.perf_counter() - started
+
+        return self._call(endpoint, send)
+
+    def _stream(self, client: Any, name: str, inputs: list[Any], **arguments: Any) -> Iterator[Any]:
+        arrivals: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
+        client.start_stream(lambda result, error: arrivals.put((result, error)), self.options.timeout + 1, self.headers)
+        try:
+            client.async_stream_infer(name, inputs, enable_empty_final_response=True, **arguments)
+            while True:
+                result, error = arrivals.get(timeout=self.options.timeout + 2)
+                if error is not None:
+                    raise error
+                yield result
+                if result.get_response().parameters["triton_final_response"].bool_param:
+                    return
+        finally:
+            client.stop_stream(cancel_requests=True)
+
+    def _ask(self, method: str, *arguments: str) -> Any:
+        extra = {"as_json": True} if self.main.is_grpc else {}
+        return self._call(
+            self.main, lambda client, _: getattr(client, method)(*arguments, headers=self.headers, **extra)
+        )
+
+    def _call(self, endpoint: Endpoint, action: Callable[[Any, Any], T]) -> T:
+        """Run `action` on a thread, since neither client's timeouts cover every way in which a server can stall."""
+        outcome: queue.SimpleQueue[tuple[Any, Exception | None]] = queue.SimpleQueue()
+        library = _library(endpoint)
+
+        def work() -> None:
+            try:
+                with self._connection(endpoint, library) as client:
+                    result = action(client, library)
+                outcome.put((result, None))
+            except Exception as error:
+                outcome.put((None, error))
+
+        threading.Thread(target=work, daemon=True).start()
+        deadline = time.monotonic() + self.options.timeout
+        while time.monotonic() < deadline:
+            try:
+                result, error = outcome.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                if trouble := self.trouble():
+                    raise NoAnswer(trouble) from None
+                continue
+            if error is not None:
+                raise _classify(error, library) from error
+            answer: T = result
+            return answer
+        raise NoAnswer(f"no answer within {self.options.timeout:g} s")
+
+    @contextmanager
+    def _connection(self, endpoint: Endpoint, library: Any) -> Iterator[Any]:
+        options, secure = self.options, endpoint.scheme.endswith("s")
+        if endpoint.is_grpc:
+            limits = [(f"grpc.max_{way}_message_length", 2**31 - 1) for way in ("send", "receive")]
+            client = library.InferenceServerClient(
+                endpoint.address,
+                ssl=secure,
+                root_certificates=options.ca_cert,
+                private_key=options.client_key,
+                certificate_chain=options.client_cert,
+                channel_args=[*limits, ("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)],
+            )
+        else:
+            client = library.InferenceServerClient(
+                endpoint.address,
+                connection_timeout=options.timeout + 1,
+                network_timeout=options.timeout + 1,
+                ssl=secure,
+                ssl_context_factory=self._tls_context if secure else None,
+            )
+        try:
+            yield client
+        finally:
+            client.close()
+
+    def _tls_context(self, **_: object) -> ssl.SSLContext:
+        import gevent.ssl
+
+        context: ssl.SSLContext = gevent.ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self.options.ca_cert:
+            context.load_verify_locations(Path(self.options.ca_cert))
+        else:
+            context.load_default_certs()
+        if self.options.client_cert:
+            context.load_cert_chain(self.options.client_cert, self.options.client_key)
+        return context
+
+
+def _library(endpoint: Endpoint) -> Any:
+    from importlib import import_module
+
+    return import_module("tritonclient.grpc" if endpoint.is_grpc else "tritonclient.http")
+
+
+def _classify(error: Exception, library: Any) -> Exception:
+    if not isinstance(error, library.InferenceServerException):
+        return NoAnswer(str(error) or type(error).__name__)
+    status, message = str(error.status() or ""), str(error.message())
+    if _NOT_REACHED.search(status) or _GRPC_TRANSPORT.search(message):
+        return NoAnswer(f"{status} {message}"[:300])
+    return Refused(message)
+
+
+def _reply(result: Any) -> Reply:
+    response = result.get_response()
+    if isinstance(response, dict):
+        return {out["name"]: (out["datatype"], tuple(out["shape"])) for out in response.get("outputs", [])}
+    return {out.name: (out.datatype, tuple(out.shape)) for out in response.outputs}

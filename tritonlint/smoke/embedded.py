@@ -1,0 +1,148 @@
+"""The real tritonserver inside the nvidia-pytriton wheel, with stand-ins for the backends that it lacks."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import sysconfig
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf import json_format, text_format
+
+from tritonlint.errors import Unknown, UsageError
+from tritonlint.repository.model import Model
+from tritonlint.smoke.launchers import Launcher, has_gpu
+from tritonlint.smoke.verdicts import Untried
+from tritonlint.triton.ports import input_ports, instance_kinds, output_ports, parameter
+from tritonlint.triton.schema import model_config_class
+
+INSTALL = "install tritonlint with its server extra (Linux, Python 3.11 or 3.12)"
+# For each backend: the stand-in's file, and the package that it runs on.
+_STAND_INS = {"onnxruntime": ("onnx_backend.py", "onnxruntime"), "pytorch": ("torch_backend.py", "torch")}
+_STANDARD_AGENTS = ("checksum", "relocation")
+
+
+def is_installed() -> bool:
+    return find_spec("pytriton") is not None
+
+
+class EmbeddedLauncher(Launcher):
+    def __init__(self, scratch: str) -> None:
+        spec = find_spec("pytriton")
+        if spec is None or spec.origin is None:
+            raise UsageError(f"the embedded server is not installed: {INSTALL}")
+        if int(np.__version__.partition(".")[0]) > 1:
+            raise UsageError(
+                f"with NumPy {np.__version__} the embedded server returns corrupt outputs: pip install 'numpy<2'"
+            )
+        self.home = Path(spec.origin).parent / "tritonserver"
+        self.libraries = [str(self.home.parent.parent / "nvidia_pytriton.libs"), _libpython_directory()]
+        backends = self._assemble(Path(scratch, "backends"))
+        words = [
+            str(self.home / "bin/tritonserver"),
+            f"--backend-directory={backends}",
+            f"--cache-directory={self.home / 'caches'}",
+        ]
+        super().__init__(words, "embedded")
+
+    def _assemble(self, backends: Path) -> Path:
+        """The server takes no links here, and the installed package is left alone, so the files are copied."""
+        stub = self.home / "python_backend_stubs" / "{}.{}".format(*sys.version_info) / "triton_python_backend_stub"
+        if not stub.is_file():
+            raise UsageError(f"the embedded server does not support this Python: {INSTALL}")
+        shutil.copytree(self.home / "backends/python", backends / "python")
+        shutil.copy(stub, backends / "python")
+        for backend, (filename, _) in _STAND_INS.items():
+            (backends / backend).mkdir()
+            shutil.copy(Path(__file__).with_name("stand_ins") / filename, backends / backend / "model.py")
+        return backends
+
+    def environment(self) -> dict[str, str]:
+        """The stub finds its packages through the first python3 on PATH."""
+        inherited = super().environment()
+        prefixes = {"PATH": [os.path.dirname(sys.executable)], "LD_LIBRARY_PATH": self.libraries}
+        return inherited | {
+            name: os.pathsep.join(filter(None, [*paths, inherited.get(name)])) for name, paths in prefixes.items()
+        }
+
+    def config(self, model: Model) -> str | None:
+        """The config as written, unless this server needs it changed. One with faults is left for it to refuse."""
+        written = super().config(model)
+        with suppress(Unknown):
+            if all(fault.kind == "misleading-literal" for fault in model.document.faults):
+                self._refuse_what_it_cannot_run(model)
+                data = (model.effective if model.backend in _STAND_INS else model.config).to_data()
+                if _adapt(data, model) or data != model.config.to_data():
+                    return text_format.MessageToString(json_format.ParseDict(data, model_config_class()()))
+        return written
+
+    def _refuse_what_it_cannot_run(self, model: Model) -> None:
+        config, backend = model.config, model.backend
+        if any(agent["name"].text in _STANDARD_AGENTS for agent in config["model_repository_agents"]["agents"]):
+            raise Untried("the embedded server has no repository agents")
+        if any(port.dtype == "TYPE_BF16" for port in (*input_ports(model.effective), *output_ports(model.effective))):
+            raise Untried("the embedded server cannot carry BF16 tensors")
+        if backend not in _STAND_INS:
+            return
+        if find_spec(package := _STAND_INS[backend][1]) is None:
+            raise Untried(
+                f"the embedded server runs {backend} models with {package}, which is not installed",
+                f"pip install {package}",
+            )
+        if "batch_input" in config or "batch_output" in config or any(port.ragged for port in input_ports(config)):
+            raise Untried(f"the embedded server's stand-in for {backend} does not form ragged batches")
+        if config["runtime"].text == "model.py" or config["platform"].text == "torch_aoti":
+            raise Untried("the embedded server's stand-in for pytorch runs only TorchScript")
+        if any(version.config.to_data() != model.effective.to_data() for version in model.versions):
+            raise Untried("the embedded server's stand-in cannot auto-complete each version differently")
+
+    def excuse(self, model: Model, message: str) -> Untried | None:
+        with suppress(Unknown):
+            if (environment := parameter(model.config, "EXECUTION_ENV_PATH")) and environment.text.startswith("/"):
+                return Untried(f"the model runs in an environment at {environment.text} on its own server")
+            if (
+                "use_growable_memory" in model.document.source.text
+                and "KIND_CPU" not in instance_kinds(model.config)
+                and not has_gpu()
+            ):
+                return Untried("growable state needs a GPU")
+        return super().excuse(model, message)
+
+    def caveats(self, model: Model) -> list[str]:
+        caveats = []
+        with suppress(Unknown):
+            if model.backend in _STAND_INS:
+                caveats.append(
+                    f"ran on a stand-in for the {model.backend} backend, without that backend's checks at load"
+                )
+        return caveats
+
+
+def _adapt(data: dict[str, Any], model: Model) -> bool:
+    """Move GPU instances to the CPU if need be, and container paths to where they are here."""
+    before = repr(data)
+    for group in data.get("instance_group", []) if not has_gpu() else ():
+        kind, gpus = group.get("kind", "KIND_AUTO"), group.get("gpus", [])
+        if kind == "KIND_GPU" or (kind == "KIND_AUTO" and gpus):
+            group.update(kind="KIND_CPU", gpus=[], count=1)
+    for value in data.get("parameters", {}).values() if model.settings.path_map and not model.is_ensemble else ():
+        if local := model.latest.deployment.mapped(value.get("string_value") or "."):
+            value["string_value"] = local.path
+    return repr(data) != before
+
+
+def _libpython_directory() -> str:
+    name = "libpython{}.{}.so.1.0".format(*sys.version_info)
+    directories = [sysconfig.get_config_var("LIBDIR"), os.path.join(sys.base_prefix, "lib")]
+    directories += [os.path.join(directories[0] or "", sysconfig.get_config_var("MULTIARCH") or "")]
+    for directory in filter(None, directories):
+        if os.path.exists(os.path.join(directory, name)):
+            return str(directory)
+    raise UsageError(
+        f"the embedded server needs {name}, but this Python has no shared library: use one built with --enable-shared"
+    )

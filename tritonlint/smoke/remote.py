@@ -1,0 +1,161 @@
+"""A server that is already running. Its own models are never loaded, unloaded or changed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from google.protobuf import json_format
+
+from tritonlint import limits
+from tritonlint.errors import Unknown, Unreadable, UsageError
+from tritonlint.repository.model import CONFIG_NAME, Model
+from tritonlint.repository.pipeline import dependencies
+from tritonlint.smoke.client import Client, Endpoint
+from tritonlint.smoke.options import SmokeOptions
+from tritonlint.smoke.servers import Server
+from tritonlint.smoke.stage import walk
+from tritonlint.smoke.verdicts import Failed, NoAnswer, Refused, Untried
+from tritonlint.triton.schema import model_config_class
+from tritonlint.wording import quote
+
+_UPLOAD = "pass --upload to try the local files there, under a scratch name"
+# What the server fills in when a config leaves it out, so that having more of it is no difference.
+_FILLED_IN = frozenset(
+    """name backend platform runtime default_model_filename version_policy instance_group optimization dynamic_batching
+    preferred_batch_size max_sequence_idle_microseconds max_candidate_sequences direct kind count gpus model_namespace
+    input_pinned_memory output_pinned_memory""".split()
+)
+_COMPLETED = ("input", "output", "max_batch_size", "model_transaction_policy")
+
+
+class RemoteServer(Server):
+    def __init__(self, url: str, options: SmokeOptions) -> None:
+        endpoint = Endpoint.parse(url)
+        self.name = str(endpoint)
+        self.upload = self.reads_local_files = options.upload
+        self.prefix = ""
+        self.client = Client(endpoint, Endpoint.parse(options.grpc_url, "grpc") if options.grpc_url else None, options)
+        try:
+            self.version = self.client.server_version()
+        except (NoAnswer, Refused, KeyError, TypeError) as error:
+            raise UsageError(f"no Triton server answers at {endpoint}: {str(error)[:300]}") from error
+
+    @contextmanager
+    def serving(self, model: Model, needed: Sequence[Model]) -> Iterator[str]:
+        steps = dependencies(model)
+        try:
+            if self.upload:
+                yield from self._uploaded(model, steps)
+            else:
+                for each in (model, *steps):
+                    self._require_same(each)
+                yield model.name
+        except NoAnswer as silence:
+            raise Failed(
+                f"the server stopped answering: {silence}", "if the model is only slow, raise --timeout"
+            ) from silence
+
+    def alias(self, model: Model) -> str:
+        return self.prefix + model.name
+
+    def in_user_terms(self, message: str, model: Model) -> str:
+        return message.replace(self.prefix, "")
+
+    def _require_same(self, model: Model) -> None:
+        try:
+            theirs = _plain(self.client.config(model.name))
+        except Refused as refusal:
+            raise Untried(f"{quote(model.name)} is not loaded on the server: {refusal}", _UPLOAD) from refusal
+        ours = _plain(json_format.ParseDict(_data(model), model_config_class()()))
+        for name in _COMPLETED:
+            if model.effective.fields.get(name) is not model.config.fields.get(name):  # auto-complete had its say
+                if not model.config[name].written or not ours.get(name):
+                    ours.pop(name, None)
+                    theirs.pop(name, None)
+                elif isinstance(theirs.get(name), list):
+                    listed = [tensor.get("name") for tensor in ours[name]]
+                    theirs[name] = [tensor for tensor in theirs[name] if tensor.get("name") in listed]
+        if field := _difference(ours, theirs):
+            raise Untried(f"the server's config of {quote(model.name)} differs from the local one in {field}", _UPLOAD)
+
+    def _uploaded(self, model: Model, steps: Sequence[Model]) -> Iterator[str]:
+        self.prefix = prefix = f"tritonlint_{os.urandom(4).hex()}_"
+        loaded = []
+        try:
+            for each in sorted({model, *steps}, key=lambda each: len(dependencies(each))):
+                config = _data(each)
+                if config.get("name", each.name) not in ("", each.name):
+                    raise Failed(
+                        f"the config's name is not its directory's, {quote(each.name)}", "run tritonlint --fix"
+                    )
+                config["name"] = prefix + each.name
+                for step in config.get("ensemble_scheduling", {}).get("step", []):
+                    step["model_name"] = prefix + step.get("model_name", "")
+                files = _files(each)
+                loaded.append(config["name"])
+                self.client.load(config["name"], config, files)
+            yield prefix + model.name
+        finally:
+            for name in reversed(loaded):
+                with suppress(NoAnswer, Refused):
+                    self.client.unload(name)
+
+
+def _data(model: Model) -> dict[str, Any]:
+    faults = [fault for fault in model.document.faults if fault.kind != "misleading-literal"]
+    if faults:
+        raise Failed(f"the config of {quote(model.name)} does not parse: {faults[0].message}", faults[0].help)
+    try:
+        data: dict[str, Any] = model.config.to_data()
+        json_format.ParseDict(data, model_config_class()())
+    except Unknown as unknown:
+        raise Untried(
+            f"the config of {quote(model.name)} is a template or unreadable", "fill it with --define"
+        ) from unknown
+    except json_format.ParseError as error:
+        raise Untried(f"the config of {quote(model.name)} cannot be sent as JSON: {error}") from error
+    return data
+
+
+def _plain(config: Any) -> dict[str, Any]:
+    return json_format.MessageToDict(config, preserving_proto_field_name=True)
+
+
+def _difference(ours: Any, theirs: Any, route: str = "") -> str | None:
+    """The first field in which two configs differ."""
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        names = [
+            *ours,
+            *(name for name in theirs if name not in ours and name not in _FILLED_IN and theirs[name] != {}),
+        ]
+        parts = [(ours.get(name), theirs.get(name), f"{route}.{name}".lstrip(".")) for name in names]
+    elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+        parts = [(one, other, route) for one, other in zip(ours, theirs, strict=True)]
+    else:
+        return None if ours == theirs or (ours == {} and theirs is None) else route
+    return next(filter(None, (_difference(*part) for part in parts)), None)
+
+
+def _files(model: Model) -> dict[str, bytes]:
+    """The model's files, without its config and the versions that are not served."""
+    unserved = {str(number) for number in model.version_numbers if number not in model.served_numbers}
+    paths = {file.relative_to(model.directory): file for file in walk(model.directory) if file.is_file}
+    wanted = {
+        path: file for path, file in paths.items() if path != CONFIG_NAME and path.partition("/")[0] not in unserved
+    }
+    try:
+        if (size := sum(file.size for file in wanted.values())) > limits.UPLOAD_BYTES:
+            raise Untried(
+                f"{quote(model.name)} has {size:,} bytes, over the limit of 1 GiB for an upload",
+                "use --image or --server",
+            )
+        files = {path: file.read(limits.UPLOAD_BYTES) for path, file in wanted.items()}
+    except Unreadable as damage:
+        raise Untried(damage.message, damage.help) from damage
+    # The load API makes a directory only for a file, and refuses an empty one.
+    return {path: data or b"\n" for path, data in files.items()} | {
+        f"{number}/.keep": b"\n" for number in model.served_numbers
+    }

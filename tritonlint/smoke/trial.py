@@ -1,0 +1,154 @@
+"""Tries one model on a server."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from tritonlint.engine import lint_model
+from tritonlint.errors import Unknown
+from tritonlint.repository.model import Model
+from tritonlint.repository.pipeline import dependencies
+from tritonlint.smoke.judge import blamed_tensor, judge_reply, server_shortcoming, tidy
+from tritonlint.smoke.options import SmokeOptions
+from tritonlint.smoke.requests import build_requests
+from tritonlint.smoke.servers import Server
+from tritonlint.smoke.verdicts import Failed, Refused, Untried
+from tritonlint.triton.ports import instance_kinds
+from tritonlint.triton.releases import tag_of_server
+from tritonlint.triton.schema import fields_newer_than
+from tritonlint.wording import count, quote
+
+_DEVICES = {1: "GPU", 2: "CPU", 3: "chosen by the model"}  # ModelInstanceGroup.Kind
+# A server that lacks a backend of such a name is right to: the config is at fault.
+_NAMING_RULES = ("unknown-backend", "runtime-name", "unfilled-placeholder")
+_SAMPLING_BACKENDS = ("vllm", "tensorrtllm")  # made-up values for their optional inputs would be nonsense
+
+
+class Verdict(NamedTuple):
+    version: str | None
+    kind: Literal["passed", "failed", "untried"]
+    cause: Failed | Untried | None = None
+    caveats: str | None = None
+    device: str | None = None
+    seconds: float | None = None
+
+
+class Trial:
+    def __init__(
+        self, server: Server, model: Model, needed: Sequence[Model], options: SmokeOptions, data: Mapping[str, Any]
+    ) -> None:
+        self.server = server
+        self.model = model
+        self.needed = needed
+        self.options = options
+        self.data = data
+        self.errors = [
+            finding
+            for each in (model, *dependencies(model))
+            for finding in lint_model(each)
+            if finding.severity == "error"
+        ]
+
+    def verdicts(self) -> list[Verdict]:
+        """One for each served version, or a single one if the model does not load."""
+        verdicts: list[Verdict] = []
+        try:
+            self._refuse_what_cannot_be_tried()
+            try:
+                with self.server.serving(self.model, self.needed) as name:
+                    verdicts.extend(self._versions(name))
+            except Refused as refusal:
+                raise Failed(
+                    f"it does not load: {tidy(str(refusal))}", self._help("correct what the server names")
+                ) from refusal
+        except (Failed, Untried) as cause:
+            verdicts.append(self._setback(None, cause))
+        return verdicts
+
+    def _refuse_what_cannot_be_tried(self) -> None:
+        tag = tag_of_server(self.server.version)
+        for model in (self.model, *dependencies(self.model)):
+            for _, name, since in fields_newer_than(model.config, tag) if tag else ():
+                if since <= model.release.tag:
+                    raise Untried(f"the server is release {tag}, and {name} arrived in {since}")
+            if model.is_checkout and self.server.reads_local_files:
+                gaps = [
+                    finding for finding in lint_model(model) if finding._gap and finding.rule != "not-cross-checked"
+                ]
+                if gaps:
+                    raise Untried(f"{quote(model.name)} is not complete here: {gaps[0].message}", gaps[0].help)
+
+    def _versions(self, name: str) -> Iterator[Verdict]:
+        versions = self.server.client.ready_versions(name)
+        if not versions:
+            raise Failed(
+                "the server loaded no version of it", self._help("add a version directory, or correct version_policy")
+            )
+        for version in versions:
+            config = self.server.client.config(name, version)
+            try:
+                yield self._infer(name, version, config)
+            except (Failed, Untried) as cause:
+                yield self._setback(version, cause)._replace(device=self._device(config))
+
+    def _infer(self, name: str, version: str, config: Any) -> Verdict:
+        if not config.output:
+            raise Failed(
+                "it loads with no outputs, so it cannot answer", self._help("list its inputs and outputs in the config")
+            )
+        caveats = [caveat for model in (self.model, *self.needed) for caveat in self.server.caveats(model)]
+        if caveats and self.errors:
+            caveats.append(f"tritonlint check finds {count(len(self.errors), 'error')} that this server did not notice")
+        backends = {model.config["backend"].value for model in (self.model, *self.needed)}
+        seconds = self._send(name, version, config, not self.data and backends.isdisjoint(_SAMPLING_BACKENDS), caveats)
+        device = self._device(config)
+        with suppress(Unknown):
+            if "GPU" not in (device or "GPU") and any(
+                "KIND_GPU" in instance_kinds(m.config) for m in (self.model, *self.needed)
+            ):
+                caveats.append("KIND_GPU ran on the CPU, so nothing about the GPU is confirmed")
+        return Verdict(version, "passed", None, "; ".join(dict.fromkeys(caveats)) or None, device, seconds)
+
+    def _send(self, name: str, version: str, config: Any, with_optional: bool, caveats: list[str]) -> float:
+        """Send every request, and return the seconds that the last one took."""
+        streamed, seconds = config.model_transaction_policy.decoupled, 0.0
+        for request in build_requests(self.model, config, self.options.shapes, self.data, with_optional):
+            try:
+                replies, seconds = self.server.client.infer(name, version, request, streamed)
+            except Refused as refusal:
+                sides = {tensor.name: side for side in ("output", "input") for tensor in getattr(config, side)}
+                help = self._help("if the model needs real input, pass --shape or --data")
+                raise Failed(
+                    f"a request with {request} fails: {tidy(str(refusal))}", help, blamed_tensor(str(refusal), sides)
+                ) from refusal
+            if not replies:
+                caveats.append("the stream ended without a reply, so no output was compared")
+            for reply in replies:
+                judge_reply(config, request, reply, streamed)
+        return seconds
+
+    def _device(self, config: Any) -> str | None:
+        kinds = [group.kind for group in config.instance_group]
+        for step in dependencies(self.model):
+            with suppress(Refused):
+                kinds += [group.kind for group in self.server.client.config(self.server.alias(step)).instance_group]
+        return (
+            self.server.stand_in_device()
+            or "+".join(sorted({_DEVICES[kind] for kind in kinds if kind in _DEVICES}))
+            or None
+        )
+
+    def _help(self, otherwise: str) -> str:
+        if not self.errors:
+            return otherwise
+        first = self.errors[0]
+        return f"tritonlint check reports {first.rule}: {first.message}; {first.help}"
+
+    def _setback(self, version: str | None, cause: Failed | Untried) -> Verdict:
+        if isinstance(cause, Failed) and not any(finding.rule in _NAMING_RULES for finding in self.errors):
+            excuses = (self.server.excuse(model, cause.reason) for model in (self.model, *self.needed))
+            cause = server_shortcoming(cause.reason) or next(filter(None, excuses), None) or cause
+        cause.reason = self.server.in_user_terms(cause.reason, self.model)
+        return Verdict(version, "failed" if isinstance(cause, Failed) else "untried", cause)
