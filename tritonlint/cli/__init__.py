@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -29,6 +30,7 @@ def main(arguments: Sequence[str]) -> int:
 def run() -> NoReturn:
     """The entry point of the process."""
     gc.set_threshold(50_000)  # parse trees are many small objects, and the default collects far too often
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploaded models are unloaded
     if sys.stdout is None:
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

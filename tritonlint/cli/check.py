@@ -2,27 +2,84 @@
 
 from __future__ import annotations
 
+import sys
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+
+from tritonlint import runs
 from tritonlint.cli.options import add_model_options, add_output_options, add_rule_options, new_parser, settings_from
-from tritonlint.cli.terminal import StatusLine, show
-from tritonlint.engine import conclude, examine
-from tritonlint.files import Storage
+from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from, uses_smoke_options
+from tritonlint.cli.terminal import StatusLine, show, show_diff
+from tritonlint.settings import Settings
+from tritonlint.version import VERSION
+from tritonlint.wording import count, printable
+
+_OTHER_COMMANDS = """other commands (each has its own --help):
+  tritonlint smoke [PATH…]    load the models on a server, and send them requests
+  tritonlint init PATH        write a config for an ONNX or TorchScript file
+  tritonlint inspect PATH     show a config beside its artifact, or an ensemble as a graph
+  tritonlint lock [PATH…]     record signatures, for checkouts without weights
+  tritonlint rules            list the rules
+  tritonlint explain RULE     say what a rule finds, with examples
+
+exit status: 0 no findings at the --fail-on level, 1 findings, 2 the run is not to be trusted"""
 
 
-def main(arguments: list[str]) -> int:
-    parser = new_parser("", "Check Triton model repositories.")
-    parser.add_argument("paths", nargs="*", metavar="PATH")
+def _parser() -> ArgumentParser:
+    description = "Find faults in Triton model repositories. Without --smoke, none of their code is run."
+    parser = new_parser("", description, _OTHER_COMMANDS)
+    parser.usage = "tritonlint [check] [PATH…] [options]"
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="a repository, a model, a file in one, or a tree to search"
+    )
+    parser.add_argument("--version", action="version", version=f"tritonlint {VERSION}")
     add_model_options(parser)
     add_rule_options(parser)
     add_output_options(parser)
+    add = parser.add_argument_group("fixes").add_argument
+    add("--fix", action="store_true", help="apply the safe fixes")
+    add(
+        "--unsafe-fixes",
+        action="store_true",
+        help="with --fix or --diff: also those that guess, change tensors or move files",
+    )
+    add("--diff", action="store_true", help="show the fixes, and write nothing")
+    add("--smoke", action="store_true", help="also RUN the models; with --fix, write only the fixes of those that pass")
+    add_smoke_options(parser)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = _parser()
     options = parser.parse_intermixed_args(arguments)
+    fixing = options.fix or options.diff
+    if options.unsafe_fixes and not fixing:
+        parser.error("--unsafe-fixes goes with --fix or --diff")
+    if uses_smoke_options(options) and not options.smoke:
+        parser.error("the options of a smoke run go with --smoke")
+    if options.write_baseline and (fixing or options.smoke or not options.baseline):
+        parser.error("--write-baseline goes with --baseline FILE, and not with --fix, --diff or --smoke")
     settings = settings_from(options)
-    with StatusLine() as status:
-        outcome = examine(
-            options.paths,
-            settings,
-            Storage(),
-            lambda done, total: status.update(f"Checked {done:,} of {total:,} models"),
-        )
-    report = conclude(outcome, settings)
-    show(report, options)
+    if options.write_baseline:
+        return _write_baseline(options, settings)
+    smoke = smoke_options_from(options) if options.smoke else None
+    with StatusLine(log=options.smoke) as status:
+        if fixing:
+            report = runs.fix(options.paths, settings, options.unsafe_fixes, not options.diff, smoke, status.update)
+        else:
+            report = runs.check(options.paths, settings, smoke, status.update)
+    (show_diff if options.diff and options.format in ("text", "concise") else show)(report, options)
     return report.exit_status
+
+
+def _write_baseline(options: Namespace, settings: Settings) -> int:
+    from tritonlint.baseline import write_baseline
+
+    with StatusLine() as status:
+        report = runs.check(options.paths, replace(settings, baseline=None), None, status.update)
+    if report.exit_status == 2:
+        show(report, options)
+        return 2
+    write_baseline(report.findings, options.baseline)
+    print(printable(f"Accepted {count(len(report.findings), 'finding')} in {options.baseline}."), file=sys.stderr)
+    return 0

@@ -11,10 +11,12 @@ from tritonlint.errors import UsageError
 from tritonlint.findings import Report
 from tritonlint.report import Style, render
 from tritonlint.report.common import summary_line
+from tritonlint.report.paint import paint
 from tritonlint.wording import printable
 
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
+_DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def style_for(color: str) -> Style:
@@ -30,9 +32,9 @@ def style_for(color: str) -> Style:
     return Style(color == "always" or (color == "auto" and wanted), width or None)
 
 
-def write_file(path: str, text: str, mode: str = "w") -> None:
+def write_file(path: str, text: str, mode: str = "w", errors: str = "backslashreplace") -> None:
     try:
-        with open(path, mode, encoding="utf-8", errors="backslashreplace") as stream:
+        with open(path, mode, encoding="utf-8", errors=errors, newline="") as stream:
             stream.write(text)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
@@ -46,17 +48,39 @@ def show(report: Report, options: Namespace) -> None:
         sys.stdout.write(render(report, options.format, style_for(options.color)))
 
 
-class StatusLine:
-    """One line of progress on stderr, shown on a terminal once a run has taken a while."""
+def show_diff(report: Report, options: Namespace) -> None:
+    """The diff byte for byte, for git apply; on a terminal, with control characters made visible."""
+    style = style_for(options.color)
+    if options.output:
+        write_file(options.output, report.diff, errors="surrogateescape")
+    elif sys.stdout.isatty() or style.color:
+        for line in report.diff.split("\n")[:-1]:
+            print(paint(printable(line.rstrip("\r").expandtabs(4)), _DIFF_COLORS.get(line[:1], ""), style))
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(report.diff.encode("utf-8", "surrogateescape"))
+    print(summary_line(report) + ("" if report.diff else " Nothing to fix."), file=sys.stderr)
 
-    def __init__(self) -> None:
-        self.next_draw = time.monotonic() + _QUIET_SECONDS if sys.stderr and sys.stderr.isatty() else float("inf")
+
+class StatusLine:
+    """One line of progress on stderr, shown on a terminal once a run has taken a while.
+
+    With `log`, the slow steps of a smoke run are shown at once, and also where stderr is not a terminal.
+    """
+
+    def __init__(self, log: bool = False) -> None:
+        self.terminal = sys.stderr is not None and sys.stderr.isatty()
+        self.log = log
+        self.next_draw = time.monotonic() + _QUIET_SECONDS
         self.drawn = 0
 
     def update(self, text: str) -> None:
-        if time.monotonic() >= self.next_draw:
+        is_slow_step = self.log and not text.startswith("Checked")
+        if self.terminal and (is_slow_step or time.monotonic() >= self.next_draw):
             self.next_draw = time.monotonic() + _REDRAW_SECONDS
             self._draw(printable(text)[: (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1])
+        elif is_slow_step:
+            print(printable(text).replace("##[", "## ["), file=sys.stderr, flush=True)  # GitHub obeys ##[ in a log
 
     def _draw(self, text: str) -> None:
         print(f"\r{text:<{self.drawn}}\r", end="", file=sys.stderr, flush=True)

@@ -19,6 +19,8 @@ def render(report: Report, style: Style) -> str:
         "findings": report.findings,
         "summary": report.summary,
     }
+    if report.diff:
+        document["diff"] = report.diff
     if report.fixed:
         document["fixed"] = report.fixed
     if report.smoke is not None:

@@ -1,0 +1,32 @@
+"""tritonlint init"""
+
+from __future__ import annotations
+
+import os
+import shlex
+
+from tritonlint.cli.options import new_parser
+from tritonlint.initialise import initialise
+from tritonlint.repository.model import CONFIG_NAME
+from tritonlint.wording import count, printable
+
+
+def main(arguments: list[str]) -> int:
+    parser = new_parser("init", "Write a config.pbtxt for an ONNX or TorchScript model. Nothing is overwritten.")
+    parser.add_argument(
+        "path", metavar="PATH", help="a model's directory; or a bare file, which is copied into a new one"
+    )
+    parser.add_argument("--repository", metavar="DIR", help="where a bare file's model goes (default: models)")
+    parser.add_argument("--name", help="the name of that model (default: the file's)")
+    options = parser.parse_args(arguments)
+    directory = os.path.relpath(initialise(options.path, options.repository, options.name).path)
+    config = os.path.join(directory, CONFIG_NAME)
+    with open(config, "rb") as stream:
+        guesses = stream.read().count(b"# TODO")
+    print(
+        printable(
+            f"Wrote {config}" + (f", with {count(guesses, 'line')} marked TODO for you to check." if guesses else ".")
+        )
+    )
+    print(printable(f"Try it with: tritonlint smoke {shlex.quote(directory)}"))
+    return 0

@@ -1,0 +1,23 @@
+"""tritonlint lock"""
+
+from __future__ import annotations
+
+import os
+
+from tritonlint.cli.options import add_model_options, new_parser, settings_from
+from tritonlint.locking import lock_models
+from tritonlint.wording import printable
+
+
+def main(arguments: list[str]) -> int:
+    parser = new_parser("lock", "Record each artifact's tensors in tritonlint.lock, for checkouts without the weights.")
+    parser.add_argument("paths", nargs="*", metavar="PATH")
+    add_model_options(parser)
+    options = parser.parse_intermixed_args(arguments)
+    failures = []
+    for result in lock_models(options.paths, settings_from(options)):
+        print(printable(f"{os.path.relpath(result.model.directory.path)}: {result.outcome}"), flush=True)
+        failures.append(result.failed)
+    if not failures:
+        print("No models found.")
+    return int(any(failures))

@@ -1,0 +1,28 @@
+"""tritonlint smoke"""
+
+from __future__ import annotations
+
+from tritonlint import runs
+from tritonlint.cli.options import add_model_options, add_output_options, new_parser, settings_from
+from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from
+from tritonlint.cli.terminal import StatusLine, show
+
+_DESCRIPTION = """Load the models on a Triton server, send them requests, and compare the replies with their configs.
+This RUNS the models' code: use it only on repositories that you trust."""
+
+
+def main(arguments: list[str]) -> int:
+    parser = new_parser(
+        "smoke", _DESCRIPTION, "exit status: 0 all passed, 1 a model failed, 2 a model could not be tried"
+    )
+    parser.usage = "tritonlint smoke [PATH…] [options]"
+    parser.add_argument("paths", nargs="*", metavar="PATH")
+    add_smoke_options(parser)
+    add_model_options(parser)
+    add_output_options(parser)
+    options = parser.parse_intermixed_args(arguments)
+    settings = settings_from(options)
+    with StatusLine(log=True) as status:
+        report = runs.smoke(options.paths, settings, smoke_options_from(options), status.update)
+    show(report, options)
+    return report.exit_status

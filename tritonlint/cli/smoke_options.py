@@ -1,0 +1,104 @@
+"""The flags of a smoke run, which `smoke` and `check --smoke` share."""
+
+from __future__ import annotations
+
+import math
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+from tritonlint.smoke.options import SmokeOptions
+
+
+def _shape(text: str) -> tuple[str, tuple[int, ...]]:
+    match = re.fullmatch(r"(.+)[=:]\[? *(\d+(?: *[,x] *\d+)*) *\]?", text, re.ASCII)
+    if match is None:
+        raise ArgumentTypeError(f"{text!r} is not INPUT=3,8")
+    return match[1], tuple(map(int, re.findall(r"\d+", match[2])))
+
+
+def _header(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"([\w-]+) *[:=] *([ -~]*)", text, re.ASCII)
+    if match is None:
+        raise ArgumentTypeError("a header is NAME: VALUE, in ASCII")  # the value may be a secret, so it is not shown
+    return match[1], match[2]
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < (seconds := float(text)) < math.inf:
+            return seconds
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+
+
+def add_smoke_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("smoke: the server (default: tritonserver on PATH, else the embedded one)")
+    choose = group.add_mutually_exclusive_group().add_argument
+    choose("--url", help="a running server: http://, https://, grpc:// or grpcs://")
+    choose("--server", metavar="COMMAND", help="start this tritonserver on loopback")
+    choose(
+        "--image", nargs="?", const="", help="start NVIDIA's container with Docker (default: by release and backend)"
+    )
+    choose("--embedded", action="store_true", default=None, help="start the server of tritonlint[server]")
+    add = group.add_argument
+    add(
+        "--upload",
+        action="store_true",
+        default=None,
+        help="with --url: load the local files there, under a scratch name",
+    )
+    add("--grpc-url", metavar="URL", help="with an HTTP --url: the same server's gRPC port, for decoupled models")
+    add(
+        "--header",
+        dest="headers",
+        action="append",
+        type=_header,
+        metavar="'NAME: VALUE'",
+        help="send with each request",
+    )
+    add("--ca-cert", metavar="FILE", help="trust this certificate authority")
+    add("--client-cert", metavar="FILE", help="for mutual TLS")
+    add("--client-key", metavar="FILE", help="for mutual TLS")
+    add(
+        "--docker-arg",
+        dest="docker_args",
+        action="append",
+        metavar="ARG",
+        help="pass to docker run: --docker-arg=-eHF_TOKEN",
+    )
+    add("--server-arg", dest="server_args", action="append", metavar="ARG", help="pass to a server that is started")
+    add = parser.add_argument_group("smoke: the requests").add_argument
+    add("--model", dest="models", action="append", metavar="NAME", help="try only this model")
+    add(
+        "--shape",
+        dest="shapes",
+        action="append",
+        type=_shape,
+        metavar="INPUT=3,8",
+        help="an input's shape, without the batch axis",
+    )
+    add("--data", metavar="FILE", help="input values, in perf_analyzer's JSON")
+    add(
+        "--timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help=f"for each start, load and request (default: {SmokeOptions.timeout:g})",
+    )
+    add(
+        "--allow-untried",
+        action="store_true",
+        default=None,
+        help="do not exit 2 for a model that the server cannot try",
+    )
+
+
+def uses_smoke_options(options: Namespace) -> bool:
+    return any(getattr(options, name) is not None for name in SmokeOptions.__dataclass_fields__)
+
+
+def smoke_options_from(options: Namespace) -> SmokeOptions:
+    given: dict[str, Any] = {name: getattr(options, name) for name in SmokeOptions.__dataclass_fields__}
+    given |= {name: dict(given[name] or ()) for name in ("headers", "shapes")}
+    return SmokeOptions(**{name: value for name, value in given.items() if value is not None})
