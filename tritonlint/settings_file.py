@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tritonlint import limits
@@ -89,7 +90,7 @@ def _table(file: File) -> Any:
     return nested if nested is not None or file.name == "pyproject.toml" else document
 
 
-def load_settings(path: str) -> tuple[Settings, Mapping[str, str]]:
+def load_settings(path: str, defaults: Settings) -> tuple[Settings, Mapping[str, str]]:
     """The settings in a file, with its paths made absolute, and its `format` and `color`."""
     file = File(os.path.abspath(path))
     name, table = os.path.relpath(path), _table(file)
@@ -113,7 +114,7 @@ def load_settings(path: str) -> tuple[Settings, Mapping[str, str]]:
     if "baseline" in values:
         values["baseline"] = absolute(values["baseline"])
     checked = [Override(**_checked(item, _OVERRIDE_KEYS, name)) for item in overrides]
-    return Settings(**values, overrides=checked), presentation
+    return replace(defaults, **values, overrides=checked), presentation
 
 
 def _checked(table: dict[str, Any], keys: Mapping[str, str | tuple[str, ...]], name: str) -> dict[str, Any]:

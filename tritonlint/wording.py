@@ -49,6 +49,11 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else _escape(character) for character in text)
 
 
+def for_log(text: str) -> str:
+    """Printable text for stderr. GitHub's runner obeys ##[ anywhere in a line of the log."""
+    return printable(text).replace("##[", "## [")
+
+
 def _escape(character: str) -> str:
     if "\udc80" <= character <= "\udcff":  # a byte that was not UTF-8
         return f"\\x{ord(character) - 0xDC00:02x}"

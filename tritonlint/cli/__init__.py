@@ -6,28 +6,37 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from tritonlint.errors import UsageError
-from tritonlint.wording import printable
+from tritonlint.wording import for_log
 
+Command = Callable[[Sequence[str]], int]
 COMMANDS = ("check", "smoke", "init", "inspect", "lock", "explain", "rules")
 
 
-def main(arguments: Sequence[str]) -> int:
-    """Run a command, and return its exit status."""
+def _dispatch(arguments: Sequence[str]) -> int:
     command, rest = (arguments[0], arguments[1:]) if arguments and arguments[0] in COMMANDS else ("check", arguments)
-    try:
-        status: int = import_module(f"{__name__}.{command}").main(list(rest))
-    except UsageError as error:
-        print(f"tritonlint: {printable(str(error))}", file=sys.stderr)
-        return 2
+    status: int = import_module(f"{__name__}.{command}").main(list(rest))
     return status
 
 
-def run() -> NoReturn:
+def main(arguments: Sequence[str], command: Command = _dispatch) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        return command(arguments)
+    except UsageError as error:
+        _complain(error)
+        return 2
+
+
+def _complain(error: Exception) -> None:
+    print(f"tritonlint: {for_log(str(error))}", file=sys.stderr)
+
+
+def run(command: Command = _dispatch) -> NoReturn:
     """The entry point of the process."""
     gc.set_threshold(50_000)  # parse trees are many small objects, and the default collects far too often
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploaded models are unloaded
@@ -35,13 +44,13 @@ def run() -> NoReturn:
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        status = main(sys.argv[1:])
+        status = main(sys.argv[1:], command)
         sys.stdout.flush()
     except KeyboardInterrupt:
         status = 130
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
-            print(f"tritonlint: {printable(str(error))}", file=sys.stderr)
+            _complain(error)
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail again
         status = 2
     sys.exit(status)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from dataclasses import replace
 
 from tritonlint import runs
 from tritonlint.cli.options import add_model_options, add_output_options, add_rule_options, new_parser, settings_from
 from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from, uses_smoke_options
 from tritonlint.cli.terminal import StatusLine, show, show_diff
+from tritonlint.findings import Report
 from tritonlint.settings import Settings
 from tritonlint.version import VERSION
 from tritonlint.wording import count, printable
@@ -49,7 +51,7 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str], publish: Callable[[Report], None] | None = None) -> int:
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
     fixing = options.fix or options.diff
@@ -69,6 +71,8 @@ def main(arguments: list[str]) -> int:
         else:
             report = runs.check(options.paths, settings, smoke, status.update)
     (show_diff if options.diff and options.format in ("text", "concise") else show)(report, options)
+    if publish:
+        publish(report)
     return report.exit_status
 
 

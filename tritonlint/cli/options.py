@@ -42,6 +42,7 @@ def add_model_options(parser: ArgumentParser) -> None:
         choices=("required", "optional"),
         help="optional: a source checkout, where absent files are notes",
     )
+    add("--checkout", action="store_true", help="--artifacts optional, unless the settings say otherwise")
     add("--triton-version", metavar="YY.MM", help="the release to judge against (default: the newest confirmed)")
     add(
         "--path-map",
@@ -74,7 +75,8 @@ def add_output_options(parser: ArgumentParser) -> None:
 def settings_from(options: Namespace) -> Settings:
     """The settings file under the flags. Also fills in `options.format` and `options.color` from it."""
     path = options.config or find_settings_file(options.paths)
-    settings, presentation = load_settings(path) if path else (Settings(), {})
+    defaults = Settings(artifacts="optional" if options.checkout else "required")
+    settings, presentation = load_settings(path, defaults) if path else (defaults, {})
     for name, default in (("format", "text"), ("color", "auto")):
         setattr(options, name, getattr(options, name, None) or presentation.get(name, default))
     flags: dict[str, Any] = {

@@ -12,7 +12,7 @@ from tritonlint.findings import Report
 from tritonlint.report import Style, render
 from tritonlint.report.common import summary_line
 from tritonlint.report.paint import paint
-from tritonlint.wording import printable
+from tritonlint.wording import for_log, printable
 
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
@@ -80,7 +80,7 @@ class StatusLine:
             self.next_draw = time.monotonic() + _REDRAW_SECONDS
             self._draw(printable(text)[: (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1])
         elif is_slow_step:
-            print(printable(text).replace("##[", "## ["), file=sys.stderr, flush=True)  # GitHub obeys ##[ in a log
+            print(for_log(text), file=sys.stderr, flush=True)
 
     def _draw(self, text: str) -> None:
         print(f"\r{text:<{self.drawn}}\r", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,92 @@
+"""Prints tritonlint's speed as ratios. Both sides of each are whole processes, run in turn; the fastest run counts.
+
+python benchmarks/run.py [WORD…] runs the benchmarks whose names contain a word.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+LINT = [sys.executable, "-m", "tritonlint"]
+PLAIN = [sys.executable, str(HERE / "plain.py")]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def once(command):
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    if status:
+        sys.exit(f"{command} failed, so its time means nothing")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+
+
+def compare(ours, theirs, runs):
+    rounds = [(once(ours), once(theirs)) for _ in range(runs)]
+    return [min(side) for side in zip(*rounds, strict=True)]
+
+
+def make(scratch, kind, size):
+    """Built by another process, because a child's peak memory starts from its parent's."""
+    path = Path(scratch, f"{kind}-{size}")
+    if not path.exists():
+        subprocess.run([sys.executable, HERE / "workloads.py", kind, str(size), path], check=True)
+    return str(path)
+
+
+def benchmarks(scratch):
+    """Each is a name, a target, a number of runs, and a function that gives the two commands."""
+
+    def scaled(kind, large, small):
+        return lambda: ([*LINT, make(scratch, kind, large)], [*LINT, make(scratch, kind, small)])
+
+    def against_plain(kind, size):
+        return lambda: ([*LINT, make(scratch, kind, size)], [*PLAIN, make(scratch, kind, size)])
+
+    def one_model():
+        return [*LINT, make(scratch, "models", 1)], [sys.executable, "-c", "import google.protobuf.text_format"]
+
+    def one_among_many():
+        return [[*LINT, f"{make(scratch, 'models', size)}/m0/config.pbtxt"] for size in (10_000, 1)]
+
+    def python_models():
+        repository = make(scratch, "python", 100)
+        return [*LINT, repository], [sys.executable, str(HERE / "load.py"), repository]
+
+    yield "one ONNX model / importing text_format", "3", 21, one_model
+    yield "1.5 GB ONNX file / plain script", "0.1, 80 MB", 3, against_plain("onnx", 1_500_000_000)
+    yield "1.5 GB TorchScript file / tiny one", "1.5", 9, scaled("torchscript", 1_500_000_000, 0)
+    yield "15 GB checkpoint / tiny one", "1.5", 9, scaled("checkpoint", 15_000_000_000, 4096)
+    yield "1,000 models / plain script", "2.5", 5, against_plain("models", 1000)
+    yield "10,000 models / 1,000", "11", 3, scaled("models", 10_000, 1000)
+    yield "ensemble of 2,000 steps / 200", "11", 3, scaled("ensemble", 2000, 200)
+    yield "graph of 100,000 nodes / 10,000", "11", 3, scaled("graph", 100_000, 10_000)
+    yield "one model among 10,000 / alone", "1.5", 9, one_among_many
+    if find_spec("pytriton"):
+        yield "100 Python models / embedded server loading them", "-", 1, python_models
+
+
+def main(words):
+    print(f"{'tritonlint / other':<50}{'ratio':>7}  {'at most':<12}{'seconds':<18}peak MB")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, target, runs, commands in benchmarks(scratch):
+            if not words or any(word in name for word in words):
+                ours, theirs = compare(*commands(), runs)
+                seconds = f"{ours.seconds:.3f} / {theirs.seconds:.3f}"
+                memory = f"{ours.megabytes:.0f} / {theirs.megabytes:.0f}"
+                print(f"{name:<50}{ours.seconds / theirs.seconds:>7.3f}  {target:<12}{seconds:<18}{memory}", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
