@@ -1,0 +1,199 @@
+"""What shows when forward() is followed with the config's own inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tritonlint.artifacts.signature import Signature, show_shape
+from tritonlint.artifacts.torchscript.trial import Trial
+from tritonlint.artifacts.torchscript.values import INSTANCE
+from tritonlint.backends.pytorch import match
+from tritonlint.errors import Unknown
+from tritonlint.pbtxt.tree import Node
+from tritonlint.problems import Problem, Problems, error, warning
+from tritonlint.registry import extend, rule
+from tritonlint.repository.model import Model
+from tritonlint.repository.version import Version
+from tritonlint.settings import Severity
+from tritonlint.triton import pytorch
+from tritonlint.triton.ports import Port
+from tritonlint.triton.shapes import Expectation, diagnose
+from tritonlint.wording import quote
+
+from ._common import stated
+from .backend_pytorch import PYTORCH, is_torchscript, signatures
+
+Subject = tuple[Version, Trial]
+_RETRACE = "take the device from an input, as in device=x.device, and save the model with torch.jit.script"
+
+
+def _trials(model: Model) -> Iterator[Subject]:
+    for version, signature in signatures(model):
+        with suppress(Unknown):
+            if trial := match(version.config, signature).trial:
+                yield version, trial
+
+
+def _inputs_that_fail(model: Model, version: Version, trial: Trial, kind: str) -> Problems:
+    """A failure that the general rules cannot put down to one input."""
+    if trial.failure is None or trial.failure.kind != kind:
+        return
+    limit = model.config["max_batch_size"].number
+    inputs = [pair for pair in version.pairing.pairs if not pair.port.is_output]
+    amended = [(port, tensor) for port, tensor in inputs if tensor.name in trial.amended]
+    if not inputs or any(
+        kind == "dtype" or (tensor.shape and diagnose(port.shape or (), limit, Expectation(tensor.shape)))
+        for port, tensor in amended
+    ):
+        return
+    nodes = [port.dtype_node if kind == "dtype" else port.shape_node for port, _ in inputs]
+    field = "data_type" if kind == "dtype" else "dims"
+    subject = f"the {field} of {inputs[0].port.label}" if len(inputs) == 1 else f"the {field} of these inputs"
+    yield error(
+        nodes[0],
+        f"forward() fails with {subject}: {trial.failure.reason}",
+        f"write the {field} that the model was made for",
+        [*((node, "also fed") for node in nodes[1:4]), (version.witness, "the model")],
+    )
+
+
+@extend("dtype-mismatch", each=_trials, backends=PYTORCH)
+def dtypes_that_fail(model: Model, subject: Subject) -> Problems:
+    yield from _inputs_that_fail(model, *subject, "dtype")
+
+
+@extend("shape-mismatch", each=_trials, backends=PYTORCH)
+def shapes_that_fail(model: Model, subject: Subject) -> Problems:
+    yield from _inputs_that_fail(model, *subject, "shape")
+
+
+@extend("batch-axis-fixed", each=_trials, backends=PYTORCH)
+def batch_sizes_that_fail(model: Model, subject: Subject) -> Problems:
+    version, trial = subject
+    for size, outcome in trial.outcomes.items():
+        if outcome.failure and not trial.failure:
+            yield warning(
+                model.config["max_batch_size"],
+                f"forward() fails for a batch of {size}: {outcome.failure.reason}",
+                "take the batch size from the input, as in x.view(x.size(0), -1), and save the model again",
+                [(version.witness, "the model")],
+            )
+
+
+def _results(version: Version, trial: Trial) -> Iterator[tuple[Port, dict[int, tuple[int | None, ...]]]]:
+    """Each output with its whole shape at each batch size where that is known."""
+    scattered = {name.text for output in version.config["batch_output"] for name in output["target_name"]}
+    for port, index in pytorch.bind(version.config, "output").slots:
+        specs = {size: run.outputs[index] for size, run in trial.outcomes.items() if index < len(run.outputs)}
+        if port.name not in scattered:
+            yield port, {size: spec.shape for size, spec in specs.items() if spec and spec.ranked}
+
+
+@extend("shape-mismatch", each=signatures, backends=PYTORCH)
+def scalar_results(model: Model, subject: tuple[Version, Signature]) -> Problems:
+    version, signature = subject
+    if not is_torchscript(model):
+        return
+    trial, outputs = match(version.config, signature).trial, signature.outputs
+    if trial is None:
+        slots = pytorch.bind(version.config, "output").slots
+        results = [(port, {outputs[index].shape}) for port, index in slots if index < len(outputs)]
+    else:
+        results = [(port, set(shapes.values())) for port, shapes in _results(version, trial)]
+    for port, shapes in results:
+        if () in shapes:
+            when = " for a batch of 1" if len(shapes) > 1 else ""
+            yield error(
+                port.shape_node,
+                f"the model gives {port.label} as a scalar{when}, which the PyTorch backend refuses",
+                "keep an axis in forward(), as with keepdim=True or reshape(-1), and save the model again",
+                [(version.witness, "the model")],
+            )
+
+
+@extend("output-not-batched", each=_trials, backends=PYTORCH)
+def first_axis_is_not_the_batch(model: Model, subject: Subject) -> Problems:
+    version, trial = subject
+    for port, shapes in _results(version, trial) if not trial.failure else ():
+        rank = len(port.shape or ()) + 1
+        wrong = {size: shape for size, shape in shapes.items() if size and shape and shape[0] not in (None, size)}
+        for size, shape in list(wrong.items())[:1]:
+            if len(shape) == rank or len(set(map(len, shapes.values()))) > 1:
+                yield warning(
+                    port.shape_node,
+                    f"for a batch of {size} the model gives {port.label} as {show_shape(shape)}, "
+                    "but the server takes its first axis for the batch",
+                    "return it with the batch first; or set max_batch_size: 0, and write the whole shapes in dims",
+                    stated(model.config, {"max_batch_size": "batching is on"}),
+                )
+
+
+def _placements(config: Node) -> Iterator[tuple[Node, str | None]]:
+    """Where instances run: on a device, on every GPU ("cuda"), or wherever the machine allows (None)."""
+    groups = config["instance_group"].complete
+    if not groups:
+        yield config["instance_group"], None
+    for group in groups:
+        kind = group["kind"].text
+        if kind == "KIND_CPU":
+            yield group["kind"], "cpu"
+        elif kind != "KIND_MODEL" and "gpus" in group:
+            yield from ((gpu, f"cuda:{gpu.number}") for gpu in group["gpus"])
+        elif kind != "KIND_MODEL":
+            yield group["kind"], "cuda" if kind == "KIND_GPU" else None
+
+
+def _conflict(device: str, placement: str | None, is_mixed: bool) -> tuple[Severity, str] | None:
+    """How bad it is that the code names a device, and when."""
+    proven: Severity = "error" if is_mixed else "warning"
+    if device == "cpu":
+        if not is_mixed or placement == "cpu":
+            return None
+        return ("error", "this instance is on a GPU") if placement else ("note", "with a GPU, the instance is on it")
+    if placement == "cpu":
+        return proven, "this instance is on the CPU"
+    if device in ("cuda", placement):  # plain "cuda" is the instance's own GPU
+        return None
+    if placement in (None, "cuda"):
+        return "warning", "every GPU of the machine gets an instance"
+    return proven, f"this instance is on {placement}"
+
+
+@rule("hard-coded-device", each=_trials, backends=PYTORCH)
+def hard_coded_device(model: Model, subject: Subject) -> Problems:
+    """The TorchScript code names a device, and an instance of the model runs on another.
+
+    Tracing turns `x.device` into the device of the example. The backend moves weights and inputs to the instance's
+    device, but not the tensors that the code makes.
+
+    Server says:
+        Expected all tensors to be on the same device
+    Given:
+        ==> 1/model.pt (like torch/positions_cuda.pt)
+        max_batch_size: 8
+        input [ { name: "features" data_type: TYPE_FP32 dims: [ 12 ] } ]
+        output [ { name: "logits" data_type: TYPE_FP32 dims: [ 3 ] } ]
+    Bad:
+        instance_group [ { kind: KIND_GPU gpus: [ 0, 1 ] } ]
+    Good:
+        instance_group [ { kind: KIND_GPU gpus: [ 0 ] } ]
+    """
+    version, trial = subject
+    outcome = next(iter(trial.outcomes.values()))
+    meetings = {
+        device: clash.operator for clash in outcome.clashes if INSTANCE in clash.devices for device in clash.devices
+    }
+    devices = [name for name in dict.fromkeys((*outcome.devices, *meetings)) if name.startswith(("cpu", "cuda"))]
+    found = []
+    for device in devices:
+        for node, placement in _placements(model.config):
+            if conflict := _conflict(device, placement, device in meetings):
+                severity, circumstance = conflict
+                gpu = device.partition(":")[2] or "0"
+                group = "kind: KIND_CPU" if device == "cpu" else f"kind: KIND_GPU gpus: [ {gpu} ]"
+                fact = f"{meetings[device]} mixes it with the instance's device" if device in meetings else "names it"
+                message = f"the model's code makes tensors on {quote(device)}, but {circumstance}"
+                help = f"write instance_group [ {{ {group} }} ]; or {_RETRACE}"
+                found.append(Problem(severity, node, message, help, [(version.witness, fact)]))
+    yield from sorted(found, key=lambda problem: ("error", "warning", "note").index(problem.severity))[:1]

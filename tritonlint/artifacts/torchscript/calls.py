@@ -1,0 +1,162 @@
+"""One call of an operator: its arguments, and the demands that it can make of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tritonlint.artifacts.torchscript.values import DTYPES, UNKNOWN, Array, Axis, Items, Size, fixed, resolved
+from tritonlint.wording import series
+
+Kind = Literal["dtype", "shape"]
+_REQUIRED = object()
+
+
+class Failure(Exception):
+    """torch would raise here, whatever the tensors hold."""
+
+    def __init__(self, kind: Kind, reason: str) -> None:
+        super().__init__(reason)
+        self.kind = kind
+        self.reason = reason
+
+
+class Unfollowed(Exception):
+    """The arguments are not known well enough to tell the result."""
+
+
+@dataclass(slots=True)
+class Call:
+    """`certain` is whether every request that does not fail earlier gets here."""
+
+    name: str
+    arguments: list[object]
+    keywords: dict[str, object]
+    certain: bool
+
+    def get(self, position: int, keyword: str = "", default: object = None) -> object:
+        return self.arguments[position] if position < len(self.arguments) else self.keywords.get(keyword, default)
+
+    def tensor(self, position: int = 0) -> Array:
+        return as_tensor(self.get(position))
+
+    def ranked(self, position: int = 0) -> Array:
+        tensor = self.tensor(position)
+        if not tensor.ranked:
+            raise Unfollowed
+        return tensor
+
+    def integer(self, position: int, keyword: str = "", default: object = _REQUIRED) -> int:
+        """A known number or flag."""
+        value = self.get(position, keyword, default)
+        value = resolved(value) if isinstance(value, Size) else value
+        if not isinstance(value, int):
+            raise Unfollowed
+        return value
+
+    def items(self, position: int, keyword: str = "") -> list[object]:
+        value = self.get(position, keyword)
+        if not isinstance(value, Items) or value.items is None:
+            raise Unfollowed
+        return value.items
+
+    def sizes(self, position: int, keyword: str = "") -> list[Axis]:
+        return [as_axis(item) for item in self.items(position, keyword)]
+
+    def integers(self, position: int, keyword: str = "", default: Sequence[int] = (), length: int = 0) -> list[int]:
+        """A list of known numbers. With `length`, a single one is repeated, as for a stride."""
+        value = self.get(position, keyword)
+        items = default if value is None else [value] if isinstance(value, int) else self.items(position, keyword)
+        numbers = [fixed(as_axis(item)) for item in items or default]
+        known = [number for number in numbers if number is not None]
+        if len(known) != len(numbers) or (length and len(known) not in (1, length)):
+            raise Unfollowed
+        return known * length if length and len(known) == 1 else known
+
+    def dtype(self, position: int, default: int | None) -> int | None:
+        """The `dtype` argument, which is `default` if left out."""
+        value = self.get(position, "dtype")
+        return default if value is None else value if type(value) is int and value in DTYPES else None
+
+    @property
+    def subject(self) -> str:
+        """The operator, with the weight that tells which layer it is."""
+        label = next((value.label for value in self.arguments if isinstance(value, Array) and value.label), "")
+        return f"{self.name.strip('_')} with {label}" if label else self.name.strip("_")
+
+    def fail(self, demand: str, kind: Kind = "shape") -> Failure:
+        return Failure(kind, f"{self.subject} {demand}")
+
+    def index(self, tensor: Array, axis: int, added: int = 0) -> int:
+        """Where an axis is in `tensor.axes`, once `added` more are inserted."""
+        count = len(tensor.axes) + added
+        if not tensor.ranked and not -count <= axis < 0:
+            raise Unfollowed
+        if not count:
+            raise Unfollowed  # a scalar passes for a vector in most operators
+        if not -count <= axis < count:
+            raise self.fail(f"needs an axis {axis}, which a tensor of rank {len(tensor.axes)} lacks")
+        return axis % count
+
+    def with_rank(self, tensor: Array, least: int, most: int | None = None) -> Array:
+        """The tensor with at least `least` axes written out."""
+        count = len(tensor.axes)
+        if (most is not None and count > most) or (tensor.ranked and count < least):
+            wanted = f"{least} or more" if most is None else series(range(least, most + 1), "or")
+            raise self.fail(f"needs rank {wanted}, not {count}")
+        missing = tuple(Size() for _ in range(least - count))
+        return Array(tensor.dtype, missing + tensor.axes, tensor.ranked or max(count, least) == most)
+
+    def need_size(self, axis: Axis, wanted: Axis, what: str) -> None:
+        axis, wanted = resolved(axis), resolved(wanted)
+        if isinstance(axis, int) and isinstance(wanted, int):
+            if axis != wanted:
+                raise self.fail(f"needs {wanted} {what}, not {axis}")
+        elif self.certain:
+            for size, value in ((axis, wanted), (wanted, axis)):
+                if isinstance(size, Size) and isinstance(value, int):
+                    size.value, size.reason = value, f"{self.subject} needs {value} {what}"
+
+    def need_dtype(self, tensor: Array, allowed: Collection[int | None]) -> None:
+        if tensor.dtype is not None and None not in allowed and tensor.dtype not in allowed:
+            names = [dtype.torch for code, dtype in DTYPES.items() if code in allowed]
+            raise self.fail(f"needs {series(names, 'or')}", "dtype")
+
+    def broadcast(self, *tensors: Array) -> Array:
+        """The shape that the tensors stretch to, without a dtype."""
+        axes: list[Axis] = []
+        for back in range(max(len(tensor.axes) for tensor in tensors), 0, -1):
+            reached = [tensor for tensor in tensors if back <= len(tensor.axes) or not tensor.ranked]
+            sizes = {resolved(tensor.axes[-back]) if back <= len(tensor.axes) else Size() for tensor in reached} - {1}
+            numbers = sorted(size for size in sizes if isinstance(size, int))
+            if len(numbers) > 1:
+                raise self.fail(f"cannot broadcast the sizes {series(numbers)}")
+            axes.append(numbers[0] if numbers else Size() if len(sizes) > 1 else next(iter(sizes), 1))
+        return Array(None, tuple(axes), all(tensor.ranked for tensor in tensors))
+
+
+def as_tensor(value: object) -> Array:
+    if isinstance(value, Array):
+        return value
+    if value is UNKNOWN:
+        return Array()
+    raise Unfollowed
+
+
+def as_axis(value: object) -> Axis:
+    return resolved(value) if isinstance(value, int | Size) else Size()
+
+
+Operator = Callable[[Call], object]
+OPERATORS: dict[str, Operator] = {}
+
+
+def operator(names: str) -> Callable[[Operator], Operator]:
+    """Declare how the named operators shape their result. A name also covers its in-place form."""
+
+    def register(function: Operator) -> Operator:
+        OPERATORS.update(dict.fromkeys(names.split(), function))
+        return function
+
+    return register

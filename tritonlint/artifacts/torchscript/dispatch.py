@@ -1,0 +1,164 @@
+"""Applies operators, and keeps track of what they have in common: cost, devices, and what can no longer be known."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tritonlint.artifacts.torchscript import ops_layers, ops_layout, ops_plain  # noqa: F401  (they declare operators)
+from tritonlint.artifacts.torchscript.calls import OPERATORS, Call, Failure, Unfollowed
+from tritonlint.artifacts.torchscript.ops_pointwise import FACTORIES
+from tritonlint.artifacts.torchscript.values import (
+    LARGEST,
+    MOST_ITEMS,
+    UNKNOWN,
+    Array,
+    Device,
+    Items,
+    Size,
+    Table,
+    resolved,
+)
+
+PROBED_OPERATORS = 80  # an input's demands show in the first layers that it meets
+
+# These change a tensor's shape under every name that it has.
+_RESHAPING_IN_PLACE = frozenset(
+    "squeeze_ unsqueeze_ t_ transpose_ swapaxes_ swapdims_ resize_ resize_as_ set_ set_data as_strided_".split()
+)
+_MIXING_DEVICES = frozenset("to type_as copy_ index view_as reshape_as expand_as append format".split())
+_FACTORIES = frozenset(FACTORIES.split())
+
+
+class Stop(Exception):
+    """The code can be followed no further. What was learnt up to here still holds."""
+
+
+class DeviceClash(NamedTuple):
+    """An operator that gets tensors from two devices."""
+
+    operator: str
+    devices: tuple[str, ...]
+
+
+class Dispatcher:
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
+        self.certain = True
+        self.devices: dict[str, None] = {}  # those that the code names, and every request uses
+        self.clashes: dict[tuple[str, ...], DeviceClash] = {}
+        self._probed = 0
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise Stop
+
+    def check_followable(self, operator: str) -> None:
+        if operator in _RESHAPING_IN_PLACE:
+            raise Stop
+
+    def forget(self, *values: object) -> None:
+        """Give up the content of any list or dict in the values, which unknown code may now change."""
+        pending = list(values)
+        while pending:
+            self.spend()
+            value = pending.pop()
+            if isinstance(value, Items):
+                pending += value.items or ()
+            elif type(value) is tuple:
+                pending += value
+            if isinstance(value, Items | Table):
+                value.items = None
+
+    def join(self, one: object, other: object) -> object:
+        """What holds for both of two values."""
+        if one is other:
+            return one
+        self.spend()
+        if isinstance(one, Array) and isinstance(other, Array):
+            pairs = zip(map(resolved, one.axes[::-1]), map(resolved, other.axes[::-1]), strict=False)
+            return Array(
+                one.dtype if one.dtype == other.dtype else None,
+                tuple(left if left == right else Size() for left, right in pairs)[::-1],
+                one.ranked and other.ranked and len(one.axes) == len(other.axes),
+                one.device if one.device == other.device else None,
+                origin=one.origin,
+                probed=one.probed or other.probed,
+            )
+        if type(one) is tuple and type(other) is tuple and len(one) == len(other):
+            return tuple(map(self.join, one, other))
+        if isinstance(one, int | float | str | Device) and type(one) is type(other) and one == other:
+            return one
+        self.forget(one, other)
+        return UNKNOWN
+
+    def apply(self, call: Call) -> object:
+        self.check_followable(call.name)
+        if "out" in call.keywords:
+            raise Stop
+        if call.name == "RaiseException":
+            raise Failure("shape", _raised(call.get(0)))
+        operands = [*call.arguments, *call.keywords.values()]
+        operands += [item for value in operands if isinstance(value, Items) for item in value.items or ()]
+        self.spend(len(operands))
+        tensors = [value for value in operands if isinstance(value, Array)]
+        probed = any(tensor.probed for tensor in tensors)
+        self._probed += probed
+        if self._probed > PROBED_OPERATORS:
+            raise Stop
+        function = OPERATORS.get(call.name) or OPERATORS.get(call.name.removesuffix("_"))
+        try:
+            if function is None or len(operands) > MOST_ITEMS:
+                raise Unfollowed
+            result = function(call)
+        except Unfollowed:
+            self.forget(*call.arguments, *call.keywords.values())
+            return UNKNOWN
+        if call.name == "append":
+            return result
+        labels = [tensor.label for tensor in tensors if tensor.label]
+        origin = labels[0] if labels else next((tensor.origin for tensor in tensors if tensor.origin), "")
+        return self._stamped(result, self._device(call, operands, tensors), origin, probed)
+
+    def _stamped(self, result: object, device: str | None, origin: str, probed: bool) -> object:
+        if isinstance(result, Array):
+            axes = tuple(Size() if isinstance(axis, int) and not 0 <= axis < LARGEST else axis for axis in result.axes)
+            return Array(result.dtype, axes, result.ranked, device, "", origin, probed, result.number)
+        if type(result) is tuple and all(isinstance(item, Array) for item in result):
+            return tuple(self._stamped(item, device, origin, probed) for item in result)
+        if isinstance(result, Items) and result.items:
+            self.spend(len(result.items))
+            fresh = [isinstance(item, Array) and item.device is None and not item.origin for item in result.items]
+            if all(fresh):
+                result.items = [self._stamped(item, None, origin, probed) for item in result.items]
+        return result
+
+    def _device(self, call: Call, operands: list[object], tensors: list[Array]) -> str | None:
+        """Where the result lies. Notes the devices that the code names, and operands from several."""
+        named = next((value for value in operands if isinstance(value, Device)), None)
+        if named or call.name in ("cpu", "cuda"):
+            device = named.name if named else call.name
+            if device and self.certain:
+                self.devices[device] = None
+            return device
+        if call.keywords.get("device") is not None or (call.name == "to" and call.get(1) is UNKNOWN):
+            return None
+        if call.name in _FACTORIES:
+            return "cpu"
+        if call.name in ("to", "type_as"):
+            return tensors[-1].device if tensors and call.get(1) is not UNKNOWN else None
+        # A scalar on the CPU may meet a tensor on any device.
+        found = tuple(dict.fromkeys(tensor.device for tensor in tensors if tensor.axes and tensor.device))
+        if call.name in _MIXING_DEVICES or len(tensors) == 1:
+            first = call.get(0)
+            alone = call.name in _MIXING_DEVICES or not any(value is UNKNOWN for value in operands)
+            return first.device if isinstance(first, Array) and (alone or first.axes) else None
+        if len(found) > 1 and self.certain:
+            self.clashes.setdefault(found, DeviceClash(call.subject, found))
+        return found[0] if found else None
+
+
+def _raised(message: object) -> str:
+    text = message[0] if type(message) is tuple and message else message
+    wording = " ".join(text[:200].replace("{}", "…").split()) if isinstance(text, str) else ""
+    return f'the code raises "{wording}"' if wording else "the code raises an exception"

@@ -1,0 +1,276 @@
+"""Follows forward() with shapes and dtypes in place of tensors. Nothing of the archive is executed."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tritonlint.artifacts.torchscript.calls import Call, Failure, as_axis
+from tritonlint.artifacts.torchscript.dispatch import Dispatcher, Stop
+from tritonlint.artifacts.torchscript.pickles import Object, Stored
+from tritonlint.artifacts.torchscript.program import Class, Program, dotted_name
+from tritonlint.artifacts.torchscript.values import (
+    INSTANCE,
+    LARGEST,
+    MOST_ITEMS,
+    UNKNOWN,
+    Array,
+    Items,
+    Size,
+    Table,
+    fixed,
+    resolved,
+)
+
+NESTING = 120
+_MOST_TURNS = 256
+_LONGEST_LABEL = 120
+_NAMESPACES = ("torch", "ops.aten", "ops.prim", "")
+
+Scope = dict[str, object]
+
+
+@dataclass(eq=False, slots=True)
+class Module:
+    saved: Object
+    path: str
+
+
+class Interpreter(Dispatcher):
+    def __init__(self, program: Program, steps: int) -> None:
+        super().__init__(steps)
+        self.program = program
+        self._depth = 0
+        self._attributes: dict[tuple[Object, str], object] = {}
+
+    def forward(self, arguments: Sequence[object]) -> object:
+        """Raises Failure where torch would raise, and Stop where the code can be followed no further."""
+        try:
+            return self._invoke(self.program.forward, [Module(self.program.root, ""), *arguments], {})
+        except RecursionError:
+            raise Stop from None
+
+    def _invoke(self, function: ast.FunctionDef, arguments: Sequence[object], keywords: Scope) -> object:
+        names, defaults = [argument.arg for argument in function.args.args], function.args.defaults
+        self.spend(len(names))
+        scope = {name: self._value(node, {}) for name, node in zip(names[::-1], defaults[::-1], strict=False)}
+        scope.update(zip(names, arguments, strict=False), **keywords)
+        last = function.body[-1]
+        if not isinstance(last, ast.Return):
+            raise Stop
+        self._block(function.body[:-1], scope)
+        return self._value(last.value, scope) if last.value else None
+
+    @contextmanager
+    def _nested(self, certain: bool = True) -> Iterator[None]:
+        before = self.certain
+        self.certain &= certain
+        self._depth += 1
+        try:
+            if self._depth > NESTING:
+                raise Stop
+            yield
+        finally:
+            self.certain = before
+            self._depth -= 1
+
+    def _block(self, statements: Iterable[ast.stmt], scope: Scope, certain: bool = True) -> None:
+        with self._nested(certain):
+            for statement in statements:
+                self.spend()
+                self._statement(statement, scope)
+
+    def _statement(self, node: ast.stmt, scope: Scope) -> None:
+        match node:
+            case ast.Assign(targets=[target]) | ast.AnnAssign(target=target) if node.value:
+                self._assign(target, self._value(node.value, scope), scope)
+            case ast.Expr():
+                self._value(node.value, scope)
+            case ast.If():
+                self._branch(node, scope)
+            case ast.For() | ast.While():
+                self._loop(node, scope)
+            case ast.With() if not self.program.autocasts:
+                self._block(node.body, scope)
+            case ast.Pass():
+                pass
+            case _:  # saved code has no early return, break or continue
+                raise Stop
+
+    def _assign(self, target: ast.expr, value: object, scope: Scope) -> None:
+        if isinstance(target, ast.Name):
+            scope[target.id] = value
+        elif isinstance(target, ast.Tuple):
+            items = _elements(value)
+            if items is None or len(items) != len(target.elts):
+                self.forget(value)
+                items = [UNKNOWN] * len(target.elts)
+            self.spend(len(items))
+            for element, item in zip(target.elts, items, strict=True):
+                self._assign(element, item, scope)
+        elif isinstance(target, ast.Attribute):
+            self.forget(value)
+        else:
+            raise Stop
+
+    def _branch(self, node: ast.If, scope: Scope) -> None:
+        condition = self._value(node.test, scope)
+        if isinstance(condition, bool):
+            self._block(node.body if condition else node.orelse, scope)
+            return
+        # A request that gets past a check has certainly taken its other branch.
+        open_branches = [branch for branch in (node.body, node.orelse) if not any(map(_raises, branch))]
+        if len(open_branches) < 2:
+            self._block(open_branches[0] if open_branches else node.body, scope)
+            return
+        self.spend(len(scope) // 8)
+        scopes, failures = [], []
+        for branch in open_branches:
+            try:
+                self._block(branch, inner := dict(scope), certain=False)
+                scopes.append(inner)
+            except Failure as failure:
+                failures.append(failure)
+        if not scopes:
+            raise failures[0]
+        first, last = scopes[0], scopes[-1]
+        scope.update({name: self.join(value, last.get(name, UNKNOWN)) for name, value in first.items()})
+
+    def _loop(self, node: ast.For | ast.While, scope: Scope) -> None:
+        match node:
+            case ast.For(iter=ast.Call(func=ast.Name(id="range"), args=[limit])):
+                turns = fixed(as_axis(self._value(limit, scope)))
+                if turns is not None and turns <= _MOST_TURNS:
+                    for turn in range(turns):
+                        self._assign(node.target, turn, scope)
+                        self._block(node.body, scope)
+                    return
+        for inner in ast.walk(node):
+            self.spend()
+            if isinstance(inner, ast.Name):
+                self.forget(scope.get(inner.id))
+                if isinstance(inner.ctx, ast.Store):
+                    scope[inner.id] = UNKNOWN
+            elif isinstance(inner, ast.Attribute):
+                self.check_followable(inner.attr)
+
+    def _value(self, node: ast.expr, scope: Scope) -> object:
+        self.spend()
+        match node:
+            case ast.Name():
+                return scope.get(node.id, UNKNOWN)
+            case ast.Constant(value=value):
+                is_plain = isinstance(value, str | float | None) or (isinstance(value, int) and value <= LARGEST)
+                return value if is_plain else UNKNOWN
+            case ast.Call():
+                return self._call(node, scope)
+            case ast.Attribute():
+                return self._dotted(node, scope)
+            case ast.List() | ast.Tuple():
+                items = [self._value(element, scope) for element in node.elts]
+                return Items(items) if isinstance(node, ast.List) else tuple(items)
+            case ast.UnaryOp(op=ast.USub()):
+                number = self._value(node.operand, scope)
+                return -number if isinstance(number, int | float) else UNKNOWN
+            case ast.Subscript():
+                return self._item(self._value(node.value, scope), self._value(node.slice, scope))
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.expr):
+                self.forget(self._value(child, scope))
+        return UNKNOWN
+
+    def _item(self, container: object, key: object) -> object:
+        if isinstance(container, Table) and container.items is not None and isinstance(key, str):
+            container.reads[key] = self.certain or container.reads.get(key, False)
+            return container.items.get(key, Array(device=INSTANCE))
+        items, index = _elements(container), resolved(key) if isinstance(key, Size) else key
+        if items is not None and isinstance(index, int) and -len(items) <= index < len(items):
+            return items[index]
+        self.forget(container)
+        return UNKNOWN
+
+    def _dotted(self, node: ast.Attribute, scope: Scope) -> object:
+        name = dotted_name(node)
+        if name.startswith("__torch__."):
+            definition = self.program.find(name)
+            return definition if isinstance(definition, ast.FunctionDef) else UNKNOWN
+        if name.startswith("CONSTANTS.c"):
+            index, constants = name.removeprefix("CONSTANTS.c"), self.program.constants
+            known = index.isdecimal() and len(index) < 9 and int(index) < len(constants)
+            return self._loaded(constants[int(index)], f"constant {index}") if known else UNKNOWN
+        return self._attribute(self._value(node.value, scope), node.attr)
+
+    def _attribute(self, owner: object, name: object) -> object:
+        if not isinstance(owner, Module) or not isinstance(name, str):
+            self.forget(owner)
+            return UNKNOWN
+        saved = owner.saved
+        if (saved, name) not in self._attributes:
+            definition = self.program.find(saved.class_name)
+            as_saved = isinstance(definition, Class) and "__setstate__" not in definition.methods
+            state = saved.state if as_saved and isinstance(saved.state, dict) else {}
+            value = UNKNOWN if name in self.program.changing else state.get(name, UNKNOWN)
+            label = f"{owner.path}.{name}".lstrip(".")[-_LONGEST_LABEL:]
+            self._attributes[saved, name] = self._loaded(value, label)
+        return self._attributes[saved, name]
+
+    def _loaded(self, value: object, label: str, nested: bool = False) -> object:
+        if isinstance(value, Stored):
+            return Array(value.dtype, value.shape, True, INSTANCE, label if value.shape else "")
+        if isinstance(value, Object):
+            return Module(value, label)
+        # An empty list is there to be filled, by this request or an earlier one.
+        if isinstance(value, list | tuple) and not nested and 0 < len(value) <= MOST_ITEMS:
+            self.spend(len(value))
+            items = [self._loaded(item, label, nested=True) for item in value]
+            return Items(items) if isinstance(value, list) else tuple(items)
+        return value if isinstance(value, int | float | str | None) else UNKNOWN
+
+    def _call(self, node: ast.Call, scope: Scope) -> object:
+        name = dotted_name(node.func)
+        if name in ("annotate", "unchecked_cast") and len(node.args) == 2:
+            return self._cast(dotted_name(node.args[0]), self._value(node.args[1], scope))
+        arguments = [self._value(argument, scope) for argument in node.args]
+        keywords = {keyword.arg or "": self._value(keyword.value, scope) for keyword in node.keywords}
+        if name == "getattr" and len(arguments) == 2:
+            return self._attribute(*arguments)
+        namespace, _, operator = name.rpartition(".")
+        if name and namespace in _NAMESPACES and name not in scope:
+            return self.apply(Call(operator, arguments, keywords, self.certain))
+        callee: object
+        if name.startswith("__torch__."):
+            callee = self.program.find(name)
+        elif isinstance(node.func, ast.Attribute):
+            owner = self._value(node.func.value, scope)
+            definition = self.program.find(owner.saved.class_name) if isinstance(owner, Module) else None
+            callee = definition.methods.get(node.func.attr) if isinstance(definition, Class) else None
+            arguments.insert(0, owner)
+        else:
+            callee = self._value(node.func, scope)
+        if isinstance(callee, ast.FunctionDef):
+            return self._invoke(callee, arguments, keywords)
+        if isinstance(callee, Class) and callee.fields is not None:
+            return tuple(arguments)
+        self.forget(*arguments, *keywords.values())
+        return UNKNOWN
+
+    def _cast(self, type_name: str, value: object) -> object:
+        """`annotate` also stands for the conversion of a tensor to a number or a list."""
+        if isinstance(value, Array) and type_name != "Tensor":
+            return UNKNOWN if value.number is None or type_name not in ("int", "number") else value.number
+        return value
+
+
+def _elements(value: object) -> Sequence[object] | None:
+    if isinstance(value, Items):
+        return value.items
+    return value if isinstance(value, tuple) and not isinstance(value, Array) else None
+
+
+def _raises(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(value=ast.Call(func=ast.Attribute(attr="RaiseException"))):
+            return True
+    return False

@@ -1,0 +1,196 @@
+"""The layers, whose weights and settings tie an input's sizes and dtype down."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tritonlint.artifacts.torchscript.calls import Call, Unfollowed, as_tensor, operator
+from tritonlint.artifacts.torchscript.values import FLOATS, INT32, INT64, Array, Axis, Items, Size, fixed
+
+_LAST = "on the last axis"
+
+
+def _common_dtype(call: Call, tensor: Array, weight: Array) -> int | None:
+    call.need_dtype(tensor, [weight.dtype])
+    return tensor.dtype if weight.dtype is None else weight.dtype
+
+
+@operator("linear")
+def _linear(call: Call) -> object:
+    tensor, weight = call.with_rank(call.tensor(), 1), call.tensor(1)
+    dtype = _common_dtype(call, tensor, weight)
+    if not weight.ranked or len(weight.axes) != 2:
+        return Array(dtype)
+    call.need_size(tensor.axes[-1], weight.axes[1], _LAST)
+    return tensor.shaped([*tensor.axes[:-1], weight.axes[0]]).typed(dtype)
+
+
+@operator("matmul mm bmm addmm baddbmm")
+def _matrix_product(call: Call) -> object:
+    first = int("add" in call.name)
+    left, right = call.tensor(first), call.tensor(first + 1)
+    dtype = _common_dtype(call, right, left) if left.label else _common_dtype(call, left, right)
+    if call.name != "matmul":
+        rank = 3 if call.name.startswith("b") else 2
+        left, right = call.with_rank(left, rank, rank), call.with_rank(right, rank, rank)
+    left = call.with_rank(left, 1)
+    if right.ranked and len(right.axes) == 1:
+        call.need_size(left.axes[-1], right.axes[0], _LAST)
+        return left.shaped(left.axes[:-1]).typed(dtype)
+    if len(right.axes) < 2:
+        return Array(dtype)
+    call.need_size(left.axes[-1], right.axes[-2], _LAST)
+    if right.ranked and len(right.axes) == 2:
+        return left.shaped([*left.axes[:-1], right.axes[-1]]).typed(dtype)
+    if len(left.axes) < 2:
+        return Array(dtype, right.axes[-1:])
+    batch = call.broadcast(left.shaped(left.axes[:-2]), right.shaped(right.axes[:-2]))
+    return batch.shaped([*batch.axes, left.axes[-2], right.axes[-1]]).typed(dtype)
+
+
+@operator("embedding")
+def _embedding(call: Call) -> object:
+    weight, indices = call.tensor(), call.tensor(1)
+    call.need_dtype(indices, (INT64, INT32))
+    return indices.shaped([*indices.axes, weight.axes[-1] if weight.axes else Size()]).typed(weight.dtype)
+
+
+@operator("layer_norm rms_norm")
+def _layer_norm(call: Call) -> object:
+    sizes = call.sizes(1)
+    tensor = call.with_rank(call.tensor(), len(sizes))
+    call.need_dtype(tensor, FLOATS)
+    for back, size in enumerate(reversed(sizes), 1):
+        call.need_size(tensor.axes[-back], size, _LAST if back == 1 else f"on axis -{back}")
+    return tensor
+
+
+@operator("batch_norm instance_norm group_norm")
+def _channel_norm(call: Call) -> object:
+    tensor = call.with_rank(call.tensor(), 2)
+    call.need_dtype(tensor, FLOATS)
+    statistics = [value for value in call.arguments[1:5] if isinstance(value, Array) and len(value.axes) == 1]
+    if tensor.ranked and statistics:
+        call.need_size(tensor.axes[1], statistics[0].axes[0], "channels")
+    return tensor
+
+
+def _slid(call: Call, axis: Axis, kernel: int, stride: int, padding: int, dilation: int, ceil: int = False) -> Axis:
+    """How many places a window has along an axis."""
+    size = fixed(axis)
+    if size is None or stride < 1:
+        return Size()
+    room = size + 2 * padding - dilation * (kernel - 1) - 1
+    count = (room + (stride - 1 if ceil else 0)) // stride + 1
+    if count < 1:
+        raise call.fail(f"gets an axis of size {size}, too small for its window of {kernel}")
+    return count - 1 if ceil and (count - 1) * stride >= size + padding else count
+
+
+@operator("_convolution convolution conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d")
+def _convolution(call: Call) -> object:
+    weight, general = call.ranked(1), "convolution" in call.name
+    sizes = [size for size in map(fixed, weight.axes) if size is not None]
+    count = len(sizes) - 2
+    if count < 1 or len(sizes) != len(weight.axes):
+        raise Unfollowed
+    transposed = call.integer(6) if general else "transpose" in call.name
+    dilation_at, extra_at, groups_at = (5, 7, 8) if general else (7, 5, 6) if transposed else (5, 99, 6)
+    groups = call.integer(groups_at, "groups", 1)
+    # Only the named forms take an input without a batch axis. Tracing writes the general form.
+    tensor = call.with_rank(call.tensor(), count + 1 + general, count + 2)
+    dtype = _common_dtype(call, tensor, weight)
+    call.need_size(tensor.axes[-count - 1], sizes[0] if transposed else sizes[1] * groups, "channels")
+    old, padding = tensor.axes[-count:], call.get(4, "padding")
+    spatial: Sequence[Axis] = old
+    if padding != "same":
+        strides = call.integers(3, "stride", [1], count)
+        paddings = [0] * count if padding == "valid" else call.integers(4, "padding", [0], count)
+        dilations = call.integers(dilation_at, "dilation", [1], count)
+        windows = list(zip(old, sizes[2:], strides, paddings, dilations, strict=True))
+        if transposed:
+            extras = call.integers(extra_at, "output_padding", [0], count)
+            spatial = [_spread(*window, extra) for window, extra in zip(windows, extras, strict=True)]
+        else:
+            spatial = [_slid(call, *window) for window in windows]
+    channels = sizes[1] * groups if transposed else sizes[0]
+    return tensor.shaped([*tensor.axes[: -count - 1], channels, *spatial]).typed(dtype)
+
+
+def _spread(axis: Axis, kernel: int, stride: int, padding: int, dilation: int, extra: int) -> Axis:
+    size = fixed(axis)
+    return Size() if size is None else (size - 1) * stride - 2 * padding + dilation * (kernel - 1) + extra + 1
+
+
+def _spatial_axes(call: Call) -> int:
+    return next(int(character) for character in call.name if character.isdigit())
+
+
+def _for_each_rank(*stems: str) -> str:
+    return " ".join(f"{stem}{count}d" for stem in stems for count in (1, 2, 3))
+
+
+@operator(_for_each_rank("max_pool", "avg_pool"))
+def _pool(call: Call) -> object:
+    count, is_max = _spatial_axes(call), call.name.startswith("max")
+    tensor = call.with_rank(call.tensor(), count + 1, count + 2)
+    kernels = call.integers(1, "kernel_size", (), count)
+    strides, paddings = call.integers(2, "stride", kernels, count), call.integers(3, "padding", [0], count)
+    dilations = call.integers(4, "dilation", [1], count) if is_max else [1] * count
+    ceil = call.integer(4 + is_max, "ceil_mode", False)
+    windows = zip(tensor.axes[-count:], kernels, strides, paddings, dilations, strict=True)
+    return tensor.shaped([*tensor.axes[:-count], *(_slid(call, *window, ceil) for window in windows)])
+
+
+def _resized(call: Call, tensor: Array, count: int) -> Array:
+    target = call.get(1, "output_size")
+    known = isinstance(target, Items) and len(target.items or ()) == count
+    return tensor.shaped([*tensor.axes[:-count], *(call.sizes(1, "output_size") if known else _unknown(count))])
+
+
+def _unknown(count: int) -> list[Axis]:
+    return [Size() for _ in range(count)]
+
+
+@operator(_for_each_rank("adaptive_avg_pool", "adaptive_max_pool"))
+def _adaptive_pool(call: Call) -> object:
+    count = _spatial_axes(call)
+    result = _resized(call, call.with_rank(call.tensor(), count), count)
+    return (result, result.typed(INT64)) if "max" in call.name else result
+
+
+@operator(f"{_for_each_rank('upsample_nearest')} upsample_linear1d upsample_bilinear2d upsample_bicubic2d")
+def _upsample(call: Call) -> object:
+    count = _spatial_axes(call)
+    tensor, factors = call.with_rank(call.tensor(), count + 2, count + 2), call.arguments[-1]
+    if call.get(1) is not None or not isinstance(factors, Items) or len(factors.items or ()) != count:
+        return _resized(call, tensor, count)
+    scaled = [
+        int(size * factor) if size is not None and isinstance(factor, float) and 0 < factor < 1e6 else Size()
+        for size, factor in zip(map(fixed, tensor.axes[2:]), factors.items or (), strict=True)
+    ]
+    return tensor.shaped([*tensor.axes[:2], *scaled])
+
+
+@operator("scaled_dot_product_attention")
+def _attention(call: Call) -> object:
+    query, value = call.with_rank(call.tensor(), 2), call.with_rank(call.tensor(2), 2)
+    if call.keywords.get("enable_gqa", False) is not False:
+        return query.shaped([*query.axes[:-1], value.axes[-1]])
+    others = [call.with_rank(call.tensor(1), 2), value]
+    batch = call.broadcast(*(tensor.shaped(tensor.axes[:-2]) for tensor in (query, *others)))
+    return batch.shaped([*batch.axes, query.axes[-2], value.axes[-1]]).typed(query.dtype)
+
+
+@operator("lstm gru rnn_tanh rnn_relu")
+def _recurrent(call: Call) -> object:
+    if not isinstance(call.get(3), bool) or len(call.items(2)) < 2:  # the form for packed sequences differs here
+        raise Unfollowed
+    inward, hidden = (call.with_rank(as_tensor(weight), 2, 2) for weight in call.items(2)[:2])
+    tensor = call.with_rank(call.tensor(), 3, 3)
+    dtype = _common_dtype(call, tensor, inward)
+    call.need_size(tensor.axes[-1], inward.axes[1], _LAST)
+    width = fixed(hidden.axes[1])
+    output = tensor.shaped([*tensor.axes[:2], Size() if width is None else width * (1 + call.integer(7))])
+    states = call.items(1) if call.name == "lstm" else [call.get(1)]
+    return (output.typed(dtype), *(as_tensor(state).typed(dtype) for state in states))

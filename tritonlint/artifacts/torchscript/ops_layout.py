@@ -1,0 +1,264 @@
+"""Operators that rearrange, cut and join tensors. Each keeps the dtype even where the shape is lost."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from math import prod
+
+from tritonlint.artifacts.torchscript.calls import OPERATORS, Call, Unfollowed, as_axis, as_tensor, operator
+from tritonlint.artifacts.torchscript.values import (
+    LARGEST,
+    MOST_ITEMS,
+    UNKNOWN,
+    Array,
+    Axis,
+    Items,
+    Size,
+    fixed,
+    resolved,
+)
+
+Layout = Callable[[Call, Array], Array]
+
+
+def _layout(names: str) -> Callable[[Layout], Layout]:
+    def register(function: Layout) -> Layout:
+        def apply(call: Call) -> object:
+            tensor = call.tensor()
+            try:
+                return function(call, tensor)
+            except Unfollowed:
+                return Array(tensor.dtype)
+
+        operator(names)(apply)
+        return function
+
+    return register
+
+
+def _factors(axes: Sequence[Axis]) -> tuple[int, Counter[Size]]:
+    sizes = [resolved(axis) for axis in axes]
+    return prod(size for size in sizes if isinstance(size, int)), Counter(s for s in sizes if isinstance(s, Size))
+
+
+def _product(axes: Sequence[Axis]) -> Axis:
+    number, unknown = _factors(axes)
+    if number == 1 and unknown.total() == 1:
+        return next(iter(unknown))
+    return Size() if unknown or number >= LARGEST else number
+
+
+def _spliced(tensor: Array, index: int, *axes: Axis) -> Array:
+    return tensor.shaped([*tensor.axes[:index], *axes, *tensor.axes[index + 1 :]])
+
+
+def _regrouped(call: Call, old: Sequence[Axis] | None, new: Sequence[Axis]) -> list[Axis]:
+    """`new` with its -1 worked out, once it is seen to hold the elements of `old`."""
+    stated = [axis for axis in new if axis != -1]
+    (have, have_unknown), (want, want_unknown) = _factors(old or ()), _factors(stated)
+    rest: Axis = Size()
+    if old is not None and have_unknown == want_unknown and 0 < want < LARGEST and have < LARGEST:
+        if have % want if len(stated) < len(new) else have != want:
+            shown = ", ".join(str(fixed(axis) or "?") for axis in new)
+            raise call.fail(f"cannot arrange {'a multiple of ' * bool(have_unknown)}{have} elements as [{shown}]")
+        rest = have // want
+    return [rest if axis == -1 else axis for axis in new]
+
+
+@operator("view reshape")
+def _view(call: Call) -> object:
+    tensor, target = call.tensor(), call.get(1)
+    if not isinstance(target, Items):  # view also takes a dtype
+        return Array(tensor.dtype if call.name == "reshape" else None)
+    if target.items is None:
+        return Array(tensor.dtype)
+    axes = _regrouped(call, tensor.axes if tensor.ranked else None, call.sizes(1))
+    return Array(tensor.dtype, (), True).shaped(axes)
+
+
+@_layout("view_as reshape_as expand_as")
+def _as_other(call: Call, tensor: Array) -> Array:
+    return call.tensor(1).typed(tensor.dtype)
+
+
+@_layout("flatten")
+def _flatten(call: Call, tensor: Array) -> Array:
+    start, end = call.integer(1, "start_dim", 0), call.integer(2, "end_dim", -1)
+    if not tensor.ranked and 0 <= start < 8 and end == -1:
+        return Array(tensor.dtype, tuple(Size() for _ in range(start + 1)), True)
+    first, last = call.index(tensor, start), call.index(tensor, end)
+    return tensor.shaped([*tensor.axes[:first], _product(tensor.axes[first : last + 1]), *tensor.axes[last + 1 :]])
+
+
+@_layout("unflatten")
+def _unflatten(call: Call, tensor: Array) -> Array:
+    index = call.index(tensor, call.integer(1))
+    return _spliced(tensor, index, *_regrouped(call, [tensor.axes[index]], call.sizes(2)))
+
+
+@_layout("permute")
+def _permute(call: Call, tensor: Array) -> Array:
+    order = call.integers(1, "dims")
+    tensor = call.with_rank(tensor, len(order), len(order))
+    return tensor.shaped([tensor.axes[call.index(tensor, axis)] for axis in order])
+
+
+@_layout("transpose swapaxes t")
+def _transpose(call: Call, tensor: Array) -> Array:
+    pair = (0, -1) if call.name == "t" else (call.integer(1), call.integer(2))
+    one, other = (call.index(tensor, axis) for axis in pair)
+    axes = list(tensor.axes)
+    axes[one], axes[other] = axes[other], axes[one]
+    return tensor.shaped(axes)
+
+
+@_layout("unsqueeze")
+def _unsqueeze(call: Call, tensor: Array) -> Array:
+    index = call.index(tensor, call.integer(1, "dim"), added=1)
+    return tensor.shaped([*tensor.axes[:index], 1, *tensor.axes[index:]])
+
+
+@_layout("squeeze")
+def _squeeze(call: Call, tensor: Array) -> Array:
+    chosen = call.integers(1, "dim") if call.get(1, "dim") is not None else range(len(call.ranked().axes))
+    sizes = {index: fixed(tensor.axes[index]) for index in (call.index(tensor, axis) for axis in chosen)}
+    if None in sizes.values():
+        raise Unfollowed
+    return tensor.shaped([axis for index, axis in enumerate(tensor.axes) if sizes.get(index) != 1])
+
+
+@_layout("expand")
+def _expand(call: Call, tensor: Array) -> Array:
+    sizes = call.sizes(1)
+    call.with_rank(tensor, 0, len(sizes))
+    old = [*(Size() for _ in sizes[len(tensor.axes) :]), *tensor.axes]
+    axes = [have if want == -1 else want for have, want in zip(old, sizes, strict=True)]
+    call.broadcast(tensor, Array(None, tuple(axes), True))
+    return Array(tensor.dtype, (), True).shaped(axes)
+
+
+@_layout("repeat")
+def _repeat(call: Call, tensor: Array) -> Array:
+    counts = call.sizes(1)
+    call.with_rank(call.ranked(), 0, len(counts))
+    old = [*(1 for _ in counts[len(tensor.axes) :]), *tensor.axes]
+    return tensor.shaped([_product(pair) for pair in zip(old, counts, strict=True)])
+
+
+@_layout("select")
+def _select(call: Call, tensor: Array) -> Array:
+    index = call.index(tensor, call.integer(1))
+    size, position = fixed(tensor.axes[index]), call.get(2)
+    if size is not None and isinstance(position, int) and not -size <= position < size:
+        raise call.fail(f"takes item {position} of an axis of size {size}")
+    return _spliced(tensor, index)
+
+
+def _bounds(call: Call, position: int) -> slice:
+    start, end = (
+        None if call.get(position + offset, name) is None else call.integer(position + offset, name)
+        for offset, name in enumerate(("start", "end"))
+    )
+    step = call.integer(position + 2, "step", 1)
+    if step < 1:
+        raise Unfollowed
+    return slice(start, end, step)
+
+
+@_layout("slice")
+def _slice_tensor(call: Call, tensor: Array) -> Array:
+    index = call.index(tensor, call.integer(1, "dim", 0))
+    try:
+        bounds, size = _bounds(call, 2), fixed(tensor.axes[index])
+    except Unfollowed:
+        return _spliced(tensor, index, Size())
+    if size is not None:
+        return _spliced(tensor, index, len(range(min(size, LARGEST - 1))[bounds]))
+    whole = not bounds.start and bounds.stop in (None, LARGEST - 1) and bounds.step == 1
+    return _spliced(tensor, index, tensor.axes[index] if whole else Size())
+
+
+_tensor_slice = OPERATORS["slice"]
+
+
+@operator("slice")
+def _slice(call: Call) -> object:
+    if isinstance(call.get(0), Items):
+        return Items(call.items(0)[_bounds(call, 1)])
+    return UNKNOWN if call.get(0) is UNKNOWN else _tensor_slice(call)
+
+
+@_layout("narrow")
+def _narrow(call: Call, tensor: Array) -> Array:
+    return _spliced(tensor, call.index(tensor, call.integer(1)), as_axis(call.get(3)))
+
+
+@_layout("index_select")
+def _index_select(call: Call, tensor: Array) -> Array:
+    indices = call.tensor(2)
+    count = _product(indices.axes) if indices.ranked else Size()
+    return _spliced(tensor, call.index(tensor, call.integer(1)), count)
+
+
+@_layout("gather")
+def _gather(call: Call, tensor: Array) -> Array:
+    return call.tensor(2).typed(tensor.dtype)
+
+
+@operator("index masked_select")
+def _picked(call: Call) -> object:
+    tensor = call.get(0)
+    if not isinstance(tensor, Array):
+        raise Unfollowed
+    return Array(tensor.dtype)
+
+
+@_layout("pad constant_pad_nd reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d")
+def _pad(call: Call, tensor: Array) -> Array:
+    amounts = [fixed(amount) for amount in call.sizes(1)]
+    axes = list(call.with_rank(tensor, len(amounts) // 2).axes)
+    for back, (before, after) in enumerate(zip(amounts[::2], amounts[1::2], strict=False), 1):
+        size = fixed(axes[-back])
+        if (before, after) != (0, 0):
+            axes[-back] = Size() if size is None or before is None or after is None else max(size + before + after, 0)
+    return tensor.shaped(axes)
+
+
+@operator("cat concat stack")
+def _join(call: Call) -> object:
+    tensors = [as_tensor(item) for item in call.items(0)]
+    dtypes = {tensor.dtype for tensor in tensors}
+    dtype = dtypes.pop() if len(dtypes) == 1 else None
+    # cat skips an empty vector, whatever the rank of the others.
+    skippable = call.name != "stack" and any(len(t.axes) == 1 and not fixed(t.axes[0]) for t in tensors)
+    if not tensors or skippable or not all(tensor.ranked for tensor in tensors):
+        return Array(dtype)
+    first = tensors[0].typed(dtype)
+    index = call.index(first, call.integer(1, "dim", 0), added=call.name == "stack")
+    for tensor in tensors[1:]:
+        call.with_rank(tensor, len(first.axes), len(first.axes))
+        for position, (axis, wanted) in enumerate(zip(tensor.axes, first.axes, strict=True)):
+            if position != index or call.name == "stack":
+                call.need_size(axis, wanted, f"on axis {position} of every part")
+    if call.name == "stack":
+        return first.shaped([*first.axes[:index], len(tensors), *first.axes[index:]])
+    sizes = [fixed(tensor.axes[index]) for tensor in tensors]
+    return _spliced(first, index, Size() if None in sizes else sum(size or 0 for size in sizes))
+
+
+@operator("chunk split split_with_sizes unbind")
+def _cut(call: Call) -> object:
+    tensor = call.tensor()
+    index = call.index(tensor, call.integer(1 if call.name == "unbind" else 2, "dim", 0))
+    if isinstance(call.get(1), Items):
+        return Items([_spliced(tensor, index, size) for size in call.sizes(1)])
+    total, amount = fixed(tensor.axes[index]), 1 if call.name == "unbind" else call.integer(1)
+    if total is None or total < 1 or amount < 1:
+        raise Unfollowed
+    step = -(-total // amount) if call.name == "chunk" else amount
+    if total // step > MOST_ITEMS:
+        raise Unfollowed
+    if call.name == "unbind":
+        return Items([_spliced(tensor, index)] * total)
+    return Items([_spliced(tensor, index, min(step, total - start)) for start in range(0, total, step)])

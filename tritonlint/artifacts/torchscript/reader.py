@@ -1,0 +1,196 @@
+"""Turns a TorchScript archive into a Signature.
+
+An argument or result that is no tensor has its TorchScript type, such as `List[Tensor]`, in place of a dtype.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from tritonlint.artifacts.signature import ANY_RANK, Signature, Tensor
+from tritonlint.artifacts.torchscript import pickles
+from tritonlint.artifacts.torchscript.archive import Archive, open_torchscript
+from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, Spec
+from tritonlint.artifacts.torchscript.program import Class, Program, dotted_name
+from tritonlint.artifacts.torchscript.values import DTYPES
+from tritonlint.errors import NotChecked, OverLimit, Unreadable
+from tritonlint.files import File
+from tritonlint.triton.pytorch import ANY_TYPE, BFLOAT16, DEFAULT_TRAIT, DICT_TRAIT, TUPLE_TRAIT
+
+MOST_TENSORS = 2000
+_TYPE_DEPTH = 4
+_STRINGS = Tensor(None, ("TYPE_STRING",), (None,), dtype_evidence="its type is List[str]")
+
+
+@dataclass(frozen=True)
+class Script:
+    """What a lock file does not keep.
+
+    Attributes:
+        flow: None if the code could not be followed soundly.
+        demands: For each input that is a tensor.
+        example_inputs: The Triton type and shape of each input that the model was traced with; empty if unknown.
+        operators: The namespace and name of each operator that is called through `ops`.
+    """
+
+    file: File
+    flow: Flow | None
+    demands: Mapping[str, Demands]
+    example_inputs: tuple[tuple[str, tuple[int, ...]], ...]
+    operators: tuple[tuple[str, str], ...]
+
+
+def read_torchscript(file: File) -> Signature:
+    with open_torchscript(file) as archive:
+        program = Program(archive)
+        traced_with = _traced_with(archive)
+    arguments = {argument.arg: _type_name(argument.annotation) for argument in program.forward.args.args[1:]}
+    takes_dict = len(arguments) == 1 and next(iter(arguments.values())) == "Dict[str, Tensor]"
+    flow = Flow(program, list(arguments), [name for name, kind in arguments.items() if kind == "Tensor"], takes_dict)
+    defaults = list(arguments)[len(arguments) - len(program.forward.args.defaults) :]
+    traits = [f"{DEFAULT_TRAIT}{name}" for name in defaults]
+    if takes_dict:
+        traits.append(DICT_TRAIT)
+        inputs = [Tensor(key, optional=not always) for key, always in flow.keys().items()]
+    else:
+        inputs = [replace(_of_type(kind), name=name) for name, kind in arguments.items()]
+    outputs, is_tuple = _returned(program)
+    traits += [TUPLE_TRAIT] * is_tuple
+    if len(inputs) + len(outputs or ()) > MOST_TENSORS:
+        raise OverLimit(f"forward() in {file.name} has over {MOST_TENSORS:,} arguments and results")
+
+    names = [tensor.name or "" for tensor in inputs]
+    examples = _examples(traced_with, names, takes_dict)
+    traced = flow.run({name: Spec(dtype, shape, True) for name, (dtype, shape) in examples.items()})
+    # torch ran the example, so a failure here shows that something in this model is misread.
+    is_sound = traced.failure is None
+    demands = {name: flow.demands(name) for name, t in zip(names, inputs, strict=True) if is_sound and not t.dtypes}
+    inputs = [
+        _input(tensor, demands[name], examples.get(name)) if name in demands else tensor
+        for name, tensor in zip(names, inputs, strict=True)
+    ]
+    if outputs and is_sound:
+        general = flow.run({tensor.name or "": loosest_spec(tensor) for tensor in inputs})
+        outputs = with_results(outputs, general.outputs)
+        if examples and len(traced.outputs) == len(outputs):
+            ranks = [len(spec.shape) if spec and spec.ranked else None for spec in traced.outputs]
+            outputs = [replace(tensor, usual_rank=rank) for tensor, rank in zip(outputs, ranks, strict=True)]
+    operators = tuple(sorted(program.operators))
+    details = Script(file, flow if is_sound else None, demands, tuple(examples.values()), operators)
+    return Signature(tuple(inputs), tuple(outputs or ()), not takes_dict, outputs is not None, tuple(traits), details)
+
+
+def _traced_with(archive: Archive) -> list[object]:
+    """libtorch serves a model without its example, so a damaged one is no fault."""
+    try:
+        saved = pickles.load(archive, "traced_inputs") if "traced_inputs.pkl" in archive.members else None
+    except (Unreadable, NotChecked):
+        return []
+    values = saved.get("forward") if isinstance(saved, dict) else None
+    return values if isinstance(values, list) else []
+
+
+def _examples(values: list[object], names: list[str], takes_dict: bool) -> dict[str, tuple[str, tuple[int, ...]]]:
+    if takes_dict:
+        values = [values[0].get(name) for name in names] if values and isinstance(values[0], dict) else []
+    known = [
+        (DTYPES[value.dtype].triton, value.shape)
+        for value in values
+        if isinstance(value, pickles.Stored) and value.dtype is not None
+    ]
+    return dict(zip(names, known, strict=True)) if len(known) == len(values) == len(names) else {}
+
+
+def _parameters(node: ast.expr | None) -> tuple[str, list[ast.expr]]:
+    """A type's name, and what stands in its brackets."""
+    if not isinstance(node, ast.Subscript):
+        return dotted_name(node), []
+    return dotted_name(node.value), node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+
+
+def _type_name(node: ast.expr | None, depth: int = _TYPE_DEPTH) -> str:
+    if node is None:
+        return "Tensor"
+    name, parameters = _parameters(node)
+    name = name.rpartition(".")[2][:80] or "None"
+    if not parameters:
+        return name
+    return f"{name}[{', '.join(_type_name(each, depth - 1) for each in parameters[:8]) if depth else '…'}]"
+
+
+def _of_type(type_name: str) -> Tensor:
+    return (
+        Tensor(None) if type_name == "Tensor" else _STRINGS if type_name == "List[str]" else Tensor(None, (type_name,))
+    )
+
+
+def _without_optional(node: ast.expr | None) -> ast.expr | None:
+    name, parameters = _parameters(node)
+    return parameters[0] if name == "Optional" and parameters else node
+
+
+def _result(node: ast.expr | None) -> Tensor:
+    """The backend looks at the value, so a type that allows a tensor proves nothing."""
+    node = _without_optional(node)
+    return _of_type(ANY_TYPE if _parameters(node)[0] in ("Any", "Union") else _type_name(node))
+
+
+def _returned(program: Program) -> tuple[list[Tensor] | None, bool]:
+    """The results by their types, and whether they come in a tuple. None if the type does not tell."""
+    node = _without_optional(program.forward.returns)
+    name, parameters = _parameters(node)
+    definition = program.find(name)
+    if isinstance(definition, Class) and definition.fields is not None:
+        return [replace(_result(kind), name=field) for field, kind in definition.fields.items()], True
+    if name == "Tuple":
+        return list(map(_result, parameters)), True
+    unknown = name in ("", "Any", "Union") or (name.startswith("__torch__") and definition is None)
+    return None if unknown else [_result(node)], False
+
+
+def _input(tensor: Tensor, demands: Demands, example: tuple[str, tuple[int, ...]] | None) -> Tensor:
+    carried = [dtype for dtype in demands.dtypes if dtype != "TYPE_BF16"]
+    carried.sort(key=lambda dtype: example is None or dtype != example[0])
+    tensor = replace(
+        tensor,
+        dtypes=tuple(carried) or (BFLOAT16,) * bool(demands.dtypes),
+        dtype_evidence=demands.dtype_reason,
+        usual_rank=len(example[1]) if example else None,
+    )
+    if not demands.shapes:
+        return tensor
+    lowest, highest = min(demands.shapes), max(demands.shapes)
+    columns = zip(*(shape[-lowest:] for shape, _ in demands.shapes.values()), strict=True)
+    shape = tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in columns)
+    if shape == (None,) and highest == HIGHEST_RANK:
+        return tensor
+    extra_axes = ANY_RANK if highest == HIGHEST_RANK else highest - lowest
+    return replace(tensor, shape=shape, extra_axes=extra_axes, shape_evidence=demands.shapes[lowest][1])
+
+
+def loosest_spec(tensor: Tensor) -> Spec:
+    """What holds for every value that an input can take."""
+    shape = tuple(axis if isinstance(axis, int) else None for axis in tensor.shape or ())
+    dtype = tensor.dtypes[0] if len(tensor.dtypes) == 1 else None
+    return Spec(dtype, shape, tensor.shape is not None and not tensor.extra_axes)
+
+
+def with_results(outputs: list[Tensor], results: tuple[Spec | None, ...]) -> list[Tensor]:
+    """The outputs, with what a run has shown of them."""
+    if len(results) != len(outputs):
+        return outputs
+    return [_with_result(tensor, spec) for tensor, spec in zip(outputs, results, strict=True)]
+
+
+def _with_result(tensor: Tensor, spec: Spec | None) -> Tensor:
+    if spec is None:
+        return replace(tensor, dtypes=("None",), shape=None)
+    evidence = f"followed through the code from {spec.origin or 'the inputs'}"
+    if spec.dtype:
+        dtype = BFLOAT16 if spec.dtype == "TYPE_BF16" else spec.dtype
+        tensor = replace(tensor, dtypes=(dtype,), dtype_evidence=evidence)
+    if spec.shape or spec.ranked:
+        tensor = replace(tensor, shape=spec.shape, extra_axes=0 if spec.ranked else ANY_RANK, shape_evidence=evidence)
+    return tensor

@@ -1,0 +1,106 @@
+"""Tries given inputs on forward(), and looks for the nearest ones that work where they do not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from tritonlint.artifacts.torchscript.calls import Failure
+from tritonlint.artifacts.torchscript.flow import Flow, Outcome, Shape, Spec
+
+_MOST_ATTEMPTS = 12
+_USUAL_DTYPES = ("TYPE_FP32", "TYPE_INT64", "TYPE_FP16", "TYPE_FP64")
+
+Inputs = Mapping[str, Spec]
+
+
+class Trial(NamedTuple):
+    """What comes of some inputs.
+
+    Attributes:
+        outcomes: For each batch size that was tried; for size 0 alone, without batching.
+        failure: Why no batch size works with the inputs as given.
+        amended: Inputs that work in place of those given, if there is a failure and any were found.
+    """
+
+    outcomes: Mapping[int, Outcome]
+    failure: Failure | None
+    amended: Inputs
+
+    @property
+    def outputs(self) -> tuple[Spec | None, ...]:
+        """What holds at every batch size that works."""
+        results = [outcome.outputs for outcome in self.outcomes.values() if outcome.failure is None]
+        return tuple(map(_shared, results[0], results[-1])) if results else ()
+
+
+def try_inputs(flow: Flow, inputs: Inputs, batch_sizes: Sequence[int], unbatched: set[str], examples: Inputs) -> Trial:
+    """The first axis of each input is the batch, unless it is `unbatched` or the batch size is 0."""
+
+    def attempt(specs: Inputs) -> dict[int, Outcome]:
+        return {
+            size: flow.run({name: _batch(spec, 0 if name in unbatched else size) for name, spec in specs.items()})
+            for size in batch_sizes
+        }
+
+    outcomes = attempt(inputs)
+    failure = outcomes[batch_sizes[0]].failure
+    if failure is None or not all(outcome.failure for outcome in outcomes.values()):
+        return Trial(outcomes, None, {})
+    batched = int(batch_sizes[0] > 0)
+    options = _retyped(inputs, examples) if failure.kind == "dtype" else _reshaped(inputs, examples, batched)
+    for changes in islice(filter(None, options), _MOST_ATTEMPTS):
+        others = attempt({**inputs, **changes})
+        # A failure of the other kind is a second fault, which shows once this one is mended.
+        if any(outcome.failure is None or outcome.failure.kind != failure.kind for outcome in others.values()):
+            return Trial(others, failure, changes)
+    return Trial(outcomes, failure, {})
+
+
+def _batch(spec: Spec, size: int) -> Spec:
+    return spec._replace(shape=(size, *spec.shape[1:])) if size and spec.ranked else spec
+
+
+def _shared(one: Spec | None, other: Spec | None) -> Spec | None:
+    if one == other:
+        return one
+    if one is None or other is None:
+        return Spec()
+    sizes = [a if a == b else None for a, b in zip(one.shape[::-1], other.shape[::-1], strict=False)]
+    ranked = one.ranked and other.ranked and len(one.shape) == len(other.shape)
+    return Spec(one.dtype if one.dtype == other.dtype else None, tuple(sizes[::-1]), ranked, one.origin)
+
+
+def _singly_then_together(changes: Inputs) -> Iterator[Inputs]:
+    if 1 < len(changes) < _MOST_ATTEMPTS // 3:
+        yield from ({name: spec} for name, spec in changes.items())
+    yield changes
+
+
+def _retyped(inputs: Inputs, examples: Inputs) -> Iterator[Inputs]:
+    traced = {name: spec.dtype for name, spec in examples.items()}
+    options: list[Mapping[str, str | None]] = [traced, *(dict.fromkeys(inputs, dtype) for dtype in _USUAL_DTYPES)]
+    for dtypes in options:
+        changes = {
+            name: spec._replace(dtype=dtypes[name])
+            for name, spec in inputs.items()
+            if spec.dtype and dtypes.get(name, spec.dtype) != spec.dtype
+        }
+        yield from _singly_then_together(changes)
+
+
+def _reshaped(inputs: Inputs, examples: Inputs, batched: int) -> Iterator[Inputs]:
+    shapes = {name: spec.shape for name, spec in inputs.items() if spec.ranked}
+    for name, shape in shapes.items():
+        for order in _channels_moved(shape, int(batched or len(shape) > 3)):
+            yield {name: inputs[name]._replace(shape=order)}
+    traced = {name: (None,) * batched + spec.shape[batched:] for name, spec in examples.items() if name in shapes}
+    changes = {name: inputs[name]._replace(shape=shape) for name, shape in traced.items() if shape != shapes[name]}
+    yield from _singly_then_together(changes)
+
+
+def _channels_moved(shape: Shape, first: int) -> list[Shape]:
+    head, rest = shape[:first], shape[first:]
+    orders = [(*head, *rest[-1:], *rest[:-1]), (*head, *rest[1:], *rest[:1])]
+    return [order for order in dict.fromkeys(orders) if order != shape]
