@@ -1,0 +1,63 @@
+"""Reads the sizes of a forest from the two ends of its file, and skips the trees between them."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from tritonlint.errors import Unreadable
+from tritonlint.files import File
+
+_END_BYTES = 256 * 1024
+# XGBoost writes its numbers as strings: in JSON between quotes, in UBJSON after a length of 8 bytes.
+_XGBOOST_NUMBER = rb'%b(?:"\s*:\s*"|SL\0{7}.)([0-9]{1,9})'
+_SIGNS = {
+    "xgboost_ubj": rb"\{[iUIlL]",
+    "xgboost_json": rb'(?:\xef\xbb\xbf)?\s*\{\s*"',
+    "lightgbm": rb"tree\r?\n",
+    "xgboost": rb"binf",
+}
+_NEVER_LOADED = {
+    rb"\x80[\x02-\x05]": "a Python pickle",
+    rb"\s*\[\s*\{|booster\[0\]": "the output of dump_model, which is only for reading",
+    rb"\s*<[!h]": "a web page",
+}
+
+
+class Forest(NamedTuple):
+    """`model_type` is the format that the bytes show, by FIL's name for it. Whatever does not show is None."""
+
+    model_type: str | None
+    features: int | None = None
+    classes: int | None = None
+
+
+def read_forest(file: File) -> Forest:
+    with file.open() as stream:
+        head = stream.read(_END_BYTES)
+        stream.seek(max(file.size - _END_BYTES, 0))
+        tail = stream.read(_END_BYTES)
+    for pattern, description in _NEVER_LOADED.items():
+        if re.match(pattern, head) and b"\0\0\0\0" not in head[8:48]:  # the old binary format starts with any bytes
+            raise Unreadable(f"{file.name} is {description}", "save the model with its own save_model")
+    model_type = next((name for name, pattern in _SIGNS.items() if re.match(pattern, head)), None)
+    if model_type == "lightgbm":
+        last_feature = _number(rb"(?m)^max_feature_idx=([0-9]{1,9})", head)
+        return Forest(
+            model_type,
+            None if last_feature is None else last_feature + 1,
+            _number(rb"(?m)^num_class=([0-9]{1,9})", head),
+        )
+    if model_type not in ("xgboost_json", "xgboost_ubj"):
+        return Forest(model_type)
+    if b"learner" not in head and b"learner" not in tail:
+        return Forest(None)
+    settings = (tail if b"learner_model_param" in tail else head).partition(b"learner_model_param")[2]
+    if not tail.rstrip().endswith(b"}") or (not settings and file.size <= _END_BYTES):
+        raise Unreadable(f"{file.name} is cut short")
+    return Forest(model_type, *(_number(_XGBOOST_NUMBER % key, settings) for key in (b"num_feature", b"num_class")))
+
+
+def _number(pattern: bytes, data: bytes) -> int | None:
+    match = re.search(pattern, data, re.DOTALL)
+    return int(match[1]) if match else None

@@ -1,0 +1,16 @@
+"""The FastDeploy backend. Source: serving/src/fastdeploy_runtime.cc of PaddlePaddle/FastDeploy."""
+
+from __future__ import annotations
+
+from tritonlint.backends.base import Deployment
+from tritonlint.backends.paddle import Paddle
+from tritonlint.files import File
+
+
+class FastDeploy(Paddle):
+    def artifact(self, deployment: Deployment) -> File:
+        onnx = deployment.directory / "model.onnx"
+        return onnx if onnx.exists else super().artifact(deployment)
+
+
+ADAPTER = FastDeploy()

@@ -1,0 +1,85 @@
+"""The FIL backend, for forests. It completes nothing. Source: src/model.h and shared_state.h of fil_backend, r26.06."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tritonlint.artifacts.fil import read_forest
+from tritonlint.artifacts.signature import Signature, Tensor
+from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name
+from tritonlint.errors import Unknown
+from tritonlint.files import File
+from tritonlint.pbtxt.tree import Node
+from tritonlint.triton.parameters import TEXT, ValueKind, one_of
+from tritonlint.triton.ports import parameter
+
+FILE_OF_TYPE = {
+    "xgboost": "xgboost.model",
+    "xgboost_json": "xgboost.json",
+    "xgboost_ubj": "xgboost.ubj",
+    "lightgbm": "model.txt",
+    "treelite_checkpoint": "checkpoint.tl",
+}
+RENAMED_IN = "25.09"  # output_class became is_classifier
+_UBJSON_SINCE = "24.10"
+_STRICT_BOOLEANS_SINCE = "23.04"
+_BOOLEAN = ValueKind("true or false", "true|false", {"true": "true", "false": "false", "1": "true", "0": "false"})
+_SWITCHES = ("predict_proba", "use_experimental_optimizations", "xgboost_allow_unknown_field")
+# Of any release; a number that does not parse gives way to the default.
+_OTHERS = (
+    "algo blocks_per_sm chunk_size cpu_nthread is_classifier layout output_class storage_type threads_per_tree "
+    "threshold transfer_threshold".split()
+)
+
+
+class Fil(Adapter):
+    def artifact(self, deployment: Deployment) -> File:
+        """A forest under another type's name is read too; the rules report that."""
+        wanted = wanted_file(deployment)
+        others = () if deployment.choice.filename else (deployment.directory / name for name in FILE_OF_TYPE.values())
+        return next((file for file in (wanted, *others) if file.exists), wanted)
+
+    def read(self, deployment: Deployment, artifact: File) -> Signature:
+        """The details are the Forest."""
+        forest = read_forest(artifact)
+        output = Tensor("output__0", ("TYPE_FP32",), dtype_evidence="FIL takes and gives no other type")
+        rows = replace(output, name="input__0", shape=("batch", forest.features) if forest.features else None)
+        return Signature((rows,), (output, replace(output, name="treeshap_output", optional=True)), details=forest)
+
+    def pair(self, config: Node, signature: Signature) -> Pairing:
+        """The backend compares no shapes, and ignores a further input."""
+        pairs, strangers, unfed = pair_by_name(config, signature)
+        unshaped = [Pair(port, replace(tensor, shape=None)) for port, tensor in pairs]
+        return Pairing(unshaped, [port for port in strangers if port.is_output or unfed], unfed)
+
+    def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind]:
+        tag = deployment.release.tag
+        types = one_of(*(name for name in FILE_OF_TYPE if name != "xgboost_ubj" or tag >= _UBJSON_SINCE))
+        switches = (*_SWITCHES, "is_classifier" if tag >= RENAMED_IN else "output_class")
+        return {
+            "model_type": types._replace(pattern=rf"\s*({types.pattern})?\s*"),
+            **dict.fromkeys(_OTHERS, TEXT),
+            **dict.fromkeys(switches, _BOOLEAN if tag >= _STRICT_BOOLEANS_SINCE else TEXT),
+        }
+
+
+def model_type(config: Node) -> str:
+    """Raises Unknown for a type that the backend refuses."""
+    value = parameter(config, "model_type")
+    name = (value and value.text.strip()) or "xgboost"
+    if name not in FILE_OF_TYPE or (value is None and (config.hidden or config["parameters"].hidden)):
+        raise Unknown
+    return name
+
+
+def wanted_file(deployment: Deployment) -> File:
+    named = deployment.directory / deployment.choice.filename
+    return (
+        named / FILE_OF_TYPE[model_type(deployment.config)]
+        if named.is_directory or not deployment.choice.filename
+        else named
+    )
+
+
+ADAPTER = Fil()
