@@ -1,0 +1,176 @@
+"""The functions of triton_python_backend_utils."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tritonlint.artifacts.python.arrays import Array
+from tritonlint.artifacts.python.containers import Items, Table
+from tritonlint.artifacts.python.external import External, behaviour
+from tritonlint.artifacts.python.facts import ModelCall
+from tritonlint.artifacts.python.scalars import FALSE, NONE, Scalar, const, literal
+from tritonlint.artifacts.python.traffic import (
+    Capsule,
+    Failure,
+    OutgoingRequest,
+    PbTensor,
+    Reply,
+    Request,
+    Response,
+    known_tensors,
+)
+from tritonlint.artifacts.python.values import ANY, Absent, Arguments, Contents, Value, join, options
+from tritonlint.triton.python import ARRAY_TYPES, UTILS
+from tritonlint.wording import nearest, quote, quoted
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.run import Run
+
+
+@behaviour(f"{UTILS}.get_input_tensor_by_name", f"{UTILS}.get_output_tensor_by_name")
+def _tensor_by_name(run: Run, arguments: Arguments) -> Value:
+    holder = arguments.need(0, "inference_request", "inference_response")
+    name = literal(arguments.get(1, "name"), str)
+    return holder.lookup(run, name) if isinstance(holder, Request | Reply) and name is not None else ANY
+
+
+def _config_by_name(side: str, run: Run, arguments: Arguments) -> Value:
+    config, name = arguments.need(0, "model_config"), literal(arguments.get(1, "name"), str)
+    entries = config.get(const(side)) if isinstance(config, Table) else ANY
+    if name is None or not isinstance(entries, Items) or not entries.contents.exact:
+        return ANY
+    tables = entries.members(run).items
+    names = [literal(entry.get(const("name")), str) if isinstance(entry, Table) else None for entry in tables]
+    if None in names:
+        return ANY
+    if name in names:
+        return tables[names.index(name)]
+    known = [each for each in names if each]
+    meant = nearest(name, known)
+    help = f"write {quoted([meant] if meant else known, 'or')}" if known else f"add it to {side}"
+    return Absent(
+        "tensor name", name, run.place, f"the code looks up {side} {quote(name)}, which the config lacks", help
+    )
+
+
+@behaviour(f"{UTILS}.get_input_config_by_name")
+def _input_config(run: Run, arguments: Arguments) -> Value:
+    return _config_by_name("input", run, arguments)
+
+
+@behaviour(f"{UTILS}.get_output_config_by_name")
+def _output_config(run: Run, arguments: Arguments) -> Value:
+    return _config_by_name("output", run, arguments)
+
+
+@behaviour(f"{UTILS}.triton_string_to_numpy")
+def _numpy_type(run: Run, arguments: Arguments) -> Value:
+    dtype = ARRAY_TYPES.get(literal(arguments.get(0), str) or "")
+    if dtype == "bfloat16":
+        run.fault("code", "KeyError", "numpy has no type for TYPE_BF16", "pass the tensor through DLPack")
+    return External(f"numpy.{dtype}") if dtype and dtype != "bfloat16" else ANY
+
+
+@behaviour(f"{UTILS}.using_decoupled_model_transaction_policy")
+def _is_decoupled(run: Run, arguments: Arguments) -> Value:
+    config = arguments.need(0)
+    policy = config.get(const("model_transaction_policy")) if isinstance(config, Table) else ANY
+    return FALSE if policy == NONE else policy.item(run, const("decoupled"))
+
+
+@behaviour(f"{UTILS}.get_model_dir")
+def _model_dir(run: Run, arguments: Arguments) -> Value:
+    return const(run.site.script.parent.path)
+
+
+@behaviour(f"{UTILS}.load_model")
+def _load_model(run: Run, arguments: Arguments) -> Value:
+    run.facts.manages_models = True
+    return NONE
+
+
+@behaviour(f"{UTILS}.is_model_ready")
+def _is_model_ready(run: Run, arguments: Arguments) -> Value:
+    return Scalar(bool)
+
+
+@behaviour(f"{UTILS}.TritonError")
+def _error(run: Run, arguments: Arguments) -> Value:
+    return Failure()
+
+
+def _tensor(run: Run, name: Value, array: Value) -> Value:
+    known, place = array if isinstance(array, Array) else Array("numpy"), run.place
+    return join(*(PbTensor(literal(option, str), known, place) for option in options(name)))
+
+
+@behaviour(f"{UTILS}.Tensor")
+def _from_numpy(run: Run, arguments: Arguments) -> Value:
+    array = arguments.need(1)
+    if isinstance(array, Array) and array.library == "torch":
+        message, help = (
+            "Tensor takes a numpy array, not a torch tensor",
+            "call .cpu().numpy(), or use Tensor.from_dlpack",
+        )
+        run.fault("code", "TypeError", message, help)
+    elif isinstance(array, Array) and array.dtype == "str":
+        run.fault("code", "", "this array has numpy's Unicode type, which Tensor refuses", "give it dtype=object")
+    elif isinstance(array, Items):
+        run.fault(
+            "code", "TypeError", f"Tensor takes a numpy array, not a {array.kind.__name__}", "wrap it in np.array"
+        )
+    return _tensor(run, arguments.need(0), array)
+
+
+@behaviour(f"{UTILS}.Tensor.from_dlpack")
+def _from_dlpack(run: Run, arguments: Arguments) -> Value:
+    source = arguments.need(1)
+    return _tensor(run, arguments.need(0), source.array if isinstance(source, Capsule) else source)
+
+
+@behaviour("torch.utils.dlpack.to_dlpack", "torch.to_dlpack")
+def _to_capsule(run: Run, arguments: Arguments) -> Value:
+    array = arguments.need(0)
+    return Capsule(array) if isinstance(array, Array) else ANY
+
+
+@behaviour("torch.utils.dlpack.from_dlpack", "torch.from_dlpack")
+def _to_torch(run: Run, arguments: Arguments) -> Value:
+    source = arguments.need(0)
+    return replace(source.array, library="torch") if isinstance(source, Capsule | PbTensor) else Array("torch")
+
+
+@behaviour(f"{UTILS}.InferenceResponse")
+def _response(run: Run, arguments: Arguments) -> Value:
+    if isinstance(arguments.get(1, "error"), Failure):
+        if run.certain:
+            run.blame_suspect()
+        run.fail()
+        return Response()
+    given = arguments.get(0, "output_tensors")
+    tensors, complete = known_tensors(given.members(run) if given else Contents())
+    run.traffic.all_outputs &= complete
+    for tensor in tensors:
+        run.traffic.outputs.setdefault(tensor.name or "", []).append(tensor)
+    return Response()
+
+
+@behaviour(f"{UTILS}.InferenceRequest")
+def _request(run: Run, arguments: Arguments) -> Value:
+    model, place = literal(arguments.get(4, "model_name"), str), run.place
+    if model is None:
+        return OutgoingRequest(None)
+    inputs, wanted = arguments.need(2, "inputs").members(run), arguments.need(3, "requested_output_names").members(run)
+    tensors, all_inputs = known_tensors(inputs)
+    # A tensor that only some paths send is marked optional.
+    sent = [tensor.described() for tensor in tensors if inputs.exact and tensor in inputs.items]
+    sent += [
+        replace(tensor.described(), optional=True)
+        for tensor in tensors
+        if not (inputs.exact and tensor in inputs.items)
+    ]
+    outputs = [name for item in wanted.items if wanted.exact and (name := literal(item, str)) is not None]
+    version = literal(arguments.get(5, "model_version") or const(-1), int)
+    all_outputs = wanted.exact and len(outputs) == len(wanted.items)
+    return OutgoingRequest(ModelCall(model, version, sent, all_inputs, outputs, all_outputs, None, place, False))

@@ -1,0 +1,252 @@
+"""Lists, tuples, sets and dictionaries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from tritonlint.artifacts.python.facts import UNKNOWN
+from tritonlint.artifacts.python.scalars import NONE, Const, Slice, const, literal
+from tritonlint.artifacts.python.values import (
+    ANY,
+    ANYTHING,
+    UNSET,
+    Absent,
+    Arguments,
+    Contents,
+    Known,
+    Slots,
+    Value,
+    if_set,
+    join,
+    options,
+)
+from tritonlint.wording import nearest, quote
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.run import Run
+
+_MOST_ITEMS = 512
+_DEEPEST_DATA = 12
+
+
+class Items(Known):
+    """A list, tuple or set."""
+
+    mutable = is_data = True
+
+    def __init__(self, items: Iterable[Value] = (), exact: bool = True, kind: type = list) -> None:
+        self.kind = kind
+        self._slots: Slots = {"contents": self._bounded(Contents(tuple(items), exact))}
+
+    def _bounded(self, contents: Contents) -> Contents:
+        if len(contents.items) > _MOST_ITEMS:
+            return Contents((ANY, *(item for item in contents.items if item.mutable))).loosened()
+        return contents.loosened() if self.kind is set and contents.items else contents
+
+    @property
+    def contents(self) -> Contents:
+        contents = self._slots["contents"]
+        assert isinstance(contents, Contents)
+        return contents
+
+    def members(self, run: Run) -> Contents:
+        run.spend(len(self.contents.items) // 8)
+        return self.contents
+
+    def _replace(self, run: Run, contents: Contents) -> None:
+        run.spend(len(contents.items) // 8)
+        run.write(self._slots, "contents", self._bounded(contents))
+
+    def extend(self, run: Run, more: Contents) -> None:
+        self._replace(run, Contents(self.contents.items + more.items, self.contents.exact and more.exact))
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        contents = self.contents
+        if name in ("append", "add"):
+            self.extend(run, Contents((arguments.need(0),)))
+        elif name == "extend":
+            self.extend(run, arguments.need(0).members(run))
+        elif name == "copy":
+            return Items(contents.items, contents.exact, self.kind)
+        elif name in ("insert", "pop", "remove", "discard", "clear", "sort", "reverse"):
+            self._replace(run, Contents((*contents.items, *arguments.positional[1:])).loosened())
+            return contents.any_item if name == "pop" else NONE
+        else:
+            return ANY if name in ("index", "count") else super().method(run, name, arguments)
+        return NONE
+
+    def item(self, run: Run, key: Value) -> Value:
+        contents, index = self.members(run), literal(key, int)
+        if isinstance(key, Slice):
+            known = contents.exact and key.plain is not None
+            return Items(contents.items[key.plain or slice(0)] if known else contents.items, known, self.kind)
+        if contents.exact and index is not None:
+            return contents.items[index] if -len(contents.items) <= index < len(contents.items) else ANY
+        return contents.any_item
+
+    def set_item(self, run: Run, key: Value, value: Value) -> None:
+        items, index = list(self.contents.items), literal(key, int)
+        if self.contents.exact and index is not None and -len(items) <= index < len(items):
+            items[index] = value
+            self._replace(run, Contents(tuple(items)))
+        else:
+            added = value.members(run).items if isinstance(key, Slice) else (value,)
+            self._replace(run, Contents((*items, *added)).loosened())
+
+    def truth(self, run: Run) -> bool | None:
+        return bool(self.contents.items) if self.contents.exact else None
+
+    def escape(self, run: Run) -> None:
+        items = self.contents.items
+        if self.kind is not tuple and self.contents != ANYTHING:
+            self._replace(run, ANYTHING)
+        run.escape(*items)
+
+
+class Table(Known):
+    """A dictionary. Its constant keys are followed; under the key ANY are the values of all others."""
+
+    mutable = is_data = True
+
+    def __init__(self, entries: Slots | None = None) -> None:
+        self.entries = entries or {}
+
+    @property
+    def complete(self) -> bool:
+        return ANY not in self.entries
+
+    def get(self, key: Value) -> Value:
+        """The value, with UNSET among its options if the key may be absent."""
+        if not isinstance(key, Const):
+            return join(UNSET, *self.entries.values())
+        found = self.entries.get(key.value, UNSET)
+        return join(found, self.entries[ANY]) if UNSET in options(found) and not self.complete else found
+
+    def holds(self, key: Value) -> bool | None:
+        found = self.get(key)
+        return False if found is UNSET else None if UNSET in options(found) else True
+
+    def item(self, run: Run, key: Value) -> Value:
+        run.spend(len(self.entries) // 32)
+        found = if_set(self.get(key))
+        if found is UNSET and isinstance(absent := self._absent(run, key), Absent):
+            absent.blame(run, "KeyError")
+        return ANY if found is UNSET else found
+
+    def _absent(self, run: Run, key: Value) -> Value:
+        return NONE
+
+    def set_item(self, run: Run, key: Value, value: Value) -> None:
+        if isinstance(key, Const) and len(self.entries) < _MOST_ITEMS:
+            run.write(self.entries, key.value, value)
+            return
+        run.spend(len(self.entries))
+        run.escape(key)
+        for name in dict.fromkeys((*self.entries, ANY)):
+            run.write(self.entries, name, join(self.entries.get(name, value), value))
+
+    def pairs(self, run: Run) -> tuple[list[tuple[Value, Value]], bool]:
+        """The keys and values, and whether they are exactly those."""
+        run.spend(len(self.entries) // 4)
+        exact = self.complete and not any(UNSET in options(value) for value in self.entries.values())
+        return [(ANY if key is ANY else const(key), if_set(value)) for key, value in self.entries.items()], exact
+
+    def members(self, run: Run) -> Contents:
+        pairs, exact = self.pairs(run)
+        return Contents(tuple(key for key, _ in pairs), exact)
+
+    def update(self, run: Run, other: Value) -> None:
+        if isinstance(other, Table):
+            run.spend(len(other.entries))
+            for key, value in list(other.entries.items()):
+                name = ANY if key is ANY else const(key)
+                self.set_item(run, name, join(if_set(value), self.get(name)) if UNSET in options(value) else value)
+            return
+        contents = other.members(run)
+        for pair in contents.items:
+            key = pair.item(run, const(0)) if contents.exact else ANY
+            self.set_item(run, key, pair.item(run, const(1)))
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        key = arguments.need(0)
+        if name in ("get", "pop", "setdefault"):
+            found = self.get(key)
+            default = arguments.get(1) or (self._absent(run, key) if found is UNSET else NONE)
+            value = join(*(default if option is UNSET else option for option in options(found)))
+            if name != "get":
+                self.set_item(run, key, UNSET if name == "pop" else value)
+            return value
+        if name in ("keys", "values", "items"):
+            pairs, exact = self.pairs(run)
+            return Items(
+                (Items(p, kind=tuple) if name == "items" else p[name == "values"] for p in pairs), exact, tuple
+            )
+        if name == "copy":
+            return type(self)(dict(self.entries))
+        if name == "update" and not arguments.open:
+            for other in (*arguments.positional, Table(dict(arguments.keywords))):
+                self.update(run, other)
+            return NONE
+        return super().method(run, name, arguments)
+
+    def truth(self, run: Run) -> bool | None:
+        pairs, exact = self.pairs(run)
+        return bool(pairs) if exact else None
+
+    def escape(self, run: Run) -> None:
+        values = list(self.entries.values())
+        for key in list(self.entries):
+            run.write(self.entries, key, UNSET)
+        run.write(self.entries, ANY, ANY)
+        run.escape(*values)
+
+
+class Parameters(Table):
+    """The `parameters` of the model's config."""
+
+    def _absent(self, run: Run, key: Value) -> Value:
+        name = literal(key, str)
+        if name is None:
+            return NONE
+        meant = nearest(name, (key for key in self.entries if isinstance(key, str)))
+        block = f'parameters {{ key: {quote(name)} value {{ string_value: "…" }} }}'
+        help = f"the config has {quote(meant)}: use one name in both" if meant else f"add {block}"
+        message = f"the code needs the parameter {quote(name)}, which the config does not have"
+        return Absent("parameter", name, run.place, message, help)
+
+
+def contains(run: Run, container: Value, wanted: Value) -> bool | None:
+    if isinstance(container, Table):
+        if container.holds(wanted) is False:
+            container._absent(run, wanted).is_none(run)
+        return container.holds(wanted)
+    text, part = literal(container, str), literal(wanted, str)
+    if text is not None and part is not None:
+        return part in text
+    if not (isinstance(container, Items) and isinstance(wanted, Const)):
+        return None
+    contents = container.members(run)
+    matches = [item.value == wanted.value if isinstance(item, Const) else None for item in contents.items]
+    if True in matches:
+        return True if contents.exact else None
+    return None if None in matches else False
+
+
+def from_data(data: Any, depth: int = 0) -> Value:
+    if data is UNKNOWN or depth > _DEEPEST_DATA:
+        return ANY
+    if isinstance(data, dict):
+        return Table({ANY if key is UNKNOWN else key: from_data(value, depth + 1) for key, value in data.items()})
+    if isinstance(data, list | tuple):
+        return Items((from_data(item, depth + 1) for item in data), UNKNOWN not in data, type(data))
+    return const(data)
+
+
+def to_data(run: Run, value: Value, depth: int = 0) -> Any:
+    run.spend()
+    if isinstance(value, Table) and depth < _DEEPEST_DATA:
+        return {UNKNOWN if key is ANY else key: to_data(run, item, depth + 1) for key, item in value.entries.items()}
+    if isinstance(value, Items) and value.contents.exact and depth < _DEEPEST_DATA:
+        return [to_data(run, item, depth + 1) for item in value.contents.items]
+    return value.value if isinstance(value, Const) else UNKNOWN

@@ -1,0 +1,267 @@
+"""Evaluates expressions."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Sequence
+from functools import partial
+
+from tritonlint.artifacts.python.arrays import Array, array_operation
+from tritonlint.artifacts.python.containers import Items, Table, contains
+from tritonlint.artifacts.python.external import External
+from tritonlint.artifacts.python.library import LOGGING_METHODS
+from tritonlint.artifacts.python.objects import Definition, Function, Instance, Parent, Scope
+from tritonlint.artifacts.python.run import MOST_UNROLLED, Run
+from tritonlint.artifacts.python.scalars import (
+    NONE,
+    TEXT,
+    Const,
+    Scalar,
+    Slice,
+    as_text,
+    boolean,
+    const,
+    literal,
+    scalar_operation,
+)
+from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Contents, Value, if_set, options
+
+_REFLECTION = ("globals", "locals", "vars", "exec", "eval")
+Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+
+
+class Evaluator(Run):
+    def evaluate(self, node: ast.expr, scope: Scope) -> Value:
+        self.spend()
+        match node:
+            case ast.Constant():
+                return const(node.value)
+            case ast.Name():
+                return self._look_up(node, scope)
+            case ast.Attribute():
+                owner = self.evaluate(node.value, scope)
+                self.node = node
+                return owner.attribute(self, node.attr)
+            case ast.Call():
+                return self._call(node, scope)
+            case ast.Subscript():
+                owner, key = self.evaluate(node.value, scope), self.evaluate(node.slice, scope)
+                self.node = node
+                return owner.item(self, key)
+            case ast.Slice():
+                lower, upper, step = (self.optional(part, scope) for part in (node.lower, node.upper, node.step))
+                return Slice((lower, upper, step))
+            case ast.List() | ast.Tuple() | ast.Set():
+                contents = self._unpacked(node.elts, scope)
+                kind = list if isinstance(node, ast.List) else tuple if isinstance(node, ast.Tuple) else set
+                return Items(contents.items, contents.exact, kind)
+            case ast.Dict():
+                return self._dictionary(node, scope)
+            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
+                return self._comprehension(node, scope)
+            case ast.JoinedStr():
+                parts = [literal(self.evaluate(part, scope), str) for part in node.values]
+                return TEXT if None in parts else const("".join(filter(None, parts)))
+            case ast.FormattedValue():
+                text = as_text(self.evaluate(node.value, scope))
+                return text if node.conversion == -1 and node.format_spec is None else TEXT
+            case ast.BinOp():
+                return self.operate(node.op, self.evaluate(node.left, scope), self.evaluate(node.right, scope))
+            case ast.UnaryOp():
+                return self._unary(node.op, self.evaluate(node.operand, scope))
+            case ast.BoolOp():
+                return self._short_circuit(node.values, isinstance(node.op, ast.Or), scope)
+            case ast.Compare():
+                operands = [self.evaluate(operand, scope) for operand in (node.left, *node.comparators)]
+                return self._compare(node.ops[0], *operands) if len(node.ops) == 1 else ANY
+            case ast.IfExp():
+                answer = self.evaluate(node.test, scope).truth(self)
+                if answer is not None:
+                    return self.evaluate(node.body if answer else node.orelse, scope)
+                return self.either(*(partial(self.evaluate, side, scope) for side in (node.body, node.orelse)))
+            case ast.NamedExpr():
+                value = self.evaluate(node.value, scope)
+                self.assign(node.target, value, scope)
+                return value
+            case ast.Lambda():
+                return self.define(node, scope)
+            case ast.Await():
+                return self.evaluate(node.value, scope)
+            case ast.Yield() | ast.YieldFrom() if scope.yielded is not None:
+                value = self.optional(node.value, scope)
+                scope.yielded.extend(self, Contents((value,)) if isinstance(node, ast.Yield) else value.members(self))
+        return ANY
+
+    def optional(self, node: ast.expr | None, scope: Scope) -> Value:
+        return NONE if node is None else self.evaluate(node, scope)
+
+    def define(self, node: Definition, scope: Scope) -> Function:
+        spec = node.args
+        positional = zip(reversed((*spec.posonlyargs, *spec.args)), reversed(spec.defaults), strict=False)
+        pairs = [*positional, *zip(spec.kwonlyargs, spec.kw_defaults, strict=True)]
+        defaults = {parameter.arg: self.evaluate(default, scope) for parameter, default in pairs if default}
+        enclosing = scope.parent if scope.is_class_body and scope.parent else scope
+        return Function(node, enclosing, defaults, scope.owner)
+
+    def bind(self, name: str, value: Value, scope: Scope) -> None:
+        self.write(scope.outer.get(name, scope.slots), name, value)
+
+    def assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
+        match target:
+            case ast.Name():
+                self.bind(target.id, value, scope)
+            case ast.Attribute():
+                self.evaluate(target.value, scope).set_attribute(self, target.attr, value)
+            case ast.Subscript():
+                self.evaluate(target.value, scope).set_item(self, self.evaluate(target.slice, scope), value)
+            case ast.Starred():
+                self.assign(target.value, Items([value], exact=False), scope)
+            case ast.Tuple() | ast.List():
+                contents = value.members(self)
+                starred = any(isinstance(part, ast.Starred) for part in target.elts)
+                aligned = contents.exact and len(contents.items) == len(target.elts) and not starred
+                for index, part in enumerate(target.elts):
+                    self.assign(part, contents.items[index] if aligned else contents.any_item, scope)
+
+    def operate(self, operator: ast.operator | ast.cmpop, left: Value, right: Value) -> Value:
+        name = type(operator).__name__
+        if isinstance(left, Array) or isinstance(right, Array):
+            return array_operation(name, left, right)
+        if isinstance(left, Items) and isinstance(right, Items) and name == "Add":
+            one, other = left.members(self), right.members(self)
+            return Items(one.items + other.items, one.exact and other.exact, left.kind)
+        if isinstance(left, Items) and name == "Mult":
+            contents, times = left.members(self), literal(right, int)
+            if times is not None and times <= MOST_UNROLLED:
+                return Items(contents.items * max(times, 0), contents.exact, left.kind)
+            if isinstance(right, Scalar) or right is ANY:
+                return Items(contents.items, False, left.kind)
+        if isinstance(operator, ast.operator) and not isinstance(left, Scalar):
+            self.escape(*(operand for operand in (left, right) if operand.mutable))
+        return scalar_operation(name, left, right)
+
+    def _look_up(self, node: ast.Name, scope: Scope) -> Value:
+        name, module = node.id, scope.module
+        if (slots := scope.home(name)) is not None:
+            return if_set(slots[name])
+        if hasattr(builtins, name):
+            return External(name)
+        if module.script and not module.is_open and not name.startswith("_") and name not in module.script.bound_names:
+            self.node = node
+            self.fault("code", "NameError", f"the name {name} is not defined", "import or define it")
+        return ANY
+
+    def _unpacked(self, nodes: Sequence[ast.expr], scope: Scope) -> Contents:
+        items: list[Value] = []
+        exact = True
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                contents = self.evaluate(node.value, scope).members(self)
+                items += contents.items
+                exact &= contents.exact
+            else:
+                items.append(self.evaluate(node, scope))
+        return Contents(tuple(items), exact)
+
+    def _arguments(self, node: ast.Call, scope: Scope) -> Arguments:
+        contents = self._unpacked(node.args, scope)
+        known = len(contents.items)
+        if not contents.exact:
+            known = next(index for index, argument in enumerate(node.args) if isinstance(argument, ast.Starred))
+            self.escape(*contents.items[known:])
+        keywords: dict[str, Value] = {}
+        is_open = not contents.exact
+        for keyword in node.keywords:
+            value = self.evaluate(keyword.value, scope)
+            entries = (
+                {keyword.arg: value} if keyword.arg else value.entries if isinstance(value, Table) else {ANY: value}
+            )
+            for name, entry in list(entries.items()):
+                if isinstance(name, str) and UNSET not in options(entry):
+                    keywords[name] = entry
+                else:
+                    is_open = True
+                    self.escape(entry)
+        return Arguments(contents.items[:known], keywords, is_open)
+
+    def _call(self, node: ast.Call, scope: Scope) -> Value:
+        callee, arguments = self.evaluate(node.func, scope), self._arguments(node, scope)
+        self.node = node
+        if isinstance(callee, External) and callee.name == "super":
+            receiver = next(iter(scope.slots.values()), None)
+            if isinstance(receiver, Instance) and scope.owner is not None:
+                return Parent(receiver, scope.owner)
+            self.escape(receiver or ANY)
+        elif isinstance(callee, External) and callee.name in _REFLECTION and not (callee.name == "vars" and node.args):
+            self.escape(scope.module, *scope.slots.values())
+        elif callee is ANY and isinstance(node.func, ast.Attribute) and node.func.attr in LOGGING_METHODS:
+            return ANY
+        return callee.call(self, arguments)
+
+    def _dictionary(self, node: ast.Dict, scope: Scope) -> Value:
+        table = Table()
+        for key, value in zip(node.keys, node.values, strict=True):
+            if key is None:
+                table.update(self, self.evaluate(value, scope))
+            else:
+                name, entry = self.evaluate(key, scope), self.evaluate(value, scope)
+                if isinstance(name, Const) and table.complete:
+                    table.entries[name.value] = entry  # off the trail: no other path knows this table
+                else:
+                    table.set_item(self, name, entry)
+        return table
+
+    def _comprehension(self, node: Comprehension, outer: Scope) -> Value:
+        scope = outer.inner()
+        scope.outer = {part.target.id: outer.slots for part in ast.walk(node) if isinstance(part, ast.NamedExpr)}
+        table, items = Table(), Items(kind=set if isinstance(node, ast.SetComp) else list)
+
+        def produce(clauses: Sequence[ast.comprehension | ast.expr]) -> None:
+            if not clauses:
+                if isinstance(node, ast.DictComp):
+                    table.set_item(self, self.evaluate(node.key, scope), self.evaluate(node.value, scope))
+                else:
+                    items.extend(self, Contents((self.evaluate(node.elt, scope),)))
+            elif isinstance(clause := clauses[0], ast.comprehension):
+
+                def one_round(item: Value) -> None:
+                    self.assign(clause.target, item, scope)
+                    produce([*clause.ifs, *clauses[1:]])
+
+                self.for_each(self.evaluate(clause.iter, scope).members(self), one_round)
+            elif (answer := self.evaluate(clause, scope).truth(self)) is None:
+                self.maybe(lambda: produce(clauses[1:]))
+            elif answer:
+                produce(clauses[1:])
+
+        produce(node.generators)
+        return table if isinstance(node, ast.DictComp) else items
+
+    def _unary(self, operator: ast.unaryop, operand: Value) -> Value:
+        if isinstance(operator, ast.Not):
+            answer = operand.truth(self)
+            return boolean(None if answer is None else not answer)
+        if isinstance(operand, Array):
+            return operand.computed(operand.dtype)
+        return scalar_operation("Sub", const(0), operand) if isinstance(operator, ast.USub) else ANY
+
+    def _short_circuit(self, operands: Sequence[ast.expr], stops_at: bool, scope: Scope) -> Value:
+        first = self.evaluate(operands[0], scope)
+        if len(operands) == 1 or (answer := first.truth(self)) is stops_at:
+            return first
+        rest = partial(self._short_circuit, operands[1:], stops_at, scope)
+        return rest() if answer is not None else self.either(lambda: first, rest)
+
+    def _compare(self, operator: ast.cmpop, left: Value, right: Value) -> Value:
+        if isinstance(operator, ast.In | ast.NotIn):
+            answer = contains(self, right, left)
+        elif NONE in (left, right) and isinstance(operator, ast.Is | ast.IsNot | ast.Eq | ast.NotEq):
+            answer = (left if right == NONE else right).is_none(self)
+        elif isinstance(operator, ast.Is | ast.IsNot):
+            one, other = literal(left, bool), literal(right, bool)
+            answer = None if None in (one, other) else one is other
+        else:
+            return self.operate(operator, left, right)
+        negated = isinstance(operator, ast.NotIn | ast.IsNot | ast.NotEq)
+        return boolean(None if answer is None else answer != negated)

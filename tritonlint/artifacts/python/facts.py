@@ -1,0 +1,90 @@
+"""What following a model.py brings to light, in plain values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from tritonlint.artifacts.signature import Tensor
+from tritonlint.places import Place
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.pretrained import Load
+
+Kind = Literal["code", "interface", "absent file", "input", "tensor name", "parameter", "completion", "call"]
+Stage = Literal["import", "auto_complete_config", "initialize", "execute"]
+
+
+class Fault(NamedTuple):
+    """Something that raises. `name` is the tensor, parameter or config field concerned."""
+
+    kind: Kind
+    place: Place
+    message: str
+    help: str
+    name: str
+    certain: bool
+    stage: Stage
+
+
+@dataclass
+class ModelCall:
+    """An InferenceRequest that the model executes. The lists hold the known tensors that it may have."""
+
+    model: str
+    version: int | None
+    inputs: list[Tensor]
+    all_inputs: bool
+    outputs: list[str]
+    all_outputs: bool
+    streams: bool | None
+    place: Place
+    certain: bool
+
+
+class TokenInput(NamedTuple):
+    """An input that reaches a model which has `positions` of them; `hard` if they are rows of a table."""
+
+    name: str
+    positions: int
+    hard: bool
+    evidence: str
+    place: Place
+
+
+@dataclass
+class Replies:
+    """How execute answers. Each place is where that shows, and is set only if it is proven."""
+
+    returned: Place | None = None
+    unanswered: Place | None = None
+    too_few: Place | None = None
+    sent: Place | None = None
+    sent_twice: Place | None = None
+    sent_in_loop: Place | None = None
+    unfinished: Place | None = None
+
+
+@dataclass
+class Facts:
+    """Everything but the tensors.
+
+    Attributes:
+        completed: The config's JSON form after auto_complete_config, with UNKNOWN for what is not known.
+            None if the class is not known.
+        completes: Whether the class has an auto_complete_config.
+        manages_models: Whether the code loads other models itself.
+    """
+
+    faults: list[Fault] = field(default_factory=list)
+    calls: list[ModelCall] = field(default_factory=list)
+    loads: list[Load] = field(default_factory=list)
+    token_inputs: list[TokenInput] = field(default_factory=list)
+    replies: Replies = field(default_factory=Replies)
+    completed: dict[Any, Any] | None = None
+    completes: bool = False
+    manages_models: bool = False
+
+
+UNKNOWN: Any = ...
+"""In plain data: an unknown value. As a list's item or a dictionary's key: there may be more."""

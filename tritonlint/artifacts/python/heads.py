@@ -1,0 +1,166 @@
+"""What the model classes of transformers take and return. Source: transformers 5.27."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from tritonlint.artifacts.huggingface import families
+from tritonlint.artifacts.huggingface.config import CheckpointConfig, Fact
+from tritonlint.artifacts.python.arrays import Array, Shape
+from tritonlint.artifacts.python.facts import TokenInput
+from tritonlint.artifacts.python.values import Arguments
+from tritonlint.artifacts.signature import ANY_RANK, Dim, Tensor, show_shape
+from tritonlint.triton.python import TRITON_TYPES
+from tritonlint.wording import series
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.run import Run
+
+_KINDS = {
+    **dict.fromkeys(("", "Model", "EncoderModel"), "body"),
+    **dict.fromkeys(("ForCausalLM", "LMHeadModel", "ForMaskedLM"), "tokens"),
+    **dict.fromkeys(("ForConditionalGeneration", "ForSeq2SeqLM", "ForImageTextToText", "ForVision2Seq"), "decoder"),
+    **dict.fromkeys(("ForSequenceClassification", "ForImageClassification"), "labels"),
+    "ForTokenClassification": "token labels",
+    "ForQuestionAnswering": "spans",
+}
+_VISION_TRANSFORMERS = frozenset("beit deit dinov2 vit".split())
+_CONVOLUTIONAL = frozenset("convnext convnextv2 regnet resnet".split())
+_IMAGE_FAMILIES = _VISION_TRANSFORMERS | _CONVOLUTIONAL | {"swin", "swinv2"}
+_TEXT_FAMILIES = families.PLAIN_WEIGHTS - _IMAGE_FAMILIES
+_ENCODER_DECODERS = frozenset("bart mbart mt5 t5".split())
+_POOLED = frozenset("bert camembert mpnet roberta xlm-roberta".split())
+# These take exactly [batch, sequence]. Others, such as GPT-2, flatten or add leading axes.
+_TWO_AXES = _POOLED | frozenset("albert distilbert electra gemma gemma2 llama mistral phi3 qwen2 qwen3".split())
+_CHANGE_THE_LENGTH = {"logits_to_keep", "num_logits_to_keep", "inputs_embeds", "pixel_values"}
+_ID_TYPES = ("int64", "int32")
+
+
+class Head(NamedTuple):
+    kind: str
+    config: CheckpointConfig
+
+
+def head_of(class_name: str, config: CheckpointConfig) -> Head | None:
+    """None unless both the family and the class are known ones."""
+    family = config.model_type
+    prefix = "automodel" if class_name.startswith("AutoModel") else "".join(filter(str.isalnum, family))
+    suffix = class_name[len(prefix) :]
+    kind = _KINDS.get(suffix) if class_name.lower().startswith(prefix) and not config.has_own_code else None
+    if kind is None or config.text_type not in _TEXT_FAMILIES | _IMAGE_FAMILIES:
+        return None
+    if config.is_multimodal or (family in _ENCODER_DECODERS and suffix != "EncoderModel"):
+        return (
+            Head("decoder", config)
+            if kind in ("tokens", "decoder")
+            else Head(kind, config)
+            if kind == "labels"
+            else None
+        )
+    return Head(kind, config)
+
+
+def forward(run: Run, head: Head, arguments: Arguments, dtype: str | None) -> dict[str, Array]:
+    """Note what the model demands of its input, and give the fields of its output in their order."""
+    kind, config = head
+    if config.model_type in _IMAGE_FAMILIES:
+        given = arguments.get(0, "pixel_values")
+        fits = isinstance(given, Array) and _take_pixels(run, config, given, arguments, dtype)
+        leading: Shape = (given.shape[0] if fits and isinstance(given, Array) and given.shape else None, None)
+        assumed = False
+    else:
+        given = arguments.get(0, "input_ids", "inputs")
+        shape = given.shape if isinstance(given, Array) else None
+        if isinstance(given, Array) and not _take_ids(run, config, given):
+            shape = None
+        if shape is not None and len(shape) != 2:
+            return {}
+        keeps_length = kind != "decoder" and not _CHANGE_THE_LENGTH & arguments.keywords.keys()
+        leading = (shape[0], shape[1] if keeps_length else None) if shape else (None, None)
+        assumed = shape is None and config.model_type not in _TWO_AXES
+
+    def output(axes: Shape, width: Fact[int] | None) -> Array:
+        evidence = width.evidence if width else ""
+        return Array(
+            "torch", None, (*axes, width.value if width else None), shape_evidence=evidence, rank_assumed=assumed
+        )
+
+    if kind == "spans":
+        return {name: Array("torch", None, leading, rank_assumed=assumed) for name in ("start_logits", "end_logits")}
+    if kind != "body":
+        width = config.labels if kind.endswith("labels") else config.vocabulary
+        return {"logits": output(leading[:1] if kind == "labels" else leading, width)}
+    if config.model_type in {*_IMAGE_FAMILIES, "opt"} - _VISION_TRANSFORMERS:  # their states have other widths
+        return {}
+    pooled = {"pooler_output": output(leading[:1], config.hidden_size)} if config.model_type in _POOLED else {}
+    return {"last_hidden_state": output(leading, config.hidden_size), **pooled}
+
+
+def _take_ids(run: Run, config: CheckpointConfig, ids: Array) -> bool:
+    _demand_type(run, ids, "input_ids", _ID_TYPES, "it indexes the table of embeddings")
+    exact = config.model_type in _TWO_AXES
+    fits = _demand_shape(run, ids, "input_ids", ("batch", "sequence") if exact else ("sequence",), exact, "")
+    positions, kind = config.positions, config.position_kind
+    if (
+        ids.origin
+        and fits
+        and positions
+        and kind
+        and run.must_succeed
+        and ids.origin.axes[-1:] == (len(ids.origin.axes) - 1,)
+    ):
+        token_input = TokenInput(
+            ids.origin.name, positions.value, kind == "learned", positions.evidence, positions.place
+        )
+        run.facts.token_inputs.append(token_input)
+    return fits
+
+
+def _take_pixels(run: Run, config: CheckpointConfig, pixels: Array, arguments: Arguments, dtype: str | None) -> bool:
+    if dtype and config.model_type in _CONVOLUTIONAL:  # the others cast their input
+        _demand_type(run, pixels, "pixel_values", (dtype,), f"the weights are {dtype}")
+    fixed = config.has_fixed_image_size and arguments.get(None, "interpolate_pos_encoding") is None
+    channels, size = config.channels, config.image_size if fixed and len(arguments.positional) < 2 else None
+    sides: tuple[Dim, Dim] = size.value if size else ("height", "width")
+    evidence = series(fact.evidence for fact in (channels, size) if fact) if channels or size else ""
+    return _demand_shape(
+        run, pixels, "pixel_values", ("batch", channels.value if channels else None, *sides), True, evidence
+    )
+
+
+def _need(run: Run, name: str) -> Tensor:
+    return replace(run.traffic.needed.get(name) or Tensor(name, optional=True), place=run.place)
+
+
+def _demand_type(run: Run, array: Array, parameter: str, dtypes: tuple[str, ...], reason: str) -> None:
+    if array.typed_by and run.must_succeed:
+        types = tuple(TRITON_TYPES[dtype] for dtype in dtypes)
+        evidence = f"it is passed as {parameter}, and {reason}"
+        run.traffic.needed[array.typed_by] = replace(_need(run, array.typed_by), dtypes=types, dtype_evidence=evidence)
+    elif array.dtype and array.dtype not in dtypes and not array.typed_by:
+        run.fault("code", "", f"{parameter} is {array.dtype}, but {reason}", f"cast it to {dtypes[0]}")
+
+
+def _demand_shape(run: Run, array: Array, parameter: str, wanted: Shape, exact: bool, evidence: str) -> bool:
+    """Whether the array may fit. If it still has an input's axes, that input's dims must."""
+    shape, origin = array.shape, array.origin
+    if shape is None or array.rank_assumed:
+        return True
+    fits = not exact or (
+        len(shape) == len(wanted)
+        and all(a == b or not (isinstance(a, int) and isinstance(b, int)) for a, b in zip(shape, wanted, strict=True))
+    )
+    in_order = origin is not None and list(origin.axes) == sorted(origin.axes)
+    if origin and run.must_succeed and (in_order or len(origin.axes) == len(wanted)):
+        run.traffic.needed[origin.name] = replace(
+            _need(run, origin.name),
+            shape=wanted if in_order else tuple(wanted[origin.axes.index(axis)] for axis in range(len(wanted))),
+            extra_axes=0 if exact else ANY_RANK,
+            usual_rank=None if exact else 2,
+            shape_evidence=f"it is passed as {parameter}" + (f"; {evidence}" if evidence else ""),
+        )
+    elif not fits and (run.certain or not origin):
+        message = f"{parameter} is {show_shape(shape)} here, but the model takes {show_shape(wanted)}"
+        run.fault("code", "", message, "correct the input's dims, or the code that reshapes it")
+    return fits

@@ -1,0 +1,214 @@
+"""Resolves imports as the backend does.
+
+It appends the version's and the model's directory to sys.path, and imports VERSION.model.
+Source: ModelContext::StubSetup in pb_stub.cc of triton-inference-server/python_backend.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tritonlint.artifacts.pointers import find_pointer
+from tritonlint.artifacts.python.external import External
+from tritonlint.artifacts.python.objects import Module
+from tritonlint.artifacts.python.run import Run
+from tritonlint.artifacts.python.scalars import const
+from tritonlint.artifacts.python.sources import InvalidSyntax, Script
+from tritonlint.artifacts.python.values import ANY, Known, Value, if_set
+from tritonlint.errors import NotChecked, Unreadable
+from tritonlint.files import File
+from tritonlint.triton.python import UTILS
+from tritonlint.wording import nearest
+
+MOST_MODULES = 100
+_INSTALLED = (UTILS, "numpy", "torch", "transformers")
+_STANDARD = sys.stdlib_module_names - {"asynchat", "asyncore", "distutils", "imp", "smtpd"}  # gone in 3.12
+
+
+@dataclass(frozen=True)
+class Shadowing(Known):
+    """A standard module that hides one of the model's files."""
+
+    name: str
+    hidden: File
+
+    def attribute(self, run: Run, name: str) -> Value:
+        run.spend(200)
+        standard = _standard_text(self.name)
+        starred = [_standard_text(module) for module in re.findall(r"from (\S+) import \*", standard)]
+        defined = re.search(rf"(?m)^(?:def |class )?{name}\b", _text(self.hidden))
+        if defined and not any(re.search(rf"\b{name}\b", text) for text in (standard, *starred)):
+            message = f"{self.name} is the standard module, which comes before {self.hidden.name} and has no {name}"
+            with run.doubting(not (standard and all(starred))):  # a module in C has no text to tell
+                run.fault("code", "", message, f"rename {self.hidden.name}, or import it as .{self.name}")
+            return ANY
+        return External(self.name).attribute(run, name)
+
+
+def _standard_text(module: str) -> str:
+    library = File(os.path.dirname(os.__file__))
+    return _text(library / f"{module}.py") or _text(library / f"{module}/__init__.py")
+
+
+def _text(file: File) -> str:
+    try:
+        return file.head(1 << 20).decode("utf-8", "replace")
+    except Unreadable:
+        return ""
+
+
+class Importer:
+    def __init__(self, run: Run, execute: Callable[[Module], None]) -> None:
+        self._run = run
+        self._execute = execute
+        self._modules: dict[tuple[File, int], Module] = {}
+        self._path_changed = False
+
+    def load(self, file: File, depth: int) -> Module:
+        """The module in a file, or the package in a directory. Raises as Script does."""
+        module = self._modules.get((file, depth))
+        if module is not None and (module.script is None or "__name__" in module.slots):  # a branch may have undone it
+            return module
+        if module is None:
+            is_package = file.is_directory
+            code = file / "__init__.py" if is_package else file
+            script = Script(code, self._run.site.python) if code.exists else None
+            module = Module(script, file if is_package else file.parent, depth, is_package)
+            self._modules[file, depth] = module
+        if module.script is not None:
+            self._run.spend(len(module.script.source.text) // 200)
+            self._path_changed |= bool(re.search(r"sys\.(path|modules)|addsitedir|__path__", module.script.source.text))
+            module.set_attribute(self._run, "__name__", const(file.name.removesuffix(".py")))
+            module.set_attribute(self._run, "__file__", const(module.script.file.path))
+            module.loaded = False
+            self._execute(module)
+        module.loaded = True
+        return module
+
+    def bindings(self, node: ast.Import | ast.ImportFrom, importer: Module) -> Iterator[tuple[Any, Value]]:
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                parts = alias.name.split(".")
+                top = self._absolute(parts)
+                innermost = self._descend(top, parts[1:])
+                yield (alias.asname, innermost) if alias.asname else (parts[0], top)
+            return
+        parts = node.module.split(".") if node.module else []
+        if node.level:
+            source = self._descend(self._ancestor(importer, node.level), parts)
+        else:
+            source = self._descend(self._absolute([*parts, node.names[0].name]), parts[1:])
+        for alias in node.names:
+            if alias.name != "*":
+                yield alias.asname or alias.name, self._member(source, alias.name)
+            elif isinstance(source, Module):
+                self._run.spend(len(source.slots))
+                yield from [(name, value) for name, value in source.slots.items() if not str(name).startswith("_")]
+                if source.is_package or not source.loaded or "__all__" in source.slots:
+                    yield ANY, ANY
+            else:
+                yield ANY, ANY
+
+    def _absolute(self, parts: list[str]) -> Value:
+        site, name = self._run.site, parts[0]
+        if name in _INSTALLED:
+            return External(name)
+        found = next(
+            filter(None, (_find(home, name) for home in (site.script.parent, site.script.parent.parent))), None
+        )
+        if name in _STANDARD:
+            if found and self._path_changed:
+                return ANY
+            return Shadowing(name, found) if found and found.is_file else External(name)
+        if found is None:
+            others = [version for version in site.model_directory.subdirectories() if version.name.isdigit()]
+            if not self._path_changed and (other := next((v for v in others if (v / f"{name}.py").is_file), None)):
+                message = f"{name}.py is in version {other.name}, but not in {site.version_directory.name}"
+                self._run.doubtful_fault("absent file", message, "copy it there, unless the server has it installed")
+            return External(name)
+        # Any installed package of that name wins over a directory without __init__.py.
+        if found.is_directory and not (found / "__init__.py").exists and not (parts[1:] and _find(found, parts[1])):
+            return External(name)
+        return self._import(found, int(found.is_directory))
+
+    def _ancestor(self, importer: Module, level: int) -> Value:
+        if level > importer.depth:
+            message = "this relative import climbs above the top package"
+            if not importer.depth:
+                message = (
+                    f"{self._run.place.file.name} is imported by its bare name, so it has no package to import from"
+                )
+            help = "import it by its bare name: the version's and the model's directory are both on sys.path"
+            self._run.fault("code", "ImportError", message, help)
+            return ANY
+        return self._import(importer.directory / "/".join([".", *[".."] * (level - 1)]), importer.depth - level + 1)
+
+    def _descend(self, package: Value, parts: list[str]) -> Value:
+        for name in parts:
+            if not isinstance(package, Module) or not package.is_package:
+                package = package.attribute(self._run, name) if isinstance(package, External) else ANY
+            elif found := _find(package.directory, name):
+                inner = self._import(found, package.depth + found.is_directory)
+                if name not in package.slots:
+                    package.set_attribute(self._run, name, inner)
+                package = inner
+            else:
+                self._report_absent(package, name)
+                return ANY
+        return package
+
+    def _report_absent(self, package: Module, name: str) -> None:
+        site = self._run.site
+        if not self._path_changed and not any(
+            file.name.startswith(f"{name}.") for file in package.directory.children()
+        ):
+            wanted = (package.directory / f"{name}.py").relative_to(site.model_directory)
+            message = f"the code imports {wanted}, which does not exist"
+            self._run.fault(
+                "absent file", "ModuleNotFoundError", message, "put the module there, or correct the import"
+            )
+
+    def _member(self, source: Value, name: str) -> Value:
+        if not isinstance(source, Module):
+            return source.attribute(self._run, name)
+        if name in source.slots:
+            return if_set(source.slots[name])
+        script = source.script
+        vague = script and (source.is_open or not source.loaded or script.bound_names & {name, "__getattr__"})
+        if source.is_package and (_find(source.directory, name) or not vague):
+            return self._descend(source, [name])
+        if script and not vague and not self._path_changed and not name.startswith("__"):
+            meant = nearest(name, (key for key in source.slots if isinstance(key, str)))
+            help = f"write {meant}" if meant else "define it there, or correct the import"
+            self._run.fault("code", "ImportError", f"{script.file.name} does not define {name}", help)
+        return ANY
+
+    def _import(self, file: File, depth: int) -> Value:
+        if (file, depth) not in self._modules and (len(self._modules) >= MOST_MODULES or not self._run.in_detail):
+            return ANY
+        try:
+            return ANY if file.is_file and find_pointer(file) else self.load(file, depth)
+        except InvalidSyntax as error:
+            self._run.spend(len(error.place.source.text) // 200 if error.place.source else 0)
+            report_syntax(self._run, error)
+        except (Unreadable, NotChecked):
+            self._run.spend(1000)
+        return ANY
+
+
+def report_syntax(run: Run, error: InvalidSyntax) -> None:
+    message = f"{error.place.file.name} is not valid Python: {error.reason}"
+    run.fault("code", "SyntaxError", message, "correct the syntax", place=error.place)
+
+
+def _find(directory: File, name: str) -> File | None:
+    package, module = directory / name, directory / f"{name}.py"
+    if module.is_file and not (package / "__init__.py").is_file:
+        return module
+    return package if package.is_directory else None

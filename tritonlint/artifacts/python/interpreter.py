@@ -1,0 +1,265 @@
+"""Follows statements and calls."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+
+from tritonlint.artifacts.python.arrays import Array
+from tritonlint.artifacts.python.containers import Items
+from tritonlint.artifacts.python.expressions import Evaluator
+from tritonlint.artifacts.python.external import External
+from tritonlint.artifacts.python.imports import Importer
+from tritonlint.artifacts.python.library import decorate
+from tritonlint.artifacts.python.objects import Class, Definition, Function, Module, Scope
+from tritonlint.artifacts.python.run import Junction, PathEnds, Site
+from tritonlint.artifacts.python.scalars import NONE
+from tritonlint.artifacts.python.sources import ends_in_failure
+from tritonlint.artifacts.python.traffic import Traffic
+from tritonlint.artifacts.python.values import ANY, ANYTHING, Contents, Value
+from tritonlint.places import Place
+
+DEEPEST_CALL = 14
+_NEUTRAL_BASES = (External("object"), External("abc.ABC"))
+
+
+class Interpreter(Evaluator):
+    def __init__(self, site: Site) -> None:
+        super().__init__(site, Traffic())
+        self.importer = Importer(self, self._load)
+        self.returns: list[tuple[Place, Value]] = []  # of the outermost call
+        self._active: list[Function] = []
+        self._fails = cache(lambda node, field: ends_in_failure(getattr(node, field)))
+        self._is_generator = cache(_is_generator)
+
+    def _load(self, module: Module) -> None:
+        assert module.script is not None
+        outer, self.script = (self.script, self.node, self.statement), module.script
+        try:
+            self.block(module.script.tree.body, Scope(module, module.slots))
+        finally:
+            self.script, self.node, self.statement = outer
+
+    def invoke(self, function: Function, scope: Scope) -> Value:
+        node = function.node
+        if self._active and (function in self._active or len(self._active) >= DEEPEST_CALL or not self.in_detail):
+            self.has_callbacks = True
+            self.escape(*scope.slots.values(), *(() if function in self._active else (scope.module,)))
+            return ANY
+
+        def body(end: Junction) -> Value:
+            scope.end = end
+            if isinstance(node, ast.Lambda):
+                return self.evaluate(node.body, scope)
+            self.block(node.body, scope)
+            self._note_return(node, NONE)
+            return NONE
+
+        outer, self.script = (self.script, self.node, self.statement), scope.module.script
+        self._active.append(function)
+        try:
+            if not self._is_generator(node):
+                return self.through(body)
+            scope.yielded = Items(exact=False, kind=tuple)
+            self.maybe(lambda: self.through(body))
+            return scope.yielded
+        finally:
+            self._active.pop()
+            self.script, self.node, self.statement = outer
+
+    def _note_return(self, node: ast.stmt, value: Value) -> None:
+        if len(self._active) == 1 and self.script:
+            self.returns.append((self.script.place(node), value))
+
+    def block(self, statements: Sequence[ast.stmt], scope: Scope) -> None:
+        for statement in statements:
+            self.spend()
+            self.node = self.statement = statement
+            self._execute(statement, scope)
+
+    def _execute(self, node: ast.stmt, scope: Scope) -> None:
+        match node:
+            case ast.Expr():
+                self.evaluate(node.value, scope)
+            case ast.Assign():
+                value = self.evaluate(node.value, scope)
+                for target in node.targets:
+                    self.assign(target, value, scope)
+            case ast.AnnAssign() if node.value is not None:
+                self.assign(node.target, self.evaluate(node.value, scope), scope)
+            case ast.AugAssign():
+                self._augment(node, scope)
+            case ast.Delete():
+                for target in node.targets:
+                    if isinstance(target, ast.Attribute | ast.Subscript):
+                        self.escape(self.evaluate(target.value, scope))
+            case ast.If():
+                self._branch(node, scope)
+            case ast.For() | ast.AsyncFor() | ast.While():
+                self._loop(node, scope)
+            case ast.Try() | ast.TryStar():
+                self._try(node, scope)
+            case ast.With() | ast.AsyncWith():
+                self._with(node, scope)
+            case ast.Match():
+                self.escape(self.evaluate(node.subject, scope))
+                self.either(lambda: None, *(partial(self._case, case, scope) for case in node.cases))
+            case ast.Return() if scope.end is not None:
+                value = self.optional(node.value, scope)
+                self._note_return(node, value)
+                self.leave(scope.end, value)
+            case ast.Break() | ast.Continue() if scope.loops:
+                self.leave(scope.loops[-1][isinstance(node, ast.Continue)])
+            case ast.Raise():
+                self._raise(node)
+            case ast.Assert():
+                if self.evaluate(node.test, scope).truth(self) is False:
+                    self._raise(node)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                self.bind(node.name, self._decorated(self.define(node, scope), node.decorator_list, scope), scope)
+            case ast.ClassDef():
+                self.bind(node.name, self._decorated(self._class(node, scope), node.decorator_list, scope), scope)
+            case ast.Import() | ast.ImportFrom():
+                for name, value in self.importer.bindings(node, scope.module):
+                    self.write(scope.outer.get(name, scope.slots), name, value)
+            case ast.Global():
+                scope.outer.update(dict.fromkeys(node.names, scope.module.slots))
+            case ast.Nonlocal() if scope.parent is not None:
+                scope.outer.update({name: scope.parent.home(name) or scope.parent.slots for name in node.names})
+
+    def _augment(self, node: ast.AugAssign, scope: Scope) -> None:
+        current, operand = self.evaluate(node.target, scope), self.evaluate(node.value, scope)
+        if isinstance(current, Items) and current.kind is list and isinstance(node.op, ast.Add):
+            current.extend(self, operand.members(self))
+        elif isinstance(current, Array) and current.shape and not isinstance(node.op, ast.MatMult):
+            self.assign(node.target, current.computed(current.dtype), scope)
+        else:
+            self.assign(node.target, self.operate(node.op, current, operand), scope)
+
+    def _branch(self, node: ast.If, scope: Scope) -> None:
+        answer = self.evaluate(node.test, scope).truth(self)
+        if answer is not None:
+            self.block(node.body if answer else node.orelse, scope)
+            return
+        failing = [self._fails(node, "body"), self._fails(node, "orelse")]
+        needed = failing.index(False) if sum(failing) == 1 else None
+        self.either(partial(self.block, node.body, scope), partial(self.block, node.orelse, scope), needed=needed)
+
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While, scope: Scope) -> None:
+        def one_round(end: Junction, item: Value) -> None:
+            if not isinstance(node, ast.While):
+                self.assign(node.target, item, scope)
+            elif self.evaluate(node.test, scope).truth(self) is False:
+                return
+            self.through(partial(body, end))
+
+        def body(end: Junction, next_round: Junction) -> Value:
+            scope.loops.append((end, next_round))
+            try:
+                self.block(node.body, scope)
+            finally:
+                scope.loops.pop()
+            return ANY
+
+        def whole(contents: Contents, end: Junction) -> Value:
+            self.for_each(contents, partial(one_round, end))
+            self.block(node.orelse, scope)
+            return ANY
+
+        contents = ANYTHING if isinstance(node, ast.While) else self.evaluate(node.iter, scope).members(self)
+        self.through(partial(whole, contents))
+
+    def _try(self, node: ast.Try | ast.TryStar, scope: Scope) -> None:
+        recovering = [handler for handler in node.handlers if not self._fails(handler, "body")]
+        names = [name for handler in recovering for name in _exception_names(handler.type)]
+        try:
+            self._guarded(node, names, scope)
+        except PathEnds:
+            self.maybe(partial(self.block, node.finalbody, scope))
+            raise
+        self.block(node.finalbody, scope)
+
+    def _guarded(self, node: ast.Try | ast.TryStar, names: Sequence[str], scope: Scope) -> None:
+        end = Junction(self.mark)
+
+        def arrive(branch: Callable[[], None]) -> None:
+            with suppress(PathEnds):
+                branch()
+                end.arrivals.append((self.changes(end.mark), ANY))
+
+        def attempt() -> None:
+            with self.catching(names):
+                self.block(node.body, scope)
+            self.block(node.orelse, scope)
+
+        arrive(attempt)
+        attempted = self.changes(end.mark)
+        for handler in node.handlers:
+            self.undo(end.mark)
+            # What ends a body that succeeds, such as adding its response, is taken not to precede a failure.
+            self.adopt({key: change for key, change in attempted.items() if not isinstance(change[1], Contents)}, {})
+            if handler.name:
+                self.bind(handler.name, ANY, scope)
+            with self.doubting():
+                arrive(partial(self.block, handler.body, scope))
+        self.undo(end.mark)
+        self.meet(end)
+
+    def _with(self, node: ast.With | ast.AsyncWith, scope: Scope) -> None:
+        suppressed: list[str] = []
+        for item in node.items:
+            manager = item.context_expr
+            if isinstance(manager, ast.Call) and _exception_names(manager.func) == ["suppress"]:
+                suppressed += [name for argument in manager.args for name in _exception_names(argument)]
+            self.escape(self.evaluate(manager, scope))
+            if item.optional_vars is not None:
+                self.assign(item.optional_vars, ANY, scope)
+        if not suppressed:
+            self.block(node.body, scope)
+            return
+        with self.catching(suppressed):
+            self.maybe(partial(self.block, node.body, scope))
+
+    def _case(self, case: ast.match_case, scope: Scope) -> None:
+        for pattern in ast.walk(case.pattern):
+            if name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
+                self.bind(name, ANY, scope)
+        self.block(case.body, scope)
+
+    def _raise(self, node: ast.Raise | ast.Assert) -> None:
+        self.node = node
+        if self.certain and not self.blame_suspect():
+            message = f"with this config, {self.stage.replace('import', 'the import')} always ends in this exception"
+            self.fault("code", "", message, "change the config or the code, so that it is not raised")
+        raise PathEnds
+
+    def _class(self, node: ast.ClassDef, scope: Scope) -> Class:
+        bases = [base for each in node.bases if (base := self.evaluate(each, scope)) not in _NEUTRAL_BASES]
+        own = [base for base in bases if isinstance(base, Class)]
+        created = Class(node.name, own, foreign=len(own) < len(bases) or bool(node.keywords))
+        self.block(node.body, Scope(scope.module, created.slots, scope, owner=created, is_class_body=True))
+        return created
+
+    def _decorated(self, value: Value, decorators: Sequence[ast.expr], scope: Scope) -> Value:
+        for node in reversed(decorators):
+            value = decorate(self, self.evaluate(node, scope), value)
+        return value
+
+
+def _exception_names(node: ast.expr | None) -> list[str]:
+    if isinstance(node, ast.Tuple):
+        return [name for part in node.elts for name in _exception_names(part)]
+    return [node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else "Exception"]
+
+
+def _is_generator(definition: Definition) -> bool:
+    pending = list(ast.iter_child_nodes(definition))
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, Definition):
+            pending += ast.iter_child_nodes(node)
+    return False

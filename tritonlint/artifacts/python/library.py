@@ -1,0 +1,234 @@
+"""The builtins and standard functions that a model's set-up is commonly written with."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from tritonlint.artifacts.python.arrays import Array
+from tritonlint.artifacts.python.containers import Items, Parameters, Table, from_data
+from tritonlint.artifacts.python.external import BEHAVIOURS, External, behaviour
+from tritonlint.artifacts.python.objects import Descriptor, Function, Instance
+from tritonlint.artifacts.python.scalars import (
+    NONE,
+    TEXT,
+    Const,
+    Scalar,
+    as_text,
+    boolean,
+    computed,
+    const,
+    joined_path,
+    literal,
+    path_object,
+    path_text,
+)
+from tritonlint.artifacts.python.values import ANY, Arguments, Contents, Known, Native, Value
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.run import Run
+
+LOGGING_METHODS = frozenset("debug info warn warning error exception log_info log_warn log_error log_verbose".split())
+_LONGEST_RANGE = 512
+_IDENTITY = Native(lambda run, arguments: arguments.need(0))
+_TRANSPARENT_DECORATORS = "abc.abstractmethod torch.no_grad torch.inference_mode functools.lru_cache functools.cache"
+
+
+@dataclass(frozen=True, eq=False)
+class ConfigText(Known):
+    """The JSON text in args["model_config"]."""
+
+    data: dict[Any, Any]
+
+    def parsed(self, run: Run) -> Table:
+        table = from_data(self.data)
+        assert isinstance(table, Table)
+        run.spend(len(repr(self.data)) // 100)
+        if isinstance(parameters := table.entries.get("parameters"), Table):
+            table.entries["parameters"] = Parameters(parameters.entries)
+        return table
+
+
+def decorate(run: Run, decorator: Value, target: Value) -> Value:
+    """A foreign decorator may give anything; its target is not taken to be called."""
+    if decorator is ANY or (isinstance(decorator, External) and decorator.name not in BEHAVIOURS):
+        run.has_callbacks = True
+        return ANY
+    return decorator.call(run, Arguments([target]))
+
+
+@behaviour(*_TRANSPARENT_DECORATORS.split())
+def _transparent(run: Run, arguments: Arguments) -> Value:
+    return arguments.need(0) if isinstance(arguments.get(0), Function | Descriptor) else _IDENTITY
+
+
+@behaviour("functools.wraps")
+def _wraps(run: Run, arguments: Arguments) -> Value:
+    return _IDENTITY
+
+
+def _descriptor(kind: str, run: Run, arguments: Arguments) -> Value:
+    return Descriptor(kind, arguments.need(0))
+
+
+@behaviour("print", "isinstance", "type", "id", "min", "max", "sum", "any", "all", "callable", "pprint.pprint")
+def _only_reads(run: Run, arguments: Arguments) -> Value:
+    return ANY
+
+
+@behaviour("repr", "json.dumps")
+def _some_text(run: Run, arguments: Arguments) -> Value:
+    return TEXT
+
+
+@behaviour("str", "os.fspath")
+def _str(run: Run, arguments: Arguments) -> Value:
+    return as_text(arguments.need(0)) if len(list(arguments)) == 1 else TEXT
+
+
+def _number(kind: type, run: Run, arguments: Arguments) -> Value:
+    value = arguments.need(0)
+    result = computed(kind, value.value) if isinstance(value, Const) and len(list(arguments)) == 1 else ANY
+    return Scalar(kind) if result is ANY else result
+
+
+@behaviour("bool")
+def _bool(run: Run, arguments: Arguments) -> Value:
+    return boolean(arguments.need(0).truth(run))
+
+
+@behaviour("len")
+def _len(run: Run, arguments: Arguments) -> Value:
+    value = arguments.need(0)
+    if isinstance(value, Array):
+        return value.size(0)
+    if isinstance(value, Items | Table) and (contents := value.members(run)).exact:
+        return const(len(contents.items))
+    return Scalar(int)
+
+
+@behaviour("range")
+def _range(run: Run, arguments: Arguments) -> Value:
+    bounds = [number for value in arguments if (number := literal(value, int)) is not None]
+    known = 1 <= len(bounds) == len(arguments.positional) <= 3 and bounds[2:] != [0] and not arguments.open
+    if known and len(numbers := range(*bounds)[: _LONGEST_RANGE + 1]) <= _LONGEST_RANGE:
+        run.spend(len(numbers) // 8)
+        return Items(map(const, numbers), kind=tuple)
+    return Items([Scalar(int)], False, tuple)
+
+
+def _collection(kind: type, keeps_order: bool, run: Run, arguments: Arguments) -> Value:
+    source = arguments.get(0)
+    contents = source.members(run) if source else Contents()
+    return Items(contents.items, contents.exact and (keeps_order or len(contents.items) < 2), kind)
+
+
+@behaviour("dict", "collections.OrderedDict")
+def _dict(run: Run, arguments: Arguments) -> Value:
+    table = Table()
+    table.method(run, "update", arguments)
+    return table
+
+
+@behaviour("enumerate")
+def _enumerate(run: Run, arguments: Arguments) -> Value:
+    contents, start = arguments.need(0).members(run), literal(arguments.get(1, "start") or const(0), int)
+    pairs = (
+        Items([const(start + index) if contents.exact and start is not None else Scalar(int), item], kind=tuple)
+        for index, item in enumerate(contents.items)
+    )
+    return Items(pairs, contents.exact, tuple)
+
+
+@behaviour("zip")
+def _zip(run: Run, arguments: Arguments) -> Value:
+    columns = [value.members(run) for value in arguments.positional]
+    if arguments.open:
+        return run.unknown(arguments)
+    if all(column.exact for column in columns):
+        return Items((Items(row, kind=tuple) for row in zip(*(c.items for c in columns), strict=False)), kind=tuple)
+    return Items([Items((column.any_item for column in columns), kind=tuple)], False, tuple)
+
+
+@behaviour("map")
+def _map(run: Run, arguments: Arguments) -> Value:
+    if len(arguments.positional) != 2:
+        return run.unknown(arguments)
+    function, contents = arguments.need(0), arguments.need(1).members(run)
+    results = Items(kind=tuple)
+    run.for_each(contents, lambda item: results.extend(run, Contents((function.call(run, Arguments([item])),))))
+    return results
+
+
+@behaviour("asyncio.gather")
+def _gather(run: Run, arguments: Arguments) -> Value:
+    return run.unknown(arguments) if arguments.open or arguments.keywords else Items(arguments.positional)
+
+
+@behaviour("hasattr")
+def _hasattr(run: Run, arguments: Arguments) -> Value:
+    owner, name = arguments.need(0), literal(arguments.get(1), str)
+    return boolean(owner.has(name) if isinstance(owner, Instance) and name else None)
+
+
+@behaviour("getattr")
+def _getattr(run: Run, arguments: Arguments) -> Value:
+    owner, name, default = arguments.need(0), literal(arguments.get(1), str), arguments.get(2)
+    if name is None:
+        return run.unknown(arguments)
+    present = True if default is None else owner.has(name) if isinstance(owner, Instance) else None
+    if present is not None:
+        return owner.attribute(run, name) if present else default or ANY
+    with run.catching(["AttributeError"]):
+        return run.either(lambda: owner.attribute(run, name), lambda: default)
+
+
+@behaviour("setattr")
+def _setattr(run: Run, arguments: Arguments) -> Value:
+    if (name := literal(arguments.get(1), str)) is None:
+        return run.unknown(arguments)
+    arguments.need(0).set_attribute(run, name, arguments.need(2))
+    return NONE
+
+
+@behaviour("json.loads")
+def _loads(run: Run, arguments: Arguments) -> Value:
+    text = arguments.need(0)
+    if arguments.keywords:
+        return ANY
+    if isinstance(text, ConfigText):
+        return text.parsed(run)
+    try:
+        run.spend(len(literal(text, str) or "") // 8)
+        return from_data(json.loads(literal(text, str) or ""))
+    except (ValueError, RecursionError):
+        return ANY
+
+
+@behaviour("os.path.join")
+def _join(run: Run, arguments: Arguments) -> Value:
+    return joined_path(arguments)
+
+
+@behaviour("pathlib.Path")
+def _path(run: Run, arguments: Arguments) -> Value:
+    return path_object(arguments)
+
+
+def _of_path(function: Callable[[str], str], run: Run, arguments: Arguments) -> Value:
+    text = path_text(arguments.get(0))
+    return const(function(text)) if text and os.path.isabs(text) else ANY
+
+
+BEHAVIOURS.update(
+    {kind: partial(_descriptor, kind) for kind in ("staticmethod", "classmethod", "property")}
+    | {kind.__name__: partial(_number, kind) for kind in (int, float)}
+    | {kind.__name__: partial(_collection, kind, True) for kind in (list, tuple, set)}
+    | {name: partial(_collection, list, False) for name in ("sorted", "reversed")}
+    | {f"os.path.{name}": partial(_of_path, os.path.normpath) for name in ("abspath", "realpath", "normpath")}
+    | {f"os.path.{name}": partial(_of_path, getattr(os.path, name)) for name in ("dirname", "basename")}
+)

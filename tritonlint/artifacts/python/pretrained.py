@@ -1,0 +1,209 @@
+"""Finds the checkpoint that from_pretrained names, and follows the model or tokenizer that it gives."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
+from tritonlint.artifacts.python.arrays import DEVICE, FLOATS, Array, conversion, dtype_of
+from tritonlint.artifacts.python.containers import Table, to_data
+from tritonlint.artifacts.python.facts import UNKNOWN
+from tritonlint.artifacts.python.heads import Head, forward, head_of
+from tritonlint.artifacts.python.scalars import NONE, Const, const, literal, path_text
+from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Known, Member, Slots, Value, if_set, join
+from tritonlint.files import File
+from tritonlint.places import Place
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.run import Run
+
+# Arguments of from_pretrained that change no size, and no choice of files.
+_NEUTRAL = frozenset(
+    "attn_implementation cache_dir device_map dtype force_download load_in_4bit load_in_8bit local_files_only "
+    "low_cpu_mem_usage max_memory offload_folder output_attentions output_hidden_states pad_token_id "
+    "pretrained_model_name_or_path quantization_config return_dict revision subfolder token torch_dtype "
+    "trust_remote_code use_auth_token use_cache use_safetensors".split()
+)
+_QUANTIZING = ("load_in_4bit", "load_in_8bit", "quantization_config")
+_NOT_MODELS = ("Tokenizer", "TokenizerFast", "Processor", "ProcessorFast", "FeatureExtractor", "Config")
+_HARMLESS_METHODS = ("eval", "cuda", "cpu", "requires_grad_", "train")
+_CASTS = {"half": "float16", "bfloat16": "bfloat16", "float": "float32", "double": "float64"}
+
+
+class Load(NamedTuple):
+    """One call of from_pretrained on a checkpoint that can be seen. `is_plain` if no argument changes what is read."""
+
+    checkpoint: Checkpoint
+    place: Place
+    is_model: bool
+    has_classifier: bool
+    is_plain: bool
+    certain: bool
+
+
+def from_pretrained(run: Run, class_name: str, arguments: Arguments) -> Value:
+    is_model = not class_name.endswith(_NOT_MODELS)
+    labels = {key: to_data(run, value) for key, value in arguments.keywords.items() if key == "num_labels"}
+    is_plain = (
+        not arguments.open and arguments.keywords.keys() <= {*_NEUTRAL, *labels} and UNKNOWN not in labels.values()
+    )
+    run.spend(500)
+    checkpoint = _locate(run, arguments, labels if is_plain else {})
+    config = checkpoint and checkpoint.config
+    head = head_of(class_name, config) if config and is_model and is_plain else None
+    if checkpoint:
+        has_classifier = class_name.endswith("Classification")
+        run.facts.loads.append(Load(checkpoint, run.place, is_model, has_classifier, is_plain, run.must_succeed))
+    if not is_model:
+        return Tokenizer() if "Tokenizer" in class_name else ANY
+    if checkpoint is None or head is None or checkpoint.is_adapter:
+        return ANY
+    return Network(head, *_loaded_dtype(checkpoint, arguments))
+
+
+def _locate(run: Run, arguments: Arguments, overrides: dict[str, Any]) -> Checkpoint | None:
+    path = path_text(arguments.get(0, "pretrained_model_name_or_path"))
+    subfolder = literal(arguments.get(None, "subfolder") or const(""), str)
+    revision = literal(arguments.get(None, "revision") or const("main"), str)
+    if not path or subfolder is None or revision is None or "\0" in path + subfolder:
+        return None
+    if not os.path.isabs(path):  # a hub id, or relative to the server's unknown working directory
+        return None if subfolder else Checkpoint.from_hub(path, revision, overrides)
+    model_directory = run.site.model_directory
+    named = model_directory / os.path.join(path, subfolder)
+    is_own = _lies_in(named, model_directory)
+    directory = run.site.mapped(named.path) or (named if _lies_in(named, model_directory.parent) else None)
+    if directory is not None and directory.is_directory:
+        return None if run.shares_paths and not (directory / "config.json").exists else Checkpoint(directory, overrides)
+    if is_own and not named.is_file and not run.shares_paths:
+        candidates = (home / named.name for home in (run.site.version_directory, model_directory))
+        found = next((candidate for candidate in candidates if candidate.is_directory), None)
+        help = "put the checkpoint there"
+        if found:
+            help = f'it is in {found.relative_to(model_directory)}; args["model_repository"] is the model\'s directory'
+        message = f"from_pretrained is given {named.relative_to(model_directory)}, which does not exist"
+        run.fault("code" if found else "absent file", "", message, help)
+    return None
+
+
+def _lies_in(file: File, directory: File) -> bool:
+    return os.path.join(file.path, "").startswith(os.path.join(directory.path, ""))
+
+
+def _loaded_dtype(checkpoint: Checkpoint, arguments: Arguments) -> tuple[str | None, str]:
+    asked, stored = arguments.get(None, "dtype", "torch_dtype") or NONE, checkpoint.stored_dtype
+    if any(key in arguments.keywords for key in _QUANTIZING) or (checkpoint.config and checkpoint.config.is_quantized):
+        return None, ""
+    if asked == NONE:  # transformers 4 loads float32, and 5 the stored type
+        return ("float32" if stored == "float32" else None), "the model is float32"
+    dtype = stored if asked == const("auto") else dtype_of(asked)
+    return (dtype if dtype in FLOATS else None), f"the model is loaded in {dtype}"
+
+
+class Network(Known):
+    """A model of transformers. Once the code may have altered it, nothing is known of it."""
+
+    mutable = True
+
+    def __init__(self, head: Head, dtype: str | None, evidence: str) -> None:
+        self._head = head
+        self._slots: Slots = {"dtype": const(dtype), "evidence": const(evidence)}
+        self._altered = False
+
+    def attribute(self, run: Run, name: str) -> Value:
+        return (
+            DEVICE
+            if name == "device"
+            else ANY
+            if name in ("config", "generation_config", "dtype")
+            else Member(self, name)
+        )
+
+    def escape(self, run: Run) -> None:
+        self._altered = True
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        target = conversion(arguments) if name == "to" else None
+        if name in _CASTS or target:
+            dtype = _CASTS.get(name) or dtype_of(target)
+            run.write(self._slots, "dtype", const(dtype))
+            run.write(self._slots, "evidence", const(f"the model is cast to {dtype}"))
+        elif name == "forward":
+            return self.call(run, arguments)
+        elif name == "generate":
+            self._forward(run, Arguments(arguments.positional[:1], arguments.keywords, arguments.open))
+            plain = not (arguments.open or {"return_dict_in_generate", "generation_config"} & arguments.keywords.keys())
+            evidence = "generate gives token ids"
+            return Array("torch", "int64", (None, None), dtype_evidence=evidence) if plain else ANY
+        elif name not in ("to", *_HARMLESS_METHODS):
+            return super().method(run, name, arguments)
+        return self
+
+    def call(self, run: Run, arguments: Arguments) -> Value:
+        outputs = self._forward(run, arguments)
+        return Outputs(outputs, ordered="labels" not in arguments.keywords) if outputs else ANY
+
+    def _forward(self, run: Run, arguments: Arguments) -> dict[str, Array]:
+        if self._altered:
+            return {}
+        dtype = None if run.sets_precision else literal(self._slots["dtype"], str)
+        evidence = literal(self._slots["evidence"], str) or ""
+        outputs = forward(run, self._head, arguments, dtype)
+        return {name: replace(array, dtype=dtype, dtype_evidence=evidence) for name, array in outputs.items()}
+
+
+class Outputs(Known):
+    """A ModelOutput. With `ordered`, its first known field is also its first item."""
+
+    def __init__(self, fields: dict[str, Array], ordered: bool) -> None:
+        self._fields = fields
+        self._ordered = ordered
+
+    def attribute(self, run: Run, name: str) -> Value:
+        return self._fields.get(name, ANY)
+
+    def item(self, run: Run, key: Value) -> Value:
+        if key == const(0) and self._ordered:
+            return next(iter(self._fields.values()))
+        return self.attribute(run, literal(key, str) or "")
+
+    def set_attribute(self, run: Run, name: str, value: Value) -> None:
+        self._fields, self._ordered = {}, False
+
+    def set_item(self, run: Run, key: Value, value: Value) -> None:
+        self._fields, self._ordered = {}, False
+
+
+class Tokenizer(Known):
+    def attribute(self, run: Run, name: str) -> Value:
+        return ANY
+
+    def call(self, run: Run, arguments: Arguments) -> Value:
+        kind = arguments.get(None, "return_tensors")
+        if not isinstance(kind, Const) or kind.value not in ("pt", "np"):
+            return ANY
+        padded = arguments.get(None, "padding") == const("max_length") and not arguments.open
+        length = literal(arguments.get(None, "max_length"), int) if padded else None
+        if "pad_to_multiple_of" in arguments.keywords or arguments.get(None, "truncation") != const(True):
+            length = None
+        shape, evidence = (None, length), "a tokenizer gives int64"
+        ids = Array("torch" if kind.value == "pt" else "numpy", "int64", shape, dtype_evidence=evidence)
+        return Encoding({"input_ids": ids, "attention_mask": join(UNSET, replace(ids))})
+
+
+class Encoding(Table):
+    """A BatchEncoding. Which keys it has depends on the tokenizer."""
+
+    def __init__(self, entries: Slots | None = None) -> None:
+        super().__init__({**(entries or {}), ANY: ANY})
+
+    def attribute(self, run: Run, name: str) -> Value:
+        return if_set(self.entries.get(name) or Member(self, name))
+
+    def item(self, run: Run, key: Value) -> Value:
+        return if_set(self.entries.get(literal(key, str), ANY))
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        return self if name == "to" else super().method(run, name, arguments)

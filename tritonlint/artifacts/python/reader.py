@@ -1,0 +1,249 @@
+"""Makes the backend's calls on a model's script, and sums up what they showed."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from tritonlint.artifacts.python import array_functions, backend_api  # noqa: F401 (they register behaviours)
+from tritonlint.artifacts.python.arrays import BATCH, MOST_AXES, Array, Origin
+from tritonlint.artifacts.python.completion import ModelConfig
+from tritonlint.artifacts.python.containers import Items, Table, to_data
+from tritonlint.artifacts.python.facts import UNKNOWN
+from tritonlint.artifacts.python.imports import report_syntax
+from tritonlint.artifacts.python.interpreter import Interpreter
+from tritonlint.artifacts.python.library import ConfigText
+from tritonlint.artifacts.python.objects import Bound, Class, Function, Instance, Module
+from tritonlint.artifacts.python.run import PathEnds, Site
+from tritonlint.artifacts.python.scalars import NONE, TEXT, const
+from tritonlint.artifacts.python.sources import InvalidSyntax
+from tritonlint.artifacts.python.traffic import PbTensor, Request, Response, Traffic, note_reply
+from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Value, agreed, if_set, options
+from tritonlint.artifacts.signature import Signature, Tensor
+from tritonlint.errors import NotChecked
+from tritonlint.places import Place
+from tritonlint.triton.python import ARRAY_TYPES, MODEL_CLASS
+from tritonlint.wording import nearest
+
+Data = dict[Any, Any]
+_USAGE = {
+    "__init__": "def __init__(self):",
+    "auto_complete_config": "@staticmethod and def auto_complete_config(config):",
+    "initialize": "def initialize(self, args):",
+    "execute": "def execute(self, requests):",
+}
+
+
+def read_python(site: Site, config: Data) -> Signature:
+    """`config` is the JSON form that the model is given. The signature's details are Facts."""
+    run = Interpreter(site)
+    try:
+        with suppress(PathEnds):
+            _serve(run, config)
+    except RecursionError:
+        raise NotChecked(f"{site.script.name} is nested too deeply to be followed") from None
+    traffic, facts = run.traffic, run.facts
+    needed = dict(traffic.needed)
+    for fault in facts.faults:
+        if fault.kind == "input" and fault.certain:
+            needed.setdefault(fault.name, Tensor(fault.name, place=fault.place))
+    unneeded = (Tensor(name, optional=True) for name in traffic.declared if name in traffic.asked - needed.keys())
+    return Signature(
+        (*needed.values(), *unneeded),
+        tuple(map(_common, traffic.outputs.values())),
+        all_inputs=False,
+        all_outputs=traffic.all_outputs and bool(traffic.outputs),
+        details=facts,
+    )
+
+
+def _common(made: list[PbTensor]) -> Tensor:
+    """What holds for an output however it is made."""
+    tensors = [tensor.described() for tensor in made]
+    ranks = {None if tensor.shape is None else len(tensor.shape) for tensor in tensors}
+    shapes = (tensor.shape or () for tensor in tensors)
+    return replace(
+        tensors[0],
+        dtypes=agreed([tensor.dtypes for tensor in tensors]) or (),
+        shape=tuple(map(agreed, zip(*shapes, strict=True))) if len(ranks) == 1 and None not in ranks else None,
+    )
+
+
+def _serve(run: Interpreter, config: Data) -> None:
+    site = run.site
+    run.traffic.all_outputs = False
+    try:
+        module = run.importer.load(site.script, 1)
+    except InvalidSyntax as error:
+        report_syntax(run, error)
+        return
+    run.script = module.script
+    model_class = _find_class(run, module)
+    if not isinstance(model_class, Class):
+        return
+    run.facts.completes = model_class.find("auto_complete_config") is not UNSET
+    config = run.facts.completed = _complete(run, model_class, config) if run.facts.completes else config
+    run.stage = "initialize"
+    if model_class.find("__new__") is not UNSET:
+        return
+    instance = Instance(model_class)
+    _call(run, instance, "__init__")
+    texts = {"model_repository": site.model_directory.path, "model_version": site.version_directory.name}
+    args = {name: const(text) for name, text in texts.items()} | {ANY: TEXT, "model_config": ConfigText(config)}
+    if _call(run, instance, "initialize", Table({**args, "model_name": const(site.model_directory.name)})) is None:
+        run.escape(instance)  # its attributes' absence would be the same fault again
+    run.stage = "execute"
+    _declare_inputs(run.traffic, config, site.supplied)
+    _execute(run, instance, module)
+
+
+def _find_class(run: Interpreter, module: Module) -> Value:
+    assert module.script is not None
+    if MODEL_CLASS in module.slots or module.is_open or module.script.bound_names & {MODEL_CLASS, "__getattr__"}:
+        return if_set(module.slots.get(MODEL_CLASS, ANY))
+    classes = {node.name: node for node in module.script.tree.body if isinstance(node, ast.ClassDef)}
+    runnable = (name for name in classes if "execute" in getattr(module.slots.get(name), "slots", ()))
+    meant = next(runnable, None) or nearest(MODEL_CLASS, classes)
+    place = module.script.place(classes[meant]) if meant else Place(module.script.file)
+    help = f"rename {meant} to {MODEL_CLASS}" if meant else "define it, with a method execute(self, requests)"
+    run.fault("interface", "", f"{module.script.file.name} defines no class {MODEL_CLASS}", help, MODEL_CLASS, place)
+    return ANY
+
+
+def _definition(function: Function) -> Place:
+    assert function.scope.module.script is not None
+    return function.scope.module.script.place(function.node)
+
+
+def _call(run: Interpreter, owner: Class | Instance, name: str, *values: Value) -> Value | None:
+    """Call a method as the backend does. UNSET if there is none, and None if it does not take the arguments."""
+    if isinstance(owner, Instance) and name not in owner.slots and owner.of.find(name) is UNSET:
+        if owner.of.is_open and name != "__init__":
+            run.escape(owner)
+            return run.unknown(Arguments(values))
+        return UNSET
+    method, arguments = owner.attribute(run, name), Arguments(values)
+    function, passed = (method.function, arguments.after(owner)) if isinstance(method, Bound) else (method, arguments)
+    if isinstance(function, Function) and isinstance(reason := function.bind(passed), str):
+        message = f"when the backend calls {name}, it {reason}"
+        run.fault("interface", "", message, f"write {_USAGE[name]}", place=_definition(function))
+        return None
+    run.returns.clear()
+    return method.call(run, arguments)
+
+
+def _complete(run: Interpreter, model_class: Class, config: Data) -> Data:
+    """Nothing that the call changes is kept, since it runs in a process of its own."""
+    run.stage, mark = "auto_complete_config", run.mark
+    given, result = ModelConfig(ConfigText(config).parsed(run)), None
+    with suppress(PathEnds):
+        result = _call(run, model_class, "auto_complete_config", given)
+    if result is not None and (result == NONE or result.is_data) and run.returns:
+        message = "auto_complete_config does not return the config object that it is given"
+        run.fault("interface", "", message, "end it with a return of its parameter", place=run.returns[-1][0])
+    completed = to_data(run, given.table) if result in (given, NONE, given.table) else {UNKNOWN: UNKNOWN}
+    run.undo(mark)
+    return dict(completed)
+
+
+def _declare_inputs(traffic: Traffic, config: Data, supplied: Sequence[str | None]) -> None:
+    limit, inputs = config.get("max_batch_size"), config.get("input")
+    entries = [entry if isinstance(entry, dict) else {} for entry in inputs] if isinstance(inputs, list) else [{}]
+    for entry in [*entries, *({"name": name} for name in supplied)]:
+        name, dims = entry.get("name"), entry.get("dims")
+        if not isinstance(name, str) or not name:
+            traffic.all_declared = False
+            return
+        dtype = ARRAY_TYPES.get(str(entry.get("data_type")))
+        array = Array("numpy", dtype, typed_by=name, dtype_evidence=f'it has the type of the input "{name}"')
+        if isinstance(reshape := entry.get("reshape"), dict):
+            dims = reshape.get("shape")
+        if isinstance(limit, int) and isinstance(dims, list) and (dims or reshape) and len(dims) < MOST_AXES:
+            shape = (*[BATCH] * (limit > 0), *(size if type(size) is int and size > 0 else None for size in dims))
+            array = replace(array, shape=shape, origin=Origin(name, tuple(range(len(shape)))))
+        traffic.declared[name] = (array, entry.get("optional", False) is not False)
+    traffic.all_declared = True
+
+
+def _execute(run: Interpreter, instance: Instance, module: Module) -> None:
+    traffic, replies, mark = run.traffic, run.facts.replies, run.mark
+    traffic.all_outputs = True
+    try:
+        result = _call(run, instance, "execute", Items([Request()]))
+    except PathEnds:
+        result = None
+    if result is UNSET:
+        _report_no_execute(run, instance.of, module)
+    if result in (None, UNSET):
+        traffic.all_outputs = False
+        return
+    assert result is not None
+    _judge_result(run, result)
+    # A later call starts from what an earlier one left, and may get several requests.
+    changes = run.changes(mark)
+    run.undo(mark)
+    run.adopt(changes, {})
+    with run.doubting(), suppress(PathEnds):
+        later = _call(run, instance, "execute", Items([Request(), Request()])) or ANY
+        _note_replies(run, later)
+        if isinstance(later, Items) and later.contents.exact and len(later.contents.items) == 1 and run.returns:
+            replies.too_few = run.returns[-1][0]
+    elsewhere = traffic.lost or run.has_callbacks
+    traffic.all_outputs &= not (elsewhere and any(option == NONE for option in options(result)))
+    if elsewhere or traffic.sender_taken:
+        replies.unanswered = None
+    if not (elsewhere or traffic.finished):
+        replies.unfinished = replies.sent
+
+
+def _note_replies(run: Interpreter, result: Value) -> None:
+    for option in options(result):
+        for response in option.members(run).items if isinstance(option, Items) else [option]:
+            note_reply(run, response)
+
+
+def _judge_result(run: Interpreter, result: Value) -> None:
+    _note_replies(run, result)
+    replies = run.facts.replies
+    if not run.returns:
+        return
+    place = run.returns[-1][0]
+    if result == NONE:
+        replies.unanswered = place
+    elif all(isinstance(option, Items) and option.kind is list for option in options(result)):
+        replies.returned = place
+        if isinstance(result, Items) and result.contents.exact:
+            _judge_list(run, result.contents.items, place)
+    elif all(
+        isinstance(option, Response | PbTensor) or (option.is_data and option != NONE) for option in options(result)
+    ):
+        message = "execute returns something else than a list"
+        run.fault("interface", "", message, "return a list with one InferenceResponse for each request", place=place)
+
+
+def _judge_list(run: Interpreter, items: tuple[Value, ...], place: Place) -> None:
+    if len(items) != 1:
+        message, help = f"execute returns {len(items)} responses to one request", "add exactly one for each request"
+    elif isinstance(items[0], PbTensor | Array | Items | Table):
+        message, help = "the list that execute returns holds no InferenceResponse", "wrap the tensors in one"
+    else:
+        return
+    run.fault("interface", "", message, help, "responses", place)
+
+
+def _report_no_execute(run: Interpreter, model_class: Class, module: Module) -> None:
+    assert module.script is not None
+    functions = [value for value in model_class.slots.values() if isinstance(value, Function)]
+    for function in functions:
+        inner = (node for node in ast.walk(function.node) if getattr(node, "name", "") == "execute")
+        if (nested := next(inner, None)) and (script := function.scope.module.script):
+            help, place = f"it is defined inside {function.name}: indent it one level less", script.place(nested)
+            break
+    else:
+        meant = nearest("execute", (function.name for function in functions), 0.6)
+        help = f"rename {meant} to execute" if meant else f"add {_USAGE['execute']}"
+        place = _definition(functions[0]) if functions else Place(module.script.file)
+    run.fault("interface", "", f"{MODEL_CLASS} has no method execute", help, place=place)

@@ -1,0 +1,258 @@
+"""The state of one analysis: the paths being followed, their writes, and what was found."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
+
+from tritonlint.artifacts.python.facts import Facts, Fault, Kind, Stage
+from tritonlint.artifacts.python.sources import Script
+from tritonlint.artifacts.python.values import ANY, UNSET, Absent, Arguments, Contents, Known, Slots, Value, join
+from tritonlint.errors import NotChecked
+from tritonlint.files import File
+from tritonlint.places import Place
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.objects import Function, Scope
+    from tritonlint.artifacts.python.traffic import Traffic
+
+STEPS = 400_000
+STEPS_IN_DETAIL = 100_000  # past this, calls are no longer followed and loops no longer unrolled
+MOST_UNROLLED = 128
+_PARENT_EXCEPTIONS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportError"}
+_FAILED = Known()
+
+Changes = dict[tuple[int, object], tuple[Slots, Value]]
+
+
+class Site(NamedTuple):
+    """Where the model is deployed.
+
+    Attributes:
+        mapped: Finds the local file for a path on the server.
+        supplied: The inputs that a scheduler adds to each request. None stands for unknown ones.
+    """
+
+    script: File
+    version_directory: File
+    python: tuple[int, int] | None
+    mapped: Callable[[str], File | None]
+    supplied: Sequence[str | None] = ()
+
+    @property
+    def model_directory(self) -> File:
+        return self.version_directory.parent
+
+
+class PathEnds(Exception):
+    """The path being followed raised, or left for a junction."""
+
+
+@dataclass
+class Junction:
+    """Where paths meet again: the end of a call, of a loop, or of one of its rounds."""
+
+    mark: int
+    arrivals: list[tuple[Changes, Value]] = field(default_factory=list)
+    bypassed: bool = False  # whether a path that may succeed has skipped what is now being followed
+
+
+class Run:
+    """Every write goes on a trail, so that a branch can be undone and joined with its alternatives."""
+
+    def __init__(self, site: Site, traffic: Traffic) -> None:
+        self.site = site
+        self.traffic = traffic
+        self.facts = Facts()
+        self.stage: Stage = "import"
+        self.steps = 0
+        self.script: Script | None = None
+        self.node: ast.AST = ast.Pass()
+        self.statement: ast.stmt | None = None
+        self.suspect: tuple[Absent, ast.stmt | None] | None = None  # the last failed lookup, and the test of it
+        self._caught: list[Sequence[str]] = []  # the exceptions that enclosing handlers recover from
+        self.has_callbacks = False
+        self.sets_precision = False
+        self.patches_utils = False
+        self.shares_paths = False  # whether unknown code was given a path in the model, where it may write
+        self._doubts = 0
+        self._junctions: list[Junction] = []
+        self._trail: list[tuple[Slots, object, Value]] = []
+        self._flags: Slots = {}
+        self._escaping: set[int] = set()
+
+    def invoke(self, function: Function, scope: Scope) -> Value:
+        raise NotImplementedError
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps += steps
+        if self.steps > STEPS:
+            raise NotChecked(f"following {self.site.script.name} takes more than {STEPS:,} steps")
+
+    @property
+    def in_detail(self) -> bool:
+        return self.steps < STEPS_IN_DETAIL
+
+    @property
+    def place(self) -> Place:
+        return self.script.place(self.node) if self.script else Place(self.site.script)
+
+    @property
+    def certain(self) -> bool:
+        """Whether every run that does not fail earlier comes here."""
+        return not self._doubts and not any(junction.bypassed for junction in self._junctions)
+
+    def recovers_from(self, exception: str) -> bool:
+        names = {exception, _PARENT_EXCEPTIONS.get(exception), "Exception", "BaseException"}
+        return any(name in names or not exception for handled in self._caught for name in handled)
+
+    @property
+    def must_succeed(self) -> bool:
+        return self.certain and not self.recovers_from("")
+
+    def fault(
+        self, kind: Kind, exception: str, message: str, help: str, name: str = "", place: Place | None = None
+    ) -> None:
+        """Record that `exception` is raised here; an empty one stands for any. The path goes on, to find more."""
+        if not self.recovers_from(exception):
+            self.facts.faults.append(Fault(kind, place or self.place, message, help, name, self.certain, self.stage))
+
+    def doubtful_fault(self, kind: Kind, message: str, help: str) -> None:
+        with self.doubting():
+            self.fault(kind, "", message, help)
+
+    def blame_suspect(self) -> bool:
+        """Put a failure down to the lookup whose None the enclosing test has just seen, if there is one."""
+        absent, test = self.suspect or (None, None)
+        if (
+            absent is None
+            or test is None
+            or self.statement not in (test, *getattr(test, "body", ()), *getattr(test, "orelse", ()))
+        ):
+            return False
+        absent.blame(self, "")
+        return True
+
+    @property
+    def failing(self) -> bool:
+        """Whether this path has made an error reply."""
+        return self._flags.get("failing") is _FAILED
+
+    def fail(self) -> None:
+        self.write(self._flags, "failing", _FAILED)
+
+    def unknown(self, arguments: Arguments) -> Value:
+        """The result of a call that is not followed."""
+        self.escape(*arguments)
+        return ANY
+
+    def escape(self, *values: Value) -> None:
+        outermost = not self._escaping
+        try:
+            for value in values:
+                if id(value) not in self._escaping:
+                    self._escaping.add(id(value))
+                    self.spend()
+                    value.escape(self)
+        finally:
+            if outermost:
+                self._escaping.clear()
+
+    def write(self, slots: Slots, key: object, value: Value) -> None:
+        self._trail.append((slots, key, slots.get(key, UNSET)))
+        _put(slots, key, value)
+
+    @property
+    def mark(self) -> int:
+        return len(self._trail)
+
+    def changes(self, mark: int) -> Changes:
+        self.spend((self.mark - mark) // 8)
+        return {(id(slots), key): (slots, slots.get(key, UNSET)) for slots, key, _ in self._trail[mark:]}
+
+    def undo(self, mark: int) -> None:
+        while len(self._trail) > mark:
+            _put(*self._trail.pop())
+
+    def adopt(self, *paths: Changes) -> None:
+        """Go on from any one of these paths."""
+        for (identity, key), (slots, _) in {key: change for path in paths for key, change in path.items()}.items():
+            before = (slots, slots.get(key, UNSET))
+            self.write(slots, key, join(*(path.get((identity, key), before)[1] for path in paths)))
+
+    @contextmanager
+    def doubting(self, doubt: bool = True) -> Iterator[None]:
+        self._doubts += doubt
+        try:
+            yield
+        finally:
+            self._doubts -= doubt
+
+    @contextmanager
+    def catching(self, exceptions: Sequence[str]) -> Iterator[None]:
+        self._caught.append(exceptions)
+        try:
+            yield
+        finally:
+            self._caught.pop()
+
+    def either(self, *branches: Callable[[], Value | None], needed: int | None = None) -> Value:
+        """Follow each branch from the present state. `needed` is the only one that can succeed, if that is known."""
+        junction = Junction(self.mark)
+        for index, branch in enumerate(branches):
+            self.spend()
+            with self.doubting(index != needed), suppress(PathEnds):
+                value = branch() or ANY
+                junction.arrivals.append((self.changes(junction.mark), value))
+            self.undo(junction.mark)
+        return self.meet(junction)
+
+    def maybe(self, branch: Callable[[], Value | None]) -> None:
+        self.either(branch, lambda: None)
+
+    def for_each(self, contents: Contents, body: Callable[[Value], None]) -> None:
+        """Unroll a loop over known items. Otherwise two rounds show what varies from one to the next."""
+        if contents.exact and len(contents.items) <= (MOST_UNROLLED if self.in_detail else 2):
+            for item in contents.items:
+                body(item)
+        elif contents.items:
+            for _ in range(2):
+                self.maybe(partial(body, contents.any_item))
+
+    def through(self, body: Callable[[Junction], Value]) -> Value:
+        """Follow `body`, whose paths may `leave` for its end."""
+        junction = Junction(self.mark)
+        self._junctions.append(junction)
+        try:
+            with suppress(PathEnds):
+                value = body(junction)
+                if not junction.arrivals:
+                    return value
+                self.leave(junction, value)
+        finally:
+            self._junctions.pop()
+        self.undo(junction.mark)
+        return self.meet(junction)
+
+    def leave(self, junction: Junction, value: Value = ANY) -> NoReturn:
+        junction.arrivals.append((self.changes(junction.mark), value))
+        junction.bypassed |= not self.failing
+        raise PathEnds
+
+    def meet(self, junction: Junction) -> Value:
+        if not junction.arrivals:
+            raise PathEnds
+        self.spend(len(junction.arrivals) * sum(len(changes) for changes, _ in junction.arrivals) // 16)
+        self.adopt(*(changes for changes, _ in junction.arrivals))
+        return join(*(value for _, value in junction.arrivals))
+
+
+def _put(slots: Slots, key: object, value: Value) -> None:
+    if value is UNSET:
+        slots.pop(key, None)
+    else:
+        slots[key] = value

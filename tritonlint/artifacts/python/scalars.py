@@ -1,0 +1,195 @@
+"""Numbers, strings and paths, worked out only where that is cheap and safe."""
+
+from __future__ import annotations
+
+import operator
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tritonlint.artifacts.python.values import ANY, Arguments, Known, Member, Value
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.run import Run
+
+T = TypeVar("T")
+LONGEST_TEXT = 4096
+_LARGEST_NUMBER = 1 << 64
+_PLAIN_TEMPLATE = re.compile(r"(?:[^{}%]|\{\w{0,30}(?::0?\d?d?)?\}|%0?\d?[sd])*+")
+_TO_TEXT = frozenset(
+    "lower upper strip lstrip rstrip replace title capitalize removeprefix removesuffix format".split()
+)
+_TEXT_METHODS = _TO_TEXT | {"startswith", "endswith", "isdigit", "split", "rsplit", "partition", "encode", "decode"}
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mult": operator.mul,
+    "Div": operator.truediv,
+    "FloorDiv": operator.floordiv,
+    "Mod": operator.mod,
+    "BitOr": operator.or_,
+    "BitAnd": operator.and_,
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+}
+
+
+@dataclass(frozen=True)
+class Scalar(Known):
+    """An unknown value of a known built-in type."""
+
+    type: type
+    is_data = True
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        if self.type is str and name in (*_TO_TEXT, "join"):
+            return TEXT
+        return Scalar(bytes) if name == "encode" else TEXT if name == "decode" else ANY
+
+    def merged(self, other: Value) -> Value | None:
+        return Scalar(self.type) if isinstance(other, Scalar) and other.type is self.type else None
+
+
+@dataclass(frozen=True)
+class Const(Scalar):
+    value: Any
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        from tritonlint.artifacts.python.containers import from_data
+
+        if self.type is str and name == "join":
+            contents = arguments.need(0).members(run)
+            parts = [literal(item, str) for item in contents.items]
+            return computed(self.value.join, parts) if contents.exact and None not in parts else TEXT
+        plain = [argument.value for argument in arguments.positional if isinstance(argument, Const)]
+        known = len(plain) == len(arguments.positional) and not (arguments.keywords or arguments.open)
+        if known and self.type in (str, bytes) and name in _TEXT_METHODS:
+            unsafe = (name == "format" and not _PLAIN_TEMPLATE.fullmatch(str(self.value))) or (
+                name in ("encode", "decode") and plain not in ([], ["utf-8"], ["utf8"])
+            )
+            try:
+                if not unsafe:
+                    run.spend(len(self.value) // 16)
+                    return from_data(getattr(self.value, name)(*plain))
+            except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
+                return ANY
+        return super().method(run, name, arguments)
+
+    def item(self, run: Run, key: Value) -> Value:
+        index = key.plain if isinstance(key, Slice) else literal(key, int)
+        return computed(operator.getitem, self.value, index)
+
+    def truth(self, run: Run) -> bool:
+        return bool(self.value)
+
+    def is_none(self, run: Run) -> bool:
+        return self.value is None
+
+    def escape(self, run: Run) -> None:
+        run.shares_paths |= self.type is str and run.site.model_directory.path in self.value
+
+    def merged(self, other: Value) -> Value | None:
+        """Strings stay apart, since they may be names."""
+        return None if self.type is str and isinstance(other, Const) else super().merged(other)
+
+
+@dataclass(frozen=True)
+class Slice(Known):
+    bounds: tuple[Value, Value, Value]
+
+    @property
+    def plain(self) -> slice | None:
+        numbers = [literal(bound, int) for bound in self.bounds]
+        known = all(number is not None or bound == NONE for number, bound in zip(numbers, self.bounds, strict=True))
+        return slice(*numbers) if known and numbers[2] != 0 else None
+
+
+@dataclass(frozen=True)
+class PathObject(Known):
+    """A pathlib.Path."""
+
+    text: str
+    is_data = True
+
+    def attribute(self, run: Run, name: str) -> Value:
+        if name == "parent":
+            return PathObject(os.path.dirname(self.text))
+        return const(os.path.basename(self.text)) if name == "name" else Member(self, name)
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        if name in ("resolve", "absolute"):
+            return PathObject(os.path.normpath(self.text)) if os.path.isabs(self.text) else ANY
+        if name in ("joinpath", "with_name"):
+            start = self if name == "joinpath" else self.attribute(run, "parent")
+            return path_object(arguments.after(start))
+        return const(self.text) if name == "as_posix" else ANY
+
+    def escape(self, run: Run) -> None:
+        const(self.text).escape(run)
+
+
+def const(value: object) -> Value:
+    too_long = isinstance(value, str | bytes) and len(value) > LONGEST_TEXT
+    if too_long or (isinstance(value, int) and abs(value) > _LARGEST_NUMBER):
+        return Scalar(type(value))
+    return Const(type(value), value)
+
+
+NONE, TRUE, FALSE, TEXT = const(None), const(True), const(False), Scalar(str)
+
+
+def boolean(answer: bool | None) -> Value:
+    return Scalar(bool) if answer is None else const(answer)
+
+
+def literal(value: Value | None, kind: type[T]) -> T | None:
+    """The value of a constant of exactly this type."""
+    return value.value if isinstance(value, Const) and value.type is kind else None
+
+
+def path_text(value: Value | None) -> str | None:
+    return value.text if isinstance(value, PathObject) else literal(value, str)
+
+
+def joined_path(arguments: Arguments) -> Value:
+    parts = [path_text(part) for part in arguments.positional]
+    return ANY if arguments.open or None in parts else computed(os.path.join, *parts)
+
+
+def path_object(arguments: Arguments) -> Value:
+    text = literal(joined_path(arguments), str)
+    return ANY if text is None else PathObject(text.rstrip("/") or text)
+
+
+def as_text(value: Value) -> Value:
+    """What str() gives."""
+    if isinstance(value, Const) and value.type is not bytes:
+        return const(str(value.value))
+    return const(value.text) if isinstance(value, PathObject) else TEXT
+
+
+def computed(function: Callable[..., object], *operands: object) -> Value:
+    try:
+        return const(function(*operands))
+    except (TypeError, ValueError, LookupError, ArithmeticError):
+        return ANY
+
+
+def scalar_operation(name: str, left: Value, right: Value) -> Value:
+    """`name` is that of the operator's ast class."""
+    if name == "Div" and PathObject in (type(left), type(right)):
+        return path_object(Arguments([left, right]))
+    if not (isinstance(left, Scalar) and isinstance(right, Scalar) and name in _OPERATORS):
+        return TEXT if name == "Mod" and isinstance(left, Scalar) and left.type is str else ANY
+    textual = {left.type, right.type} & {str, bytes}
+    if not (isinstance(left, Const) and isinstance(right, Const)):
+        return Scalar(left.type) if name == "Add" and left.type is right.type and left.type is not bool else ANY
+    if textual and (name == "Mult" or (name == "Mod" and not _PLAIN_TEMPLATE.fullmatch(str(left.value)))):
+        return Scalar(textual.pop())
+    return computed(_OPERATORS[name], left.value, right.value)

@@ -1,0 +1,233 @@
+"""The requests, tensors and responses that pass between the backend and a model."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from tritonlint.artifacts.python.arrays import Array
+from tritonlint.artifacts.python.containers import Items
+from tritonlint.artifacts.python.facts import ModelCall
+from tritonlint.artifacts.python.scalars import FALSE, NONE, Scalar, const
+from tritonlint.artifacts.python.sources import ends_in_failure
+from tritonlint.artifacts.python.values import (
+    ANY,
+    Absent,
+    Arguments,
+    Contents,
+    Known,
+    Member,
+    Slots,
+    Value,
+    options,
+)
+from tritonlint.artifacts.signature import Tensor
+from tritonlint.places import Place
+from tritonlint.triton.python import TRITON_TYPES
+from tritonlint.wording import quote, quoted
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.run import Run
+
+
+@dataclass
+class Traffic:
+    """What the code did with them, on any path.
+
+    Attributes:
+        declared: The inputs that a request may hold, each with whether it is optional.
+        needed: The inputs that every request must hold, with what a model demands of them.
+        tested: The inputs for whose absence the code looks.
+        lost: Whether code that was not followed may answer requests.
+    """
+
+    declared: dict[str, tuple[Array, bool]] = field(default_factory=dict)
+    all_declared: bool = False
+    asked: set[str] = field(default_factory=set)
+    needed: dict[str, Tensor] = field(default_factory=dict)
+    tested: set[str] = field(default_factory=set)
+    outputs: dict[str, list[PbTensor]] = field(default_factory=dict)
+    all_outputs: bool = True
+    sender_taken: bool = False
+    finished: bool = False
+    lost: bool = False
+
+
+@dataclass(eq=False)
+class PbTensor(Known):
+    name: str | None
+    array: Array
+    place: Place
+    is_input: bool = False
+    optional: bool = False
+
+    def attribute(self, run: Run, name: str) -> Value:
+        if self.is_input and self.name and run.must_succeed and self.name not in run.traffic.tested:
+            run.traffic.needed.setdefault(self.name, Tensor(self.name, place=self.place))
+        return Member(self, name)
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        if name == "name":
+            return Scalar(str) if self.name is None else const(self.name)
+        if name == "as_numpy":
+            return replace(self.array, library="numpy")
+        return Capsule(self.array) if name == "to_dlpack" else ANY
+
+    def is_none(self, run: Run) -> bool | None:
+        if self.is_input and self.optional and self.name:
+            run.traffic.tested.add(self.name)
+        return None if self.optional else False
+
+    def truth(self, run: Run) -> bool | None:
+        return None if self.is_none(run) is None else True
+
+    def escape(self, run: Run) -> None:
+        self.is_none(run)
+
+    def described(self) -> Tensor:
+        dtype, array = TRITON_TYPES.get(self.array.dtype or ""), self.array
+        return Tensor(
+            self.name,
+            (dtype,) if dtype else (),
+            array.shape,
+            usual_rank=len(array.shape) if array.rank_assumed and array.shape else None,
+            dtype_evidence=array.dtype_evidence,
+            shape_evidence=array.shape_evidence,
+            place=self.place,
+        )
+
+
+@dataclass(frozen=True)
+class Capsule(Known):
+    """An array on its way through DLPack."""
+
+    array: Array
+
+
+class Request(Known):
+    """A request to this model."""
+
+    mutable = True
+
+    def __init__(self) -> None:
+        self._sender = Sender()
+
+    def lookup(self, run: Run, name: str) -> Value:
+        traffic = run.traffic
+        traffic.asked.add(name)
+        if name in traffic.declared:
+            array, optional = traffic.declared[name]
+            return PbTensor(name, array, run.place, True, optional)
+        if not traffic.all_declared:
+            return ANY
+        message = f"the code uses the input {quote(name)}, which the config does not list"
+        return Absent("input", name, run.place, message, "add it to input, or test it for None")
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        traffic = run.traffic
+        if name == "get_response_sender":
+            traffic.sender_taken = True
+            return self._sender
+        if name != "inputs":
+            traffic.lost |= name == "set_release_flags"
+            return ANY
+        run.spend(len(traffic.declared))
+        traffic.tested.update(traffic.declared)
+        traffic.asked.update(traffic.declared)
+        place = run.place
+        tensors = [PbTensor(key, array, place) for key, (array, _) in traffic.declared.items()]
+        if not traffic.all_declared:
+            return Items([*tensors, ANY], False)
+        # The client chooses the order.
+        return Items(tensors, len(tensors) == 1 and not any(optional for _, optional in traffic.declared.values()))
+
+    def escape(self, run: Run) -> None:
+        run.traffic.lost = True
+
+
+class Failure(Known):
+    """A TritonError."""
+
+
+class Response(Known):
+    """An InferenceResponse. Its tensors are noted when it is built."""
+
+
+class Sender(Known):
+    mutable = True
+
+    def __init__(self) -> None:
+        self._slots: Slots = {"sent": FALSE}
+        self._sites: set[ast.AST] = set()
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        if name != "send":
+            return ANY
+        traffic, replies = run.traffic, run.facts.replies
+        response, flags = arguments.get(0, "response") or NONE, arguments.get(1, "flags") or const(0)
+        note_reply(run, response)
+        if run.failing:
+            return NONE
+        replies.sent = replies.sent or run.place
+        traffic.finished |= flags.truth(run) is not False
+        if isinstance(response, Response):
+            sent = self._slots["sent"].truth(run)
+            if sent and run.certain:
+                replies.sent_twice = replies.sent_twice or run.place
+            elif sent is not False and run.node in self._sites and flags.truth(run) is False:
+                replies.sent_in_loop = replies.sent_in_loop or run.place
+            self._sites.add(run.node)
+            run.write(self._slots, "sent", const(True))
+        return NONE
+
+    def escape(self, run: Run) -> None:
+        run.traffic.lost = True
+
+
+def note_reply(run: Run, response: Value) -> None:
+    """A reply that the code did not build may hold any output."""
+    run.traffic.all_outputs &= all(isinstance(option, Response) or option == NONE for option in options(response))
+
+
+def known_tensors(contents: Contents) -> tuple[list[PbTensor], bool]:
+    """The tensors with known names that may be among these, and whether there can be no others."""
+    values = [option for item in contents.items for option in options(item)]
+    tensors = [value for value in values if isinstance(value, PbTensor) and value.name is not None]
+    return tensors, len(tensors) == len(values)
+
+
+@dataclass(eq=False)
+class OutgoingRequest(Known):
+    """A request to another model; `prepared` is None if that model's name is unknown."""
+
+    prepared: ModelCall | None
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        if name not in ("exec", "async_exec") or self.prepared is None:
+            return ANY
+        streams = (arguments.get(0, "decoupled") or FALSE).truth(run)
+        call = replace(self.prepared, streams=streams, certain=run.must_succeed)
+        run.facts.calls.append(call)
+        return Reply(call) if streams is False else ANY
+
+
+@dataclass(eq=False)
+class Reply(Known):
+    """The response of another model."""
+
+    source: ModelCall
+
+    def lookup(self, run: Run, name: str) -> Value:
+        requested = self.source.outputs
+        if requested and self.source.all_outputs and name not in requested:
+            message = f"the call to {quote(self.source.model)} asks for {quoted(requested)}, not for {quote(name)}"
+            return Absent("call", name, run.place, message, "add it to requested_output_names, or correct the name")
+        return PbTensor(name, Array("numpy"), run.place, optional=True)
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        test = run.statement
+        if name == "has_error" and isinstance(test, ast.If):
+            fails = ends_in_failure(test.body) or ends_in_failure(test.orelse)
+            self.source.certain &= fails  # otherwise the code may do without the other model
+        return ANY

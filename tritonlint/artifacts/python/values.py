@@ -1,0 +1,255 @@
+"""The values of the abstract interpreter. What a kind of value does not define is unknown."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tritonlint.artifacts.python.facts import Kind
+from tritonlint.places import Place
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.run import Run
+
+T = TypeVar("T")
+_MOST_OPTIONS = 16
+
+
+class Value:
+    mutable = False  # whether other names may see a change made through this one
+    is_data = False  # whether it is a plain container or scalar
+
+    def attribute(self, run: Run, name: str) -> Value:
+        return Member(self, name)
+
+    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+        self.escape(run)
+        return run.unknown(arguments)
+
+    def call(self, run: Run, arguments: Arguments) -> Value:
+        return run.unknown(arguments)
+
+    def item(self, run: Run, key: Value) -> Value:
+        self.escape(run)
+        return ANY
+
+    def set_attribute(self, run: Run, name: str, value: Value) -> None:
+        run.escape(self, value)
+
+    def set_item(self, run: Run, key: Value, value: Value) -> None:
+        run.escape(self, value)
+
+    def members(self, run: Run) -> Contents:
+        """What iterating gives."""
+        self.escape(run)
+        return ANYTHING
+
+    def truth(self, run: Run) -> bool | None:
+        return None
+
+    def is_none(self, run: Run) -> bool | None:
+        return None
+
+    def escape(self, run: Run) -> None:
+        """Code that is not followed got hold of this value, and may change or call it."""
+
+    def merged(self, other: Value) -> Value | None:
+        """One value that covers both, if there is a better one than their union."""
+        return None
+
+
+class Known(Value):
+    """An object that is certainly not None."""
+
+    def is_none(self, run: Run) -> bool | None:
+        return False
+
+
+class _Any(Value):
+    def attribute(self, run: Run, name: str) -> Value:
+        return self
+
+
+ANY = _Any()
+UNSET = _Any()  # a variable, attribute or key that has no value on some path
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """`open` means that a * or ** of unknown content may add more."""
+
+    positional: Sequence[Value] = ()
+    keywords: dict[str, Value] = field(default_factory=dict)
+    open: bool = False
+
+    def get(self, index: int | None, *names: str) -> Value | None:
+        if index is not None and index < len(self.positional):
+            return self.positional[index]
+        return next((self.keywords[name] for name in names if name in self.keywords), ANY if self.open else None)
+
+    def need(self, index: int | None, *names: str) -> Value:
+        return self.get(index, *names) or ANY
+
+    def after(self, first: Value) -> Arguments:
+        return Arguments([first, *self.positional], self.keywords, self.open)
+
+    @property
+    def rest(self) -> Arguments:
+        return Arguments(self.positional[1:], self.keywords, self.open)
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter((*self.positional, *self.keywords.values()))
+
+
+@dataclass(frozen=True)
+class Member(Value):
+    """An attribute that means something only if it is called."""
+
+    owner: Value
+    name: str
+
+    def attribute(self, run: Run, name: str) -> Value:
+        return self
+
+    def call(self, run: Run, arguments: Arguments) -> Value:
+        return self.owner.method(run, self.name, arguments)
+
+    def escape(self, run: Run) -> None:
+        self.owner.escape(run)
+
+
+@dataclass(frozen=True)
+class Native(Known):
+    """A callable of tritonlint's own making."""
+
+    function: Callable[[Run, Arguments], Value]
+
+    def call(self, run: Run, arguments: Arguments) -> Value:
+        return self.function(run, arguments)
+
+
+@dataclass(frozen=True)
+class Absent(Value):
+    """The None that a lookup by name gives. Using it is the fault of that lookup."""
+
+    kind: Kind
+    name: str
+    place: Place
+    message: str
+    help: str
+
+    def blame(self, run: Run, exception: str) -> Value:
+        run.fault(self.kind, exception, self.message, self.help, self.name, self.place)
+        return ANY
+
+    def attribute(self, run: Run, name: str) -> Value:
+        return self.blame(run, "AttributeError")
+
+    def item(self, run: Run, key: Value) -> Value:
+        return self.blame(run, "TypeError")
+
+    def truth(self, run: Run) -> bool:
+        return not self.is_none(run)
+
+    def is_none(self, run: Run) -> bool:
+        run.suspect = (self, run.statement)
+        return True
+
+
+@dataclass(frozen=True)
+class Contents(Value):
+    """The items of a container in order or, if not `exact`, the values that it may hold any number of."""
+
+    items: tuple[Value, ...] = ()
+    exact: bool = True
+
+    @property
+    def any_item(self) -> Value:
+        return join(*self.items) if self.items else ANY
+
+    def loosened(self) -> Contents:
+        return Contents(tuple(dict.fromkeys(self.items)), False)
+
+    def merged(self, other: Value) -> Value | None:
+        assert isinstance(other, Contents)
+        if self.exact and other.exact and len(self.items) == len(other.items):
+            return Contents(tuple(map(join, self.items, other.items)))
+        return Contents(self.items + other.items).loosened()
+
+
+ANYTHING = Contents((ANY,), False)
+
+
+@dataclass(frozen=True)
+class OneOf(Value):
+    """What differs between paths. Each use is tried on every option, as a branch of its own."""
+
+    options: tuple[Value, ...]
+    mutable = True
+
+    def _each(self, run: Run, use: Callable[[Value], Value | None]) -> Value:
+        return run.either(*(partial(use, option) for option in self.options))
+
+    def attribute(self, run: Run, name: str) -> Value:
+        return self._each(run, lambda option: option.attribute(run, name))
+
+    def call(self, run: Run, arguments: Arguments) -> Value:
+        return self._each(run, lambda option: option.call(run, arguments))
+
+    def item(self, run: Run, key: Value) -> Value:
+        return self._each(run, lambda option: option.item(run, key))
+
+    def set_attribute(self, run: Run, name: str, value: Value) -> None:
+        self._each(run, lambda option: option.set_attribute(run, name, value))
+
+    def set_item(self, run: Run, key: Value, value: Value) -> None:
+        self._each(run, lambda option: option.set_item(run, key, value))
+
+    def members(self, run: Run) -> Contents:
+        contents = join(*(option.members(run) for option in self.options))
+        return contents if isinstance(contents, Contents) else ANYTHING
+
+    def truth(self, run: Run) -> bool | None:
+        return agreed([option.truth(run) for option in self.options])
+
+    def is_none(self, run: Run) -> bool | None:
+        return agreed([option.is_none(run) for option in self.options])
+
+    def escape(self, run: Run) -> None:
+        run.escape(*self.options)
+
+
+def agreed(answers: Sequence[T]) -> T | None:
+    return answers[0] if answers and all(answer == answers[0] for answer in answers) else None
+
+
+def options(value: Value) -> tuple[Value, ...]:
+    return value.options if isinstance(value, OneOf) else (value,)
+
+
+def join(*values: Value) -> Value:
+    if len(values) == 1 or all(value is values[0] for value in values):
+        return values[0]
+    distinct: list[Value] = []
+    for value in dict.fromkeys(option for each in values for option in options(each)):
+        for index, other in enumerate(distinct[:_MOST_OPTIONS]):
+            if (both := other.merged(value)) is not None:
+                distinct[index] = both
+                break
+        else:
+            distinct.append(value)
+    if len(distinct) > _MOST_OPTIONS:  # what can change must stay reachable
+        distinct = [ANY, *(value for value in distinct if value.mutable or value is UNSET)]
+    return distinct[0] if len(distinct) == 1 else OneOf(tuple(distinct))
+
+
+def if_set(value: Value) -> Value:
+    """A value on the paths that give it one."""
+    if isinstance(value, OneOf) and UNSET in value.options:
+        return join(*(option for option in value.options if option is not UNSET))
+    return value
+
+
+Slots = dict[Any, Value]

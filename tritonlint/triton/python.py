@@ -1,0 +1,49 @@
+"""What the Python backend offers to a model, and what it reads from a config.
+
+Source: pb_stub.cc, python_be.cc and triton_python_backend_utils.py of triton-inference-server/python_backend, r26.06.
+"""
+
+from __future__ import annotations
+
+from tritonlint.triton.parameters import ValueKind
+
+MODEL_CLASS = "TritonPythonModel"
+UTILS = "triton_python_backend_utils"
+UTILS_CONSTANTS = {
+    "TRITONSERVER_REQUEST_FLAG_SEQUENCE_START": 1,
+    "TRITONSERVER_REQUEST_FLAG_SEQUENCE_END": 2,
+    "TRITONSERVER_RESPONSE_COMPLETE_FINAL": 1,
+    "TRITONSERVER_REQUEST_RELEASE_ALL": 1,
+    "TRITONSERVER_REQUEST_RELEASE_RESCHEDULE": 2,
+}
+UTILS_NAMES = frozenset(UTILS_CONSTANTS) | frozenset(
+    "InferenceRequest InferenceResponse Logger MetricFamily ModelConfig PreferredMemory TRITONSERVER_MEMORY_CPU "
+    "TRITONSERVER_MEMORY_GPU TRITON_STRING_TO_NUMPY Tensor TritonError TritonModelException deserialize_bytes_tensor "
+    "get_input_config_by_name get_input_tensor_by_name get_model_dir get_output_config_by_name "
+    "get_output_tensor_by_name is_model_ready json load_model np numpy_to_triton_type serialize_byte_tensor struct "
+    "triton_string_to_numpy triton_to_numpy_type unload_model using_decoupled_model_transaction_policy".split()
+)
+
+ENVIRONMENT_PARAMETER = "EXECUTION_ENV_PATH"
+MODEL_DIRECTORY_VARIABLE = "$$TRITON_MODEL_DIRECTORY"
+OWN_STUB = "triton_python_backend_stub"  # in a model's directory, it brings another Python
+CPU_ONLY_PARAMETER = "FORCE_CPU_ONLY_INPUT_TENSORS"
+YES_OR_NO = ValueKind(
+    "yes or no",
+    "yes|no",
+    dict.fromkeys(("yes", "true", "on", "1"), "yes") | dict.fromkeys(("no", "false", "off", "0"), "no"),
+)
+
+# In some releases these platforms select a handler, which serves the model without a TritonPythonModel.
+PLATFORM_HANDLERS = ("tensorflow_savedmodel", "pytorch")
+
+# The Triton type of each type that numpy and torch have, by their common name.
+TRITON_TYPES = {
+    **{f"{sign}int{bits}": f"TYPE_{sign.upper()}INT{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": f"TYPE_FP{bits}" for bits in (16, 32, 64)},
+    "bool": "TYPE_BOOL",
+    "bfloat16": "TYPE_BF16",
+    "bytes": "TYPE_STRING",
+    "object": "TYPE_STRING",
+}
+ARRAY_TYPES = {triton: name for name, triton in TRITON_TYPES.items()}
