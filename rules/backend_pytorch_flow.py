@@ -10,8 +10,9 @@ from tritonlint.artifacts.torchscript.trial import Trial
 from tritonlint.artifacts.torchscript.values import INSTANCE
 from tritonlint.backends.pytorch import match
 from tritonlint.errors import Unknown
+from tritonlint.pbtxt.edits import list_literal
 from tritonlint.pbtxt.tree import Node
-from tritonlint.problems import Problem, Problems, error, warning
+from tritonlint.problems import Problem, Problems, error, note, warning
 from tritonlint.registry import extend, rule
 from tritonlint.repository.model import Model
 from tritonlint.repository.version import Version
@@ -19,10 +20,11 @@ from tritonlint.settings import Severity
 from tritonlint.triton import pytorch
 from tritonlint.triton.ports import Port
 from tritonlint.triton.shapes import Expectation, diagnose
-from tritonlint.wording import quote
+from tritonlint.wording import quote, series
 
-from ._common import stated
+from ._common import set_to, stated
 from .backend_pytorch import PYTORCH, is_torchscript, signatures
+from .signature import if_all_versions_agree
 
 Subject = tuple[Version, Trial]
 _RETRACE = "take the device from an input, as in device=x.device, and save the model with torch.jit.script"
@@ -47,14 +49,20 @@ def _inputs_that_fail(model: Model, version: Version, trial: Trial, kind: str) -
         for port, tensor in amended
     ):
         return
-    nodes = [port.dtype_node if kind == "dtype" else port.shape_node for port, _ in inputs]
-    field = "data_type" if kind == "dtype" else "dims"
-    subject = f"the {field} of {inputs[0].port.label}" if len(inputs) == 1 else f"the {field} of these inputs"
+    ports = [port for port, _ in amended or inputs]
+    nodes = [port.dtype_node if kind == "dtype" else port.shape_node for port in ports]
+    field = nodes[0].field.name
+    help, fix = f"write the {field} that the model was made for", None
+    if amended:
+        dims = [-1 if size is None else size for size in trial.amended[amended[0][1].name or ""].shape[limit > 0 :]]
+        help += f": {list_literal(dims)} works"
+        fix = set_to(nodes[0], dims) if dims and field == "dims" else None
     yield error(
         nodes[0],
-        f"forward() fails with {subject}: {trial.failure.reason}",
-        f"write the {field} that the model was made for",
-        [*((node, "also fed") for node in nodes[1:4]), (version.witness, "the model")],
+        f"forward() fails with the {field} of {series(port.label for port in ports)}: {trial.failure.reason}",
+        help,
+        [*((node, "fed with it") for node in nodes[1:4]), (version.witness, "the model")],
+        if_all_versions_agree(model, version, fix),
     )
 
 
@@ -68,6 +76,32 @@ def shapes_that_fail(model: Model, subject: Subject) -> Problems:
     yield from _inputs_that_fail(model, *subject, "shape")
 
 
+@extend("shape-mismatch", each=_trials, backends=PYTORCH)
+def shapes_that_go_unnoticed(model: Model, subject: Subject) -> Problems:
+    version, trial = subject
+    if hazard := next(iter(trial.outcomes.values())).hazard:
+        yield warning(
+            next((port.shape_node for port, _ in version.pairing.pairs if not port.is_output), model.config),
+            f"with these inputs, {hazard}: on a CPU the result may be garbage, without an error",
+            "write the dims that the model was made for",
+            [(version.witness, "the model")],
+        )
+
+
+@extend("not-cross-checked", each=signatures, backends=PYTORCH)
+def outputs_not_followed(model: Model, subject: tuple[Version, Signature]) -> Problems:
+    version = subject[0]
+    pairing, trial = match(version.config, subject[1])
+    ports = [port for port, tensor in pairing.pairs if port.is_output and not tensor.dtypes and tensor.shape is None]
+    if ports and not pairing.unfed and not (trial and trial.failure):
+        yield note(
+            ports[0].name_node,
+            f"the type and shape of {series(port.label for port in ports)} cannot be told from {version.artifact_name}",
+            "tritonlint smoke tries it on a server",
+            gap="models that were not cross-checked",
+        )
+
+
 @extend("batch-axis-fixed", each=_trials, backends=PYTORCH)
 def batch_sizes_that_fail(model: Model, subject: Subject) -> Problems:
     version, trial = subject
@@ -76,7 +110,7 @@ def batch_sizes_that_fail(model: Model, subject: Subject) -> Problems:
             yield warning(
                 model.config["max_batch_size"],
                 f"forward() fails for a batch of {size}: {outcome.failure.reason}",
-                "take the batch size from the input, as in x.view(x.size(0), -1), and save the model again",
+                "save a model in eval mode that takes any batch size, as with x.view(x.size(0), -1) for x.view(1, -1)",
                 [(version.witness, "the model")],
             )
 

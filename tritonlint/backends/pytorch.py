@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.artifacts.torchscript.archive import check_package
+from tritonlint.artifacts.torchscript.calls import Failure
 from tritonlint.artifacts.torchscript.eager import check_module_source
-from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Spec
+from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, Spec
 from tritonlint.artifacts.torchscript.reader import Script, loosest_spec, read_torchscript, with_results
-from tritonlint.artifacts.torchscript.trial import Trial, try_inputs
+from tritonlint.artifacts.torchscript.trial import Inputs, Trial, try_inputs
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing
 from tritonlint.errors import NotChecked, OverLimit, Unknown, Unreadable
 from tritonlint.files import File
@@ -76,23 +77,47 @@ def _read_for_runtime(artifact: File) -> Signature:
 def match(config: Node, signature: Signature) -> Match:
     """Wrong positions are left to the backend's own rules, so there are no strangers."""
     inputs, unfed = _pair_inputs(config, signature)
+    refused, outputs, trial = pytorch.unindexed(config), list(signature.outputs), None
+    slots = [
+        (p, index) for p, index in pytorch.bind(config, "output").slots if index < len(outputs) and p not in refused
+    ]
     limit, script = config["max_batch_size"], signature.details
-    outputs, trial = list(signature.outputs), None
     if isinstance(script, Script) and script.flow and not limit.hidden and limit.number >= 0:
         inputs = [Pair(port, _at_rank(port, tensor, script.demands, limit.number)) for port, tensor in inputs]
-        specs = {tensor.name or "": _spec(port, tensor, limit.number) for port, tensor in inputs}
         traced = zip(signature.inputs, script.example_inputs, strict=False)
         examples = {tensor.name or "": Spec(*example, True) for tensor, example in traced}
-        batch_sizes = (1, 2) if limit.number > 1 else (limit.number,)
-        unbatched = {tensor.name or "" for port, tensor in inputs if _is_flat(port)}
-        trial = try_inputs(script.flow, specs, batch_sizes, unbatched, examples)
-        inputs = [Pair(port, _amended(tensor, trial)) for port, tensor in inputs]
+        trial = _try(script.flow, inputs, slots, examples, limit.number)
+        inputs = [Pair(port, _amended(port, tensor, trial, limit.number)) for port, tensor in inputs]
         outputs = with_results(outputs, trial.outputs)
-    slots = pytorch.bind(config, "output").slots
-    refused = pytorch.unindexed(config)
-    results = [Pair(port, outputs[index]) for port, index in slots if index < len(outputs) and port not in refused]
+    results = [Pair(port, outputs[index]) for port, index in slots]
     pairs = [Pair(port, _comparable(config, port, tensor)) for port, tensor in (*inputs, *results)]
     return Match(Pairing(pairs, [], unfed), trial)
+
+
+def _try(flow: Flow, inputs: list[Pair], outputs: list[tuple[Port, int]], examples: Inputs, limit: int) -> Trial:
+    specs = {tensor.name or "": _spec(port, tensor, limit) for port, tensor in inputs}
+    batch_sizes = (1, 2) if limit > 1 else (limit,)
+    unbatched = {tensor.name or "" for port, tensor in inputs if _is_flat(port)}
+    trial = try_inputs(flow, specs, batch_sizes, unbatched, examples)
+    # A repeated batch axis often passes through the layers, and only comes out in the wrong place.
+    lowered = {
+        name: spec._replace(shape=(None, *spec.shape[2:]))
+        for name, spec in specs.items()
+        if limit and name in examples and len(spec.shape) == len(examples[name].shape) + 1 > 1
+        if spec.shape[1] in (None, 1, limit)
+    }
+    if lowered and (trial.failure.kind == "shape" if trial.failure else not _ranks_agree(trial, outputs, limit)):
+        other = try_inputs(flow, {**specs, **lowered}, batch_sizes, unbatched, examples)
+        if other.failure is None and (trial.failure or _ranks_agree(other, outputs, limit)):
+            failure = trial.failure or Failure("shape", "the outputs have more axes than the config says")
+            return Trial(other.outcomes, failure, lowered)
+    return trial
+
+
+def _ranks_agree(trial: Trial, outputs: list[tuple[Port, int]], limit: int) -> bool:
+    results = dict(enumerate(trial.outputs))
+    sides = [(results.get(index), _dims(port, limit)) for port, index in outputs]
+    return all(len(spec.shape) == len(dims) + 1 for spec, dims in sides if spec and spec.ranked and dims is not None)
 
 
 def _pair_inputs(config: Node, signature: Signature) -> tuple[list[Pair], list[Tensor]]:
@@ -128,7 +153,9 @@ def is_refused(tensor: Tensor) -> bool:
 
 def _is_flat(port: Port) -> bool:
     """Whether the tensor's shape follows the whole batch, and not its dims."""
-    return port.role == "batch input" or (port.role == "input" and bool(port.node["allow_ragged_batch"].value))
+    if port.role != "input":
+        return port.role == "batch input"
+    return port.node["allow_ragged_batch"].hidden or port.ragged
 
 
 def _dims(port: Port, max_batch_size: int) -> tuple[int, ...] | None:
@@ -172,19 +199,24 @@ def _spec(port: Port, tensor: Tensor, max_batch_size: int) -> Spec:
     return Spec(spec.dtype, shape, True)
 
 
-def _amended(tensor: Tensor, trial: Trial) -> Tensor:
+def _amended(port: Port, tensor: Tensor, trial: Trial, max_batch_size: int) -> Tensor:
     """The input as it would have to be for the config's other inputs to work."""
     spec = trial.amended.get(tensor.name or "")
     if spec is None or trial.failure is None:
         return tensor
     if trial.failure.kind == "dtype":
         return replace(tensor, dtypes=(spec.dtype or "",), dtype_evidence=trial.failure.reason)
+    mismatch = diagnose(port.shape or (), max_batch_size, Expectation(spec.shape))
+    if mismatch is None or mismatch.kind == "different":
+        return tensor  # sizes that work are not the only ones that would
     return replace(tensor, shape=spec.shape, extra_axes=0, shape_evidence=f"with these dims, {trial.failure.reason}")
 
 
 def _comparable(config: Node, port: Port, tensor: Tensor) -> Tensor:
     """Without the parts of a shape that dims does not describe, or that have a check of their own."""
     scattered = {name.value for output in config["batch_output"] for name in output["target_name"]}
+    if port.node["data_type"].value == "TYPE_BF16" and pytorch.uses_python_runtime(config):
+        tensor = replace(tensor, dtypes=())  # a signature lists only the types that libtorch's side carries
     is_string = "TYPE_STRING" in (port.node["data_type"].value, *tensor.dtypes)
     if not tensor.shape or is_string or _is_flat(port) or (port.is_output and port.name in scattered):
         return replace(tensor, shape=None, usual_rank=None if is_string or _is_flat(port) else tensor.usual_rank)

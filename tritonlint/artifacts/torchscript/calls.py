@@ -10,6 +10,7 @@ from tritonlint.artifacts.torchscript.values import DTYPES, UNKNOWN, Array, Axis
 from tritonlint.wording import series
 
 Kind = Literal["dtype", "shape"]
+NOWHERE = 99  # the position of an argument that is only ever given by keyword
 _REQUIRED = object()
 
 
@@ -20,6 +21,10 @@ class Failure(Exception):
         super().__init__(reason)
         self.kind = kind
         self.reason = reason
+
+
+class Hazard(Exception):
+    """The arguments are wrong, but torch does not always notice. The argument says what is needed."""
 
 
 class Unfollowed(Exception):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tritonlint.artifacts.torchscript import ops_layers, ops_layout, ops_plain  # noqa: F401  (they declare operators)
-from tritonlint.artifacts.torchscript.calls import OPERATORS, Call, Failure, Unfollowed
+from tritonlint.artifacts.torchscript.calls import OPERATORS, Call, Failure, Hazard, Unfollowed
 from tritonlint.artifacts.torchscript.ops_pointwise import FACTORIES
 from tritonlint.artifacts.torchscript.values import (
     LARGEST,
@@ -46,6 +46,7 @@ class Dispatcher:
         self.certain = True
         self.devices: dict[str, None] = {}  # those that the code names, and every request uses
         self.clashes: dict[tuple[str, ...], DeviceClash] = {}
+        self.hazard = ""
         self._probed = 0
 
     def spend(self, steps: int = 1) -> None:
@@ -111,6 +112,9 @@ class Dispatcher:
             if function is None or len(operands) > MOST_ITEMS:
                 raise Unfollowed
             result = function(call)
+        except Hazard as hazard:
+            self.hazard = str(hazard) if self.certain else self.hazard
+            return UNKNOWN
         except Unfollowed:
             self.forget(*call.arguments, *call.keywords.values())
             return UNKNOWN
@@ -118,7 +122,12 @@ class Dispatcher:
             return result
         labels = [tensor.label for tensor in tensors if tensor.label]
         origin = labels[0] if labels else next((tensor.origin for tensor in tensors if tensor.origin), "")
-        return self._stamped(result, self._device(call, operands, tensors), origin, probed)
+        device = self._device(call, operands, tensors)
+        if isinstance(result, Items) and result.items:
+            self.spend(len(result.items))
+            if isinstance(call.get(0), Array):  # the parts of a tensor, and not a list that is passed on
+                return Items([self._stamped(item, device, origin, probed) for item in result.items])
+        return self._stamped(result, device, origin, probed)
 
     def _stamped(self, result: object, device: str | None, origin: str, probed: bool) -> object:
         if isinstance(result, Array):
@@ -126,11 +135,6 @@ class Dispatcher:
             return Array(result.dtype, axes, result.ranked, device, "", origin, probed, result.number)
         if type(result) is tuple and all(isinstance(item, Array) for item in result):
             return tuple(self._stamped(item, device, origin, probed) for item in result)
-        if isinstance(result, Items) and result.items:
-            self.spend(len(result.items))
-            fresh = [isinstance(item, Array) and item.device is None and not item.origin for item in result.items]
-            if all(fresh):
-                result.items = [self._stamped(item, None, origin, probed) for item in result.items]
         return result
 
     def _device(self, call: Call, operands: list[object], tensors: list[Array]) -> str | None:

@@ -12,7 +12,9 @@ from tritonlint.artifacts.torchscript.program import Program
 from tritonlint.artifacts.torchscript.values import DTYPES, INSTANCE, MOST_AXES, UNKNOWN, Array, Size, Table, fixed
 
 RUN_STEPS = 500_000
-PROBE_STEPS = 600_000  # for all the probes of one archive together
+# For all the runs, and all the probes, of one archive together.
+ALL_RUN_STEPS = 2_000_000
+PROBE_STEPS = 600_000
 HIGHEST_RANK = 6  # a model that takes this rank is taken to take any higher one
 
 Shape = tuple[int | None, ...]
@@ -35,10 +37,11 @@ class Outcome(NamedTuple):
     outputs: tuple[Spec | None, ...] = ()
     devices: tuple[str, ...] = ()
     clashes: tuple[DeviceClash, ...] = ()
+    hazard: str = ""
 
 
 class Demands(NamedTuple):
-    """What one input must be, whatever the others are. A field is empty if nothing is known.
+    """What one input must be, whatever the others are. `dtypes` is empty if any will do.
 
     `shapes` has the sizes needed at each rank that can work, with the reason for them.
     """
@@ -56,10 +59,11 @@ class Flow:
         self._names = names
         self._tensors = set(tensors)
         self._takes_dict = takes_dict
+        self._run_steps = ALL_RUN_STEPS
         self._probe_steps = PROBE_STEPS
         self._outcomes: dict[tuple[tuple[str, Spec], ...], Outcome] = {}
 
-    def keys(self) -> dict[str, bool]:
+    def dict_keys(self) -> dict[str, bool]:
         """The keys that forward() reads from its dict, and whether each is read for every request."""
         table = Table({}, {})
         self._follow(Interpreter(self._program, RUN_STEPS), [table])
@@ -70,7 +74,10 @@ class Flow:
         key = tuple(inputs.items())
         if key not in self._outcomes:
             arrays = {name: _array(spec) for name, spec in inputs.items()}
-            self._outcomes[key] = self._follow(Interpreter(self._program, RUN_STEPS), self._arguments(arrays))
+            steps = min(RUN_STEPS, self._run_steps)
+            interpreter = Interpreter(self._program, steps)
+            self._outcomes[key] = self._follow(interpreter, self._arguments(arrays))
+            self._run_steps -= steps - interpreter.steps
         return self._outcomes[key]
 
     def demands(self, name: str) -> Demands:
@@ -119,7 +126,9 @@ class Flow:
         except Stop:
             pass
         outputs = tuple(None if result is None else _spec(result) for result in results)
-        return Outcome(failure, outputs, tuple(interpreter.devices), tuple(interpreter.clashes.values()))
+        return Outcome(
+            failure, outputs, tuple(interpreter.devices), tuple(interpreter.clashes.values()), interpreter.hazard
+        )
 
 
 def _array(spec: Spec) -> Array:

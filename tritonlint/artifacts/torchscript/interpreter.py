@@ -176,10 +176,10 @@ class Interpreter(Dispatcher):
                 return -number if isinstance(number, int | float) else UNKNOWN
             case ast.Subscript():
                 return self._item(self._value(node.value, scope), self._value(node.slice, scope))
-        for child in ast.iter_child_nodes(node):
-            if isinstance(child, ast.expr):
-                self.forget(self._value(child, scope))
-        return UNKNOWN
+            case ast.Dict():
+                self.forget(*(self._value(value, scope) for value in node.values))
+                return UNKNOWN
+        raise Stop
 
     def _item(self, container: object, key: object) -> object:
         if isinstance(container, Table) and container.items is not None and isinstance(key, str):

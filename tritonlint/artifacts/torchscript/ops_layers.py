@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tritonlint.artifacts.torchscript.calls import Call, Unfollowed, as_tensor, operator
+from tritonlint.artifacts.torchscript.calls import NOWHERE, Call, Failure, Hazard, Unfollowed, as_tensor, operator
 from tritonlint.artifacts.torchscript.values import FLOATS, INT32, INT64, Array, Axis, Items, Size, fixed
 
 _LAST = "on the last axis"
+
+
+def _for_each_rank(*stems: str) -> str:
+    return " ".join(f"{stem}{count}d" for stem in stems for count in (1, 2, 3))
 
 
 def _common_dtype(call: Call, tensor: Array, weight: Array) -> int | None:
@@ -87,15 +91,15 @@ def _slid(call: Call, axis: Axis, kernel: int, stride: int, padding: int, dilati
     return count - 1 if ceil and (count - 1) * stride >= size + padding else count
 
 
-@operator("_convolution convolution conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d")
+@operator(f"_convolution convolution _convolution_mode {_for_each_rank('conv', 'conv_transpose')}")
 def _convolution(call: Call) -> object:
-    weight, general = call.ranked(1), "convolution" in call.name
+    weight, general = call.ranked(1), call.name.endswith("convolution")
     sizes = [size for size in map(fixed, weight.axes) if size is not None]
     count = len(sizes) - 2
     if count < 1 or len(sizes) != len(weight.axes):
         raise Unfollowed
     transposed = call.integer(6) if general else "transpose" in call.name
-    dilation_at, extra_at, groups_at = (5, 7, 8) if general else (7, 5, 6) if transposed else (5, 99, 6)
+    dilation_at, extra_at, groups_at = (5, 7, 8) if general else (7, 5, 6) if transposed else (5, NOWHERE, 6)
     groups = call.integer(groups_at, "groups", 1)
     # Only the named forms take an input without a batch axis. Tracing writes the general form.
     tensor = call.with_rank(call.tensor(), count + 1 + general, count + 2)
@@ -124,10 +128,6 @@ def _spread(axis: Axis, kernel: int, stride: int, padding: int, dilation: int, e
 
 def _spatial_axes(call: Call) -> int:
     return next(int(character) for character in call.name if character.isdigit())
-
-
-def _for_each_rank(*stems: str) -> str:
-    return " ".join(f"{stem}{count}d" for stem in stems for count in (1, 2, 3))
 
 
 @operator(_for_each_rank("max_pool", "avg_pool"))
@@ -187,9 +187,16 @@ def _recurrent(call: Call) -> object:
     if not isinstance(call.get(3), bool) or len(call.items(2)) < 2:  # the form for packed sequences differs here
         raise Unfollowed
     inward, hidden = (call.with_rank(as_tensor(weight), 2, 2) for weight in call.items(2)[:2])
-    tensor = call.with_rank(call.tensor(), 3, 3)
-    dtype = _common_dtype(call, tensor, inward)
-    call.need_size(tensor.axes[-1], inward.axes[1], _LAST)
+    dtype = _common_dtype(call, call.tensor(), inward)
+    is_checked = call.name != "lstm"  # on a CPU, lstm reads whatever memory its weights imply
+    call.certain &= is_checked
+    try:
+        tensor = call.with_rank(call.tensor(), 3, 3)
+        call.need_size(tensor.axes[-1], inward.axes[1], _LAST)
+    except Failure as failure:
+        if is_checked:
+            raise
+        raise Hazard(failure.reason) from None
     width = fixed(hidden.axes[1])
     output = tensor.shaped([*tensor.axes[:2], Size() if width is None else width * (1 + call.integer(7))])
     states = call.items(1) if call.name == "lstm" else [call.get(1)]

@@ -9,6 +9,7 @@ from math import prod
 from tritonlint.artifacts.torchscript.calls import OPERATORS, Call, Unfollowed, as_axis, as_tensor, operator
 from tritonlint.artifacts.torchscript.values import (
     LARGEST,
+    MOST_AXES,
     MOST_ITEMS,
     UNKNOWN,
     Array,
@@ -85,7 +86,7 @@ def _as_other(call: Call, tensor: Array) -> Array:
 @_layout("flatten")
 def _flatten(call: Call, tensor: Array) -> Array:
     start, end = call.integer(1, "start_dim", 0), call.integer(2, "end_dim", -1)
-    if not tensor.ranked and 0 <= start < 8 and end == -1:
+    if not tensor.ranked and 0 <= start < MOST_AXES and end == -1:
         return Array(tensor.dtype, tuple(Size() for _ in range(start + 1)), True)
     first, last = call.index(tensor, start), call.index(tensor, end)
     return tensor.shaped([*tensor.axes[:first], _product(tensor.axes[first : last + 1]), *tensor.axes[last + 1 :]])

@@ -115,6 +115,18 @@ def _length(call: Call) -> object:
     return len(call.items(0))
 
 
+@operator("__range_length")
+def _range_length(call: Call) -> object:
+    start, stop, step = map(call.integer, range(3))
+    return max(-((start - stop) // step), 0) if step else UNKNOWN
+
+
+@operator("__derive_index")
+def _range_item(call: Call) -> object:
+    turn, start, step = map(call.integer, range(3))
+    return start + turn * step if abs(start + turn * step) < LARGEST else UNKNOWN
+
+
 @operator("list")
 def _copy(call: Call) -> object:
     return Items(list(call.items(0)))

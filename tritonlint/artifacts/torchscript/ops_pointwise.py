@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import product
 
-from tritonlint.artifacts.torchscript.calls import Call, Unfollowed, as_axis, as_tensor, operator
+from tritonlint.artifacts.torchscript.calls import NOWHERE, Call, Unfollowed, as_axis, as_tensor, operator
 from tritonlint.artifacts.torchscript.ops_plain import plain_arithmetic
 from tritonlint.artifacts.torchscript.values import (
     BF16,
@@ -29,7 +29,6 @@ from tritonlint.artifacts.torchscript.values import (
 _WIDENING = (BOOL, UINT8, INT8, INT16, INT32, INT64, FP16, BF16, FP32, FP64)
 _NEITHER_HOLDS = {(UINT8, INT8): INT16, (FP16, BF16): FP32}
 _NUMBER, _SCALAR, _DIMENSIONED = range(3)
-_NOWHERE = 99  # the position of an argument that is only ever given by keyword
 
 _COMPARISONS = "eq ne lt le gt ge logical_and logical_or logical_xor"
 FACTORIES = "zeros ones empty rand randn full arange tensor"
@@ -197,7 +196,7 @@ def _reduced(call: Call, dtype: int | None, position: int = 1) -> Array:
 @operator("sum mean")
 def _sum(call: Call) -> object:
     tensor = call.tensor()
-    dtype = call.dtype(_NOWHERE, _accumulated(tensor.dtype) if call.name == "sum" else tensor.dtype)
+    dtype = call.dtype(NOWHERE, _accumulated(tensor.dtype) if call.name == "sum" else tensor.dtype)
     if call.name == "mean":
         call.need_dtype(Array(dtype), FLOATS)
     return _reduced(call, dtype)
@@ -221,7 +220,7 @@ def _extreme_and_index(call: Call) -> object:
 @operator("norm linalg_vector_norm linalg_norm")
 def _norm(call: Call) -> object:
     dtype = call.tensor().dtype
-    return _reduced(call, call.dtype(_NOWHERE, dtype if dtype in FLOATS else None), 2)
+    return _reduced(call, call.dtype(NOWHERE, dtype if dtype in FLOATS else None), 2)
 
 
 @operator("topk sort")
@@ -239,7 +238,7 @@ def _ordered(call: Call) -> object:
 
 
 def _made(call: Call, position: int, default: int | None) -> Array:
-    dtype = call.dtype(_NOWHERE, default)
+    dtype = call.dtype(NOWHERE, default)
     try:
         return Array(dtype, (), True).shaped(call.sizes(position))
     except Unfollowed:
@@ -262,7 +261,7 @@ def _filled_as(call: Call) -> object:
 
 @operator("zeros_like ones_like empty_like full_like rand_like randn_like")
 def _filled_like(call: Call) -> object:
-    return call.tensor().typed(call.dtype(_NOWHERE, call.tensor().dtype))
+    return call.tensor().typed(call.dtype(NOWHERE, call.tensor().dtype))
 
 
 @operator("arange")
@@ -270,12 +269,12 @@ def _arange(call: Call) -> object:
     dtypes = set(map(_dtype_of_number, call.arguments))
     whole = dtypes == {INT64}
     length: Axis = as_axis(call.get(0)) if whole and len(call.arguments) == 1 else Size()
-    return Array(call.dtype(_NOWHERE, INT64 if whole else FP32 if FP32 in dtypes else None), (length,), True)
+    return Array(call.dtype(NOWHERE, INT64 if whole else FP32 if FP32 in dtypes else None), (length,), True)
 
 
 @operator("tensor")
 def _literal(call: Call) -> object:
     data = call.get(0)
     if isinstance(data, Items) and data.items and (dtype := _dtype_of_number(data.items[0])) is not None:
-        return Array(call.dtype(_NOWHERE, dtype), (len(data.items),), True)
-    return Array(call.dtype(_NOWHERE, _dtype_of_number(data)), (), _dtype_of_number(data) is not None)
+        return Array(call.dtype(NOWHERE, dtype), (len(data.items),), True)
+    return Array(call.dtype(NOWHERE, _dtype_of_number(data)), (), _dtype_of_number(data) is not None)

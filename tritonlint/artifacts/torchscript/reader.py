@@ -53,7 +53,7 @@ def read_torchscript(file: File) -> Signature:
     traits = [f"{DEFAULT_TRAIT}{name}" for name in defaults]
     if takes_dict:
         traits.append(DICT_TRAIT)
-        inputs = [Tensor(key, optional=not always) for key, always in flow.keys().items()]
+        inputs = [Tensor(key, optional=not always) for key, always in flow.dict_keys().items()]
     else:
         inputs = [replace(_of_type(kind), name=name) for name, kind in arguments.items()]
     outputs, is_tuple = _returned(program)
@@ -64,9 +64,10 @@ def read_torchscript(file: File) -> Signature:
     names = [tensor.name or "" for tensor in inputs]
     examples = _examples(traced_with, names, takes_dict)
     traced = flow.run({name: Spec(dtype, shape, True) for name, (dtype, shape) in examples.items()})
-    # torch ran the example, so a failure here shows that something in this model is misread.
-    is_sound = traced.failure is None
-    demands = {name: flow.demands(name) for name, t in zip(names, inputs, strict=True) if is_sound and not t.dtypes}
+    demands = {name: flow.demands(name) for name, tensor in zip(names, inputs, strict=True) if not tensor.dtypes}
+    # If the example fails, which torch ran, or nothing at all works, then something in this model is misread.
+    is_sound = traced.failure is None and all(demand.shapes for demand in demands.values())
+    demands = demands if is_sound else {}
     inputs = [
         _input(tensor, demands[name], examples.get(name)) if name in demands else tensor
         for name, tensor in zip(names, inputs, strict=True)
@@ -159,8 +160,6 @@ def _input(tensor: Tensor, demands: Demands, example: tuple[str, tuple[int, ...]
         dtype_evidence=demands.dtype_reason,
         usual_rank=len(example[1]) if example else None,
     )
-    if not demands.shapes:
-        return tensor
     lowest, highest = min(demands.shapes), max(demands.shapes)
     columns = zip(*(shape[-lowest:] for shape, _ in demands.shapes.values()), strict=True)
     shape = tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in columns)

@@ -48,14 +48,19 @@ def try_inputs(flow: Flow, inputs: Inputs, batch_sizes: Sequence[int], unbatched
     failure = outcomes[batch_sizes[0]].failure
     if failure is None or not all(outcome.failure for outcome in outcomes.values()):
         return Trial(outcomes, None, {})
+
+    def mends(changes: Inputs) -> bool:
+        """A failure of the other kind is a second fault, which shows once this one is mended."""
+        others = attempt({**inputs, **changes}).values()
+        return any(outcome.failure is None or outcome.failure.kind != failure.kind for outcome in others)
+
     batched = int(batch_sizes[0] > 0)
     options = _retyped(inputs, examples) if failure.kind == "dtype" else _reshaped(inputs, examples, batched)
-    for changes in islice(filter(None, options), _MOST_ATTEMPTS):
-        others = attempt({**inputs, **changes})
-        # A failure of the other kind is a second fault, which shows once this one is mended.
-        if any(outcome.failure is None or outcome.failure.kind != failure.kind for outcome in others.values()):
-            return Trial(others, failure, changes)
-    return Trial(outcomes, failure, {})
+    changes = next(filter(mends, islice(filter(None, options), _MOST_ATTEMPTS)), {})
+    for name in list(changes)[:_MOST_ATTEMPTS]:
+        fewer = {other: spec for other, spec in changes.items() if other != name}
+        changes = fewer if mends(fewer) else changes
+    return Trial(attempt({**inputs, **changes}), failure, changes)
 
 
 def _batch(spec: Spec, size: int) -> Spec:
@@ -72,22 +77,15 @@ def _shared(one: Spec | None, other: Spec | None) -> Spec | None:
     return Spec(one.dtype if one.dtype == other.dtype else None, tuple(sizes[::-1]), ranked, one.origin)
 
 
-def _singly_then_together(changes: Inputs) -> Iterator[Inputs]:
-    if 1 < len(changes) < _MOST_ATTEMPTS // 3:
-        yield from ({name: spec} for name, spec in changes.items())
-    yield changes
-
-
 def _retyped(inputs: Inputs, examples: Inputs) -> Iterator[Inputs]:
     traced = {name: spec.dtype for name, spec in examples.items()}
     options: list[Mapping[str, str | None]] = [traced, *(dict.fromkeys(inputs, dtype) for dtype in _USUAL_DTYPES)]
     for dtypes in options:
-        changes = {
+        yield {
             name: spec._replace(dtype=dtypes[name])
             for name, spec in inputs.items()
-            if spec.dtype and dtypes.get(name, spec.dtype) != spec.dtype
+            if spec.dtype not in (None, "TYPE_STRING") and dtypes.get(name, spec.dtype) != spec.dtype
         }
-        yield from _singly_then_together(changes)
 
 
 def _reshaped(inputs: Inputs, examples: Inputs, batched: int) -> Iterator[Inputs]:
@@ -96,8 +94,7 @@ def _reshaped(inputs: Inputs, examples: Inputs, batched: int) -> Iterator[Inputs
         for order in _channels_moved(shape, int(batched or len(shape) > 3)):
             yield {name: inputs[name]._replace(shape=order)}
     traced = {name: (None,) * batched + spec.shape[batched:] for name, spec in examples.items() if name in shapes}
-    changes = {name: inputs[name]._replace(shape=shape) for name, shape in traced.items() if shape != shapes[name]}
-    yield from _singly_then_together(changes)
+    yield {name: inputs[name]._replace(shape=shape) for name, shape in traced.items() if shape != shapes[name]}
 
 
 def _channels_moved(shape: Shape, first: int) -> list[Shape]:
