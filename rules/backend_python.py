@@ -161,27 +161,9 @@ def auto_complete_conflict(model: Model) -> Problems:
         yield problem_of(fault)._replace(related=[(node, "the config says this") for node in nodes if node.written])
 
 
-@rule("missing-parameter", backends=PYTHON)
-def missing_parameter(model: Model) -> Problems:
-    """The code needs a parameter that the config does not have.
-
-    A read with a fallback (`get`, a test with `in`, `except KeyError`) needs none.
-
-    Server says:
-        KeyError:
-
-    Given:
-        backend: "python"
-        ==> 1/model.py
-        import json
-        class TritonPythonModel:
-            def initialize(self, args):
-                self.limit = json.loads(args["model_config"])["parameters"]["limit"]["string_value"]
-    Bad:
-        parameters { key: "max" value { string_value: "8" } }
-    Good:
-        parameters { key: "limit" value { string_value: "8" } }
-    """
+@extend("missing-parameter", backends=PYTHON)
+def parameter_read_by_the_code(model: Model) -> Problems:
+    """A read with a fallback (`get`, a test with `in`, `except KeyError`) needs no parameter."""
     entries = model.config["parameters"].entries
     for fault in faults(model, "parameter") if model.config_file.exists else ():
         meant = nearest(fault.name, entries)

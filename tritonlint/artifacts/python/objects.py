@@ -261,12 +261,12 @@ class Instance(Namespace):
         return if_set(join(own, self.of.resolve(run, name, self)))
 
     def _report_unset(self, run: Run, name: str) -> None:
-        if run.has_callbacks:  # another thread may set it in time
+        if run.has_callbacks or not run.certain:  # another thread may set it, or a test of the type guard it
             return
         methods = [key for each in self.of.order for key in each.slots if isinstance(key, str)]
-        slip = None if "initialize" in methods else nearest("initialize", methods, 0.55)
+        slip = None if "initialize" in methods else nearest("initialize", filter(_is_init_like, methods), 0)
         meant = nearest(name, (key for key in (*self.slots, *methods) if isinstance(key, str)))
-        if slip and slip != "finalize":
+        if slip and run.stage == "execute":
             message, help = f"the backend never calls {slip}, so self.{name} is not set", "name the method initialize"
         else:
             message = f"{self.of.name} has no attribute {name} at this point"
@@ -282,6 +282,10 @@ class Instance(Namespace):
 
     def call(self, run: Run, arguments: Arguments) -> Value:
         return self.of.resolve(run, "__call__", self).call(run, arguments)
+
+
+def _is_init_like(method: str) -> bool:
+    return method.lower().startswith(("ini", "int")) and method.lower().endswith(("init", "ize", "ise"))
 
 
 @dataclass(frozen=True)
