@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tritonlint.artifacts.huggingface.agreement import missing_layers, size_disagreements
+from tritonlint.artifacts.huggingface.agreement import missing_layers, mistyped_sizes, size_disagreements
 from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
 from tritonlint.artifacts.jsonfile import BadJson
 from tritonlint.artifacts.pointers import Pointer
@@ -79,6 +79,9 @@ def _shard_problems(checkpoint: Checkpoint, related: Related) -> Problems:
 
 def _size_problems(checkpoint: Checkpoint, related: Related, with_classifier: bool) -> Problems:
     cure = "or use the config.json that was saved with these weights"
+    for size in mistyped_sizes(checkpoint.config) if checkpoint.config else ():
+        message = f"{size.evidence} is {'a string' if isinstance(size.value, str) else size.value}, not an integer"
+        yield error(size.place, message, "write it without quotes or a decimal point", related)
     for stated, weight, actual in size_disagreements(checkpoint, with_classifier):
         yield error(
             stated.place,

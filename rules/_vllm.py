@@ -52,8 +52,8 @@ class Engine:
     def size(self, key: str) -> int | None:
         """A positive whole number, as it was meant."""
         value = self.get(key)
-        value = int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 20 else value
-        return value if type(value) is int and value > 0 else None
+        digits = str(value).removesuffix(".0")
+        return int(digits) or None if digits.isdecimal() and len(digits) < 20 else None
 
     def flag(self, key: str) -> bool:
         """Whether a switch may be on. A placeholder may be anything, so it counts."""

@@ -8,7 +8,7 @@ from tritonlint.pbtxt.edits import assignment, insertion, removal
 from tritonlint.pbtxt.tokens import PLACEHOLDER, fill
 from tritonlint.places import Place
 from tritonlint.problems import Problems, Where, error, safe, unsafe, warning
-from tritonlint.registry import extend, rule
+from tritonlint.registry import extend
 from tritonlint.repository.model import Model
 from tritonlint.repository.version import Version
 from tritonlint.triton import vllm
@@ -55,23 +55,9 @@ def _auto_completes(model: Model) -> bool:
     return model.auto_complete and model.release.tag >= vllm.AUTO_COMPLETES
 
 
-@rule("not-decoupled", backends=VLLM)
+@extend("response-mode", backends=VLLM)
 def not_decoupled(model: Model) -> Problems:
-    """A vLLM model is not decoupled.
-
-    The backend sends every reply through a response sender, streamed or not. Auto-complete turns `decoupled` on,
-    unless the config has a `model_transaction_policy` of its own.
-
-    Server says:
-        must be configured to use decoupled model transaction policy
-
-    Given:
-        backend: "vllm"
-    Bad:
-        model_transaction_policy { decoupled: false }
-    Good:
-        model_transaction_policy { decoupled: true }
-    """
+    """Auto-complete turns decoupled on, unless the config has a transaction policy of its own."""
     config, policy = model.config, model.config["model_transaction_policy"]
     if policy["decoupled"].flag or not model.config_file.exists:
         return

@@ -115,6 +115,8 @@ def _explain(error: json.JSONDecodeError) -> tuple[str, str]:
         return "a comma stands before a closing bracket", "remove that comma"
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments", "remove the comment"
+    if rest.startswith("```"):
+        return "it has a Markdown code fence", "remove the lines with ```"
     if rest.startswith(("'", "“", "”")):
         return "a string needs straight double quotes", 'write "…"'
     if word := re.match(r"True|False|None", rest):

@@ -55,8 +55,17 @@ def missing_layers(checkpoint: Checkpoint) -> tuple[Fact[int], int] | None:
     return (config.layers, max(numbers) + 1) if numbers and max(numbers) + 1 < config.layers.value else None
 
 
+def mistyped_sizes(config: CheckpointConfig) -> list[Fact[str | float]]:
+    """The sizes from which no layer can be built, since they are not integers."""
+    groups = (families.VOCABULARY_KEYS, families.HIDDEN_SIZE_KEYS, families.LAYER_KEYS, families.HEAD_KEYS)
+    return [fact for keys in groups if _is_plain(config) and (fact := config.mistyped_size(*keys))]
+
+
+def _is_plain(config: CheckpointConfig) -> bool:
+    return not config.has_own_code and config.text_type in families.PLAIN_WEIGHTS
+
+
 def _plain_config(checkpoint: Checkpoint) -> CheckpointConfig | None:
     """The config, if the weights are all there and their layout is known."""
     config = checkpoint.config
-    known = config and not config.has_own_code and config.text_type in families.PLAIN_WEIGHTS
-    return config if known and checkpoint.has_all_weights else None
+    return config if config and _is_plain(config) and checkpoint.has_all_weights else None

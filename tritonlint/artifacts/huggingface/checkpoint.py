@@ -11,9 +11,10 @@ from tritonlint.artifacts.huggingface.hub import find_snapshot
 from tritonlint.artifacts.huggingface.weights import Weight, read_safetensors
 from tritonlint.artifacts.jsonfile import JsonFile
 from tritonlint.artifacts.pointers import Pointer, find_pointer
-from tritonlint.errors import Unreadable
+from tritonlint.errors import OverLimit, Unreadable
 from tritonlint.files import File
 
+MOST_SHARDS = 10_000
 # In the order in which transformers looks for them.
 _ENTRY_NAMES = (
     "model.safetensors",
@@ -88,7 +89,10 @@ class Checkpoint:
         names = index.get("weight_map")
         if not isinstance(names, dict) or not all(isinstance(name, str) for name in names.values()):
             return {self.entry: Unreadable(f"{self.entry.name} has no weight_map from tensor names to file names")}
-        return {file: _read_shard(file) for file in (self.directory / name for name in sorted(set(names.values())))}
+        files = sorted(set(names.values()))
+        if len(files) > MOST_SHARDS:
+            return {self.entry: OverLimit(f"{self.entry.name} is over the limit of {MOST_SHARDS:,} shards")}
+        return {file: _read_shard(file) for file in (self.directory / name for name in files)}
 
     @cached_property
     def weights(self) -> dict[str, Weight]:

@@ -54,6 +54,12 @@ class CheckpointConfig:
         """The first of the language model's keys that is a positive integer."""
         return self._size(self._text, keys)
 
+    def mistyped_size(self, *keys: str) -> Fact[str | float] | None:
+        """The first of the language model's keys that is given, if it is a string or has a decimal point."""
+        key = next((key for key in keys if self.get_text(key) is not None), None)
+        value = self.get_text(key) if key else None
+        return self._fact(value, *self._text, key) if key and isinstance(value, str | float) else None
+
     def _size(self, section: Route, keys: Sequence[str]) -> Fact[int] | None:
         for key in keys:
             if type(value := self.get(*section, key)) is int and value > 0:
