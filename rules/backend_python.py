@@ -65,7 +65,9 @@ def python_exception(model: Model) -> Problems:
         ==> 1/model.py
         fetch = pb_utils.get_input_tensor_by_name
     """
-    yield from map(problem_of, faults(model, "code"))
+    served = {version.artifact for version in model.versions}
+    # A library beside the model has many paths that this model never takes.
+    yield from (problem_of(fault) for fault in faults(model, "code") if fault.certain or fault.place.file in served)
 
 
 @extend("artifact-missing", backends=PYTHON)

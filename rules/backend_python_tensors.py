@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tritonlint.artifacts.python.arrays import BATCH
 from tritonlint.artifacts.python.facts import Facts
 from tritonlint.artifacts.signature import show_shape
 from tritonlint.backends.base import Pair, pair_by_name
@@ -79,8 +80,10 @@ def other_rank(model: Model, subject: tuple[Version, Pair]) -> Problems:
     batched = version.config["max_batch_size"].number > 0
     promised = show_shape([*["batch"] * batched, *port.shape])
     message = f"the config says {promised} for {port.label}, but the code gives {show_shape(tensor.shape)}"
-    lacks_batch = batched and len(tensor.shape) == len(port.shape)
-    help = "give the array a leading batch axis" if lacks_batch else "reshape the array, or correct dims"
+    lacks_batch = batched and len(tensor.shape) == len(port.shape) and tensor.shape[:1] != (BATCH,)
+    help = (
+        "give the array a leading batch axis, or correct dims" if lacks_batch else "reshape the array, or correct dims"
+    )
     related = [
         witness(version, tensor, f"gives {show_shape(tensor.shape)}", tensor.shape_evidence),
         *stated(model.config, {"max_batch_size": "adds a batch axis"} if batched else {}),
@@ -136,4 +139,22 @@ def loaded_checkpoints(model: Model, subject: tuple[Version, Facts]) -> Problems
             needs_weights=load.is_model and load.is_plain,
             with_classifier=load.has_classifier,
         )
-        yield from (problem if load.certain else problem._replace(severity="warning") for problem in problems)
+        yield from (
+            problem if load.certain else problem._replace(severity="warning")
+            for problem in problems
+            if load.certain or not problem.gap
+        )
+
+
+@extend("not-cross-checked", each=scripts, backends=PYTHON)
+def unseen_checkpoints(model: Model, subject: tuple[Version, Facts]) -> Problems:
+    for place, name in subject[1].unseen.items():
+        which = f"the checkpoint {quote(name)} is not here" if name else "which checkpoint this loads is not known"
+        help = (
+            "--path-map, or a copy in the local Hugging Face cache, makes it visible"
+            if name
+            else "tritonlint smoke tries it on a server"
+        )
+        yield note(
+            place, f"{which}, so the tensors were not compared with it", help, gap="checkpoints that were not seen"
+        )

@@ -86,7 +86,9 @@ def has_other_rank(config: Node, port: Port, tensor: Tensor) -> bool:
     shape, dims, batched = tensor.shape, port.shape or (), config["max_batch_size"].number > 0
     if shape is None or len(shape) == len(dims) + batched:
         return False
-    return shape[:1] != (BATCH,) and not (tensor.shape_evidence and (not batched or len(shape) > len(dims)))
+    if tensor.shape_evidence:
+        return batched and shape[:1] != (BATCH,) and len(shape) <= len(dims)
+    return not (shape[:1] == (BATCH,) and len(shape) == len(dims) > 1)
 
 
 def _comparable(config: Node, port: Port, tensor: Tensor, signature: Signature) -> Tensor:

@@ -11,6 +11,7 @@ from tritonlint.artifacts.python.containers import Items
 from tritonlint.artifacts.python.external import BEHAVIOURS, behaviour
 from tritonlint.artifacts.python.scalars import NONE, Scalar, const, literal
 from tritonlint.artifacts.python.values import ANY, Arguments, Value, agreed, join, options
+from tritonlint.wording import quote
 
 if TYPE_CHECKING:
     from tritonlint.artifacts.python.run import Run
@@ -43,7 +44,12 @@ def _typed(array: Array, dtype: Value | None) -> Array:
 
 
 def _convert(library: Library, run: Run, arguments: Arguments) -> Value:
-    array = _typed(_as_array(run, library, arguments.need(0)), arguments.get(1, "dtype"))
+    source = _as_array(run, library, arguments.need(0))
+    if library == "torch" and source.dtype == "object" and source.typed_by:
+        message = f"input {quote(source.typed_by)} is TYPE_STRING, for which torch has no type"
+        run.value_fault(message, "give it a numeric data_type, or decode it first")
+        return ANY
+    array = _typed(source, arguments.get(1, "dtype"))
     is_ragged = array.dtype == "object" and array.shape is not None and None in array.shape[1:]
     return array.shaped(None) if "ndmin" in arguments.keywords or is_ragged else array
 

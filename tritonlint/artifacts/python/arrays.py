@@ -104,6 +104,8 @@ class Array(Known):
         )
 
     def attribute(self, run: Run, name: str) -> Value:
+        if name == "device":
+            return DEVICE
         if name == "dtype":
             return External(f"{self.library}.{self.dtype}") if self.dtype else ANY
         if name in ("shape", "ndim") and self.shape is not None and not self.rank_assumed:
@@ -148,7 +150,7 @@ class Array(Known):
         if self.dtype != "bfloat16":
             return replace(self, library="numpy")
         reason = f" ({self.dtype_evidence})" if self.dtype_evidence else ""
-        run.fault("code", "TypeError", f"this tensor is bfloat16{reason}, which numpy lacks", "call .float() first")
+        run.value_fault(f"this tensor is bfloat16{reason}, which numpy lacks", "call .float() first")
         return replace(self.computed(None), library="numpy")
 
     def _axes(self, value: Value | None, extra: int = 0) -> list[int] | None:
@@ -247,6 +249,8 @@ def integers(values: Sequence[Value]) -> list[Dim] | None:
             return None
         values = values[0].contents.items
     elif not values or (len(values) == 1 and not (isinstance(values[0], Scalar) and values[0].type is int)):
+        return None
+    if any(isinstance(value, Items) for value in values):
         return None
     return [BATCH if value is BATCH_SIZE else literal(value, int) for value in values]
 

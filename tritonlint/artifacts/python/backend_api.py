@@ -20,7 +20,7 @@ from tritonlint.artifacts.python.traffic import (
     Response,
     known_tensors,
 )
-from tritonlint.artifacts.python.values import ANY, Absent, Arguments, Contents, Value, join, options
+from tritonlint.artifacts.python.values import ANY, UNSET, Absent, Arguments, Contents, Value, join, options
 from tritonlint.triton.python import ARRAY_TYPES, UTILS
 from tritonlint.wording import nearest, quote, quoted
 
@@ -68,7 +68,7 @@ def _output_config(run: Run, arguments: Arguments) -> Value:
 def _numpy_type(run: Run, arguments: Arguments) -> Value:
     dtype = ARRAY_TYPES.get(literal(arguments.get(0), str) or "")
     if dtype == "bfloat16":
-        run.fault("code", "KeyError", "numpy has no type for TYPE_BF16", "pass the tensor through DLPack")
+        run.value_fault("numpy has no type for TYPE_BF16", "pass the tensor through DLPack")
     return External(f"numpy.{dtype}") if dtype and dtype != "bfloat16" else ANY
 
 
@@ -76,7 +76,7 @@ def _numpy_type(run: Run, arguments: Arguments) -> Value:
 def _is_decoupled(run: Run, arguments: Arguments) -> Value:
     config = arguments.need(0)
     policy = config.get(const("model_transaction_policy")) if isinstance(config, Table) else ANY
-    return FALSE if policy == NONE else policy.item(run, const("decoupled"))
+    return FALSE if policy is UNSET else policy.item(run, const("decoupled"))
 
 
 @behaviour(f"{UTILS}.get_model_dir")
@@ -113,13 +113,11 @@ def _from_numpy(run: Run, arguments: Arguments) -> Value:
             "Tensor takes a numpy array, not a torch tensor",
             "call .cpu().numpy(), or use Tensor.from_dlpack",
         )
-        run.fault("code", "TypeError", message, help)
+        run.value_fault(message, help)
     elif isinstance(array, Array) and array.dtype == "str":
-        run.fault("code", "", "this array has numpy's Unicode type, which Tensor refuses", "give it dtype=object")
+        run.value_fault("this array has numpy's Unicode type, which Tensor refuses", "give it dtype=object")
     elif isinstance(array, Items):
-        run.fault(
-            "code", "TypeError", f"Tensor takes a numpy array, not a {array.kind.__name__}", "wrap it in np.array"
-        )
+        run.value_fault(f"Tensor takes a numpy array, not a {array.kind.__name__}", "wrap it in np.array")
     return _tensor(run, arguments.need(0), array)
 
 

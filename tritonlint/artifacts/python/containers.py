@@ -21,7 +21,6 @@ from tritonlint.artifacts.python.values import (
     join,
     options,
 )
-from tritonlint.wording import nearest, quote
 
 if TYPE_CHECKING:
     from tritonlint.artifacts.python.run import Run
@@ -130,11 +129,11 @@ class Table(Known):
     def item(self, run: Run, key: Value) -> Value:
         run.spend(len(self.entries) // 32)
         found = if_set(self.get(key))
-        if found is UNSET and isinstance(absent := self._absent(run, key), Absent):
+        if found is UNSET and isinstance(absent := self.absent(run, key), Absent):
             absent.blame(run, "KeyError")
         return ANY if found is UNSET else found
 
-    def _absent(self, run: Run, key: Value) -> Value:
+    def absent(self, run: Run, key: Value) -> Value:
         return NONE
 
     def set_item(self, run: Run, key: Value, value: Value) -> None:
@@ -172,7 +171,7 @@ class Table(Known):
         key = arguments.need(0)
         if name in ("get", "pop", "setdefault"):
             found = self.get(key)
-            default = arguments.get(1) or (self._absent(run, key) if found is UNSET else NONE)
+            default = arguments.get(1) or (self.absent(run, key) if found is UNSET else NONE)
             value = join(*(default if option is UNSET else option for option in options(found)))
             if name != "get":
                 self.set_item(run, key, UNSET if name == "pop" else value)
@@ -202,24 +201,10 @@ class Table(Known):
         run.escape(*values)
 
 
-class Parameters(Table):
-    """The `parameters` of the model's config."""
-
-    def _absent(self, run: Run, key: Value) -> Value:
-        name = literal(key, str)
-        if name is None:
-            return NONE
-        meant = nearest(name, (key for key in self.entries if isinstance(key, str)))
-        block = f'parameters {{ key: {quote(name)} value {{ string_value: "…" }} }}'
-        help = f"the config has {quote(meant)}: use one name in both" if meant else f"add {block}"
-        message = f"the code needs the parameter {quote(name)}, which the config does not have"
-        return Absent("parameter", name, run.place, message, help)
-
-
 def contains(run: Run, container: Value, wanted: Value) -> bool | None:
     if isinstance(container, Table):
         if container.holds(wanted) is False:
-            container._absent(run, wanted).is_none(run)
+            container.absent(run, wanted).is_none(run)
         return container.holds(wanted)
     text, part = literal(container, str), literal(wanted, str)
     if text is not None and part is not None:

@@ -25,7 +25,7 @@ from tritonlint.artifacts.python.scalars import (
     literal,
     scalar_operation,
 )
-from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Contents, Value, if_set, options
+from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Contents, Value, if_set, join, options
 
 _REFLECTION = ("globals", "locals", "vars", "exec", "eval")
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
@@ -261,6 +261,8 @@ class Evaluator(Run):
         elif isinstance(operator, ast.Is | ast.IsNot):
             one, other = literal(left, bool), literal(right, bool)
             answer = None if None in (one, other) else one is other
+        elif isinstance(right, Const):
+            return join(*(self.operate(operator, option, right) for option in options(left)))
         else:
             return self.operate(operator, left, right)
         negated = isinstance(operator, ast.NotIn | ast.IsNot | ast.NotEq)

@@ -70,6 +70,7 @@ class Facts:
     """Everything but the tensors.
 
     Attributes:
+        unseen: Where a model is loaded from a checkpoint that cannot be seen, with its name if that is known.
         completed: The config's JSON form after auto_complete_config, with UNKNOWN for what is not known.
             None if the class is not known.
         completes: Whether the class has an auto_complete_config.
@@ -79,6 +80,7 @@ class Facts:
     faults: list[Fault] = field(default_factory=list)
     calls: list[ModelCall] = field(default_factory=list)
     loads: list[Load] = field(default_factory=list)
+    unseen: dict[Place, str | None] = field(default_factory=dict)
     token_inputs: list[TokenInput] = field(default_factory=list)
     replies: Replies = field(default_factory=Replies)
     completed: dict[Any, Any] | None = None

@@ -74,10 +74,11 @@ def forward(run: Run, head: Head, arguments: Arguments, dtype: str | None) -> di
         shape = given.shape if isinstance(given, Array) else None
         if isinstance(given, Array) and not _take_ids(run, config, given):
             shape = None
-        if shape is not None and len(shape) != 2:
+        keeps_axes = config.model_type == "gpt2" and kind in ("body", "tokens") and len(shape or ()) > 2
+        if shape is not None and len(shape) != 2 and not keeps_axes:
             return {}
         keeps_length = kind != "decoder" and not _CHANGE_THE_LENGTH & arguments.keywords.keys()
-        leading = (shape[0], shape[1] if keeps_length else None) if shape else (None, None)
+        leading = (*shape[:-1], shape[-1] if keeps_length else None) if shape else (None, None)
         assumed = shape is None and config.model_type not in _TWO_AXES
 
     def output(axes: Shape, width: Fact[int] | None) -> Array:
@@ -99,7 +100,8 @@ def forward(run: Run, head: Head, arguments: Arguments, dtype: str | None) -> di
 
 def _take_ids(run: Run, config: CheckpointConfig, ids: Array) -> bool:
     _demand_type(run, ids, "input_ids", _ID_TYPES, "it indexes the table of embeddings")
-    exact = config.model_type in _TWO_AXES
+    # A further axis of one may pass by broadcasting.
+    exact = config.model_type in _TWO_AXES and 1 not in (ids.shape or ())[1:-1]
     fits = _demand_shape(run, ids, "input_ids", ("batch", "sequence") if exact else ("sequence",), exact, "")
     positions, kind = config.positions, config.position_kind
     if (
@@ -139,7 +141,7 @@ def _demand_type(run: Run, array: Array, parameter: str, dtypes: tuple[str, ...]
         evidence = f"it is passed as {parameter}, and {reason}"
         run.traffic.needed[array.typed_by] = replace(_need(run, array.typed_by), dtypes=types, dtype_evidence=evidence)
     elif array.dtype and array.dtype not in dtypes and not array.typed_by:
-        run.fault("code", "", f"{parameter} is {array.dtype}, but {reason}", f"cast it to {dtypes[0]}")
+        run.value_fault(f"{parameter} is {array.dtype}, but {reason}", f"cast it to {dtypes[0]}")
 
 
 def _demand_shape(run: Run, array: Array, parameter: str, wanted: Shape, exact: bool, evidence: str) -> bool:
@@ -160,7 +162,7 @@ def _demand_shape(run: Run, array: Array, parameter: str, wanted: Shape, exact: 
             usual_rank=None if exact else 2,
             shape_evidence=f"it is passed as {parameter}" + (f"; {evidence}" if evidence else ""),
         )
-    elif not fits and (run.certain or not origin):
+    elif not fits:
         message = f"{parameter} is {show_shape(shape)} here, but the model takes {show_shape(wanted)}"
-        run.fault("code", "", message, "correct the input's dims, or the code that reshapes it")
+        run.value_fault(message, "correct the input's dims, or the code that reshapes it")
     return fits

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import takewhile
 
 from tritonlint.artifacts.python.arrays import Array
 from tritonlint.artifacts.python.containers import Items
@@ -46,7 +47,8 @@ class Interpreter(Evaluator):
         node = function.node
         if self._active and (function in self._active or len(self._active) >= DEEPEST_CALL or not self.in_detail):
             self.has_callbacks = True
-            self.escape(*scope.slots.values(), *(() if function in self._active else (scope.module,)))
+            closure = () if function.scope.parent is None else function.scope.slots.values()
+            self.escape(*scope.slots.values(), *closure, *(() if function in self._active else (scope.module,)))
             return ANY
 
         def body(end: Junction) -> Value:
@@ -237,7 +239,8 @@ class Interpreter(Evaluator):
 
     def _class(self, node: ast.ClassDef, scope: Scope) -> Class:
         bases = [base for each in node.bases if (base := self.evaluate(each, scope)) not in _NEUTRAL_BASES]
-        own = [base for base in bases if isinstance(base, Class)]
+        # A foreign base may override whatever the later ones define.
+        own = [base for base in takewhile(lambda base: isinstance(base, Class), bases) if isinstance(base, Class)]
         created = Class(node.name, own, foreign=len(own) < len(bases) or bool(node.keywords))
         self.block(node.body, Scope(scope.module, created.slots, scope, owner=created, is_class_body=True))
         return created

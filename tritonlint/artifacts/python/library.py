@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tritonlint.artifacts.python.arrays import Array
-from tritonlint.artifacts.python.containers import Items, Parameters, Table, from_data
+from tritonlint.artifacts.python.containers import Items, Table, from_data
 from tritonlint.artifacts.python.external import BEHAVIOURS, External, behaviour
+from tritonlint.artifacts.python.given_config import ConfigText
 from tritonlint.artifacts.python.objects import Descriptor, Function, Instance
 from tritonlint.artifacts.python.scalars import (
     NONE,
@@ -27,7 +27,7 @@ from tritonlint.artifacts.python.scalars import (
     path_object,
     path_text,
 )
-from tritonlint.artifacts.python.values import ANY, Arguments, Contents, Known, Native, Value
+from tritonlint.artifacts.python.values import ANY, Arguments, Contents, Member, Native, Value
 
 if TYPE_CHECKING:
     from tritonlint.artifacts.python.run import Run
@@ -38,26 +38,10 @@ _IDENTITY = Native(lambda run, arguments: arguments.need(0))
 _TRANSPARENT_DECORATORS = "abc.abstractmethod torch.no_grad torch.inference_mode functools.lru_cache functools.cache"
 
 
-@dataclass(frozen=True, eq=False)
-class ConfigText(Known):
-    """The JSON text in args["model_config"]."""
-
-    data: dict[Any, Any]
-
-    def parsed(self, run: Run) -> Table:
-        table = from_data(self.data)
-        assert isinstance(table, Table)
-        run.spend(len(repr(self.data)) // 100)
-        if isinstance(parameters := table.entries.get("parameters"), Table):
-            table.entries["parameters"] = Parameters(parameters.entries)
-        return table
-
-
 def decorate(run: Run, decorator: Value, target: Value) -> Value:
-    """A foreign decorator may give anything; its target is not taken to be called."""
+    """What a foreign decorator gives is unknown, but using it may run the target."""
     if decorator is ANY or (isinstance(decorator, External) and decorator.name not in BEHAVIOURS):
-        run.has_callbacks = True
-        return ANY
+        return Member(target, "__wrapped__")
     return decorator.call(run, Arguments([target]))
 
 
@@ -75,7 +59,7 @@ def _descriptor(kind: str, run: Run, arguments: Arguments) -> Value:
     return Descriptor(kind, arguments.need(0))
 
 
-@behaviour("print", "isinstance", "type", "id", "min", "max", "sum", "any", "all", "callable", "pprint.pprint")
+@behaviour("print", "isinstance", "type", "id", "min", "max", "sum", "callable", "pprint.pprint")
 def _only_reads(run: Run, arguments: Arguments) -> Value:
     return ANY
 
@@ -99,6 +83,14 @@ def _number(kind: type, run: Run, arguments: Arguments) -> Value:
 @behaviour("bool")
 def _bool(run: Run, arguments: Arguments) -> Value:
     return boolean(arguments.need(0).truth(run))
+
+
+def _quantify(decisive: bool, run: Run, arguments: Arguments) -> Value:
+    contents = arguments.need(0).members(run)
+    answers = {item.truth(run) for item in contents.items}
+    if answers <= {not decisive}:
+        return boolean(not decisive)
+    return boolean(decisive if decisive in answers and contents.exact else None)
 
 
 @behaviour("len")
@@ -226,6 +218,7 @@ def _of_path(function: Callable[[str], str], run: Run, arguments: Arguments) -> 
 
 BEHAVIOURS.update(
     {kind: partial(_descriptor, kind) for kind in ("staticmethod", "classmethod", "property")}
+    | {"any": partial(_quantify, True), "all": partial(_quantify, False)}
     | {kind.__name__: partial(_number, kind) for kind in (int, float)}
     | {kind.__name__: partial(_collection, kind, True) for kind in (list, tuple, set)}
     | {name: partial(_collection, list, False) for name in ("sorted", "reversed")}

@@ -139,7 +139,7 @@ class Function(Known):
     def call(self, run: Run, arguments: Arguments) -> Value:
         slots = self.bind(arguments)
         if isinstance(slots, str):
-            run.fault("code", "TypeError", f"{self.name} {slots}", "make the call and the definition agree")
+            run.value_fault(f"{self.name} {slots}", "make the call and the definition agree")
             return run.unknown(arguments)
         return run.invoke(self, Scope(self.scope.module, slots, self.scope, owner=self.owner))
 
@@ -176,6 +176,9 @@ class Descriptor(Known):
     def attribute(self, run: Run, name: str) -> Value:
         return ANY
 
+    def escape(self, run: Run) -> None:
+        run.escape(self.function)
+
 
 class Class(Namespace):
     """`foreign` means that a base or metaclass is not the model's own, so it may add or change anything."""
@@ -203,18 +206,13 @@ class Class(Namespace):
         found = if_set(self.find(name, after))
         if isinstance(found, Function):
             return Bound(found, instance) if instance else found
-        if isinstance(found, Descriptor):
+        if isinstance(found, Descriptor) and isinstance(function := found.function, Function):
             if found.kind == "property":
-                return found.function.call(run, Arguments([instance])) if instance else ANY
-            unbound = found.kind == "staticmethod" or not isinstance(found.function, Function)
-            return (
-                Bound(found.function, self) if isinstance(found.function, Function) and not unbound else found.function
-            )
-        vague = found is UNSET or any(
-            option is ANY or isinstance(option, Function | Descriptor) for option in options(found)
-        )
-        if vague or self.is_open or receiver.is_open:
-            run.escape(*(option for option in options(found) if not isinstance(option, Function)))
+                return function.call(run, Arguments([instance])) if instance else ANY
+            return Bound(function, self) if found.kind == "classmethod" else function
+        may_be_method = any(o in (ANY, UNSET) or isinstance(o, Function | Descriptor | Member) for o in options(found))
+        if may_be_method or self.is_open or receiver.is_open:
+            run.escape(found)
             return Member(receiver, name)
         return found
 
@@ -261,7 +259,7 @@ class Instance(Namespace):
         return if_set(join(own, self.of.resolve(run, name, self)))
 
     def _report_unset(self, run: Run, name: str) -> None:
-        if run.has_callbacks or not run.certain:  # another thread may set it, or a test of the type guard it
+        if run.has_callbacks:  # another thread may set it in time
             return
         methods = [key for each in self.of.order for key in each.slots if isinstance(key, str)]
         slip = None if "initialize" in methods else nearest("initialize", filter(_is_init_like, methods), 0)
@@ -271,11 +269,11 @@ class Instance(Namespace):
         else:
             message = f"{self.of.name} has no attribute {name} at this point"
             help = f"write {meant}" if meant else "set it in initialize"
-        run.fault("code", "AttributeError", message, help)
+        run.value_fault(message, help)
 
     def set_attribute(self, run: Run, name: str, value: Value) -> None:
         found = self.of.find(name)
-        if name == "__dict__" or found is ANY or isinstance(found, Descriptor):  # perhaps a property's setter
+        if name == "__dict__" or found is ANY or isinstance(found, Descriptor | Member):  # perhaps a property's setter
             run.escape(self, value)
         else:
             super().set_attribute(run, name, value)

@@ -50,12 +50,15 @@ def from_pretrained(run: Run, class_name: str, arguments: Arguments) -> Value:
         not arguments.open and arguments.keywords.keys() <= {*_NEUTRAL, *labels} and UNKNOWN not in labels.values()
     )
     run.spend(500)
+    faults = len(run.facts.faults)
     checkpoint = _locate(run, arguments, labels if is_plain else {})
     config = checkpoint and checkpoint.config
     head = head_of(class_name, config) if config and is_model and is_plain else None
     if checkpoint:
         has_classifier = class_name.endswith("Classification")
         run.facts.loads.append(Load(checkpoint, run.place, is_model, has_classifier, is_plain, run.must_succeed))
+    elif is_model and len(run.facts.faults) == faults:
+        run.facts.unseen.setdefault(run.place, path_text(arguments.get(0, "pretrained_model_name_or_path")))
     if not is_model:
         return Tokenizer() if "Tokenizer" in class_name else ANY
     if checkpoint is None or head is None or checkpoint.is_adapter:
@@ -77,7 +80,7 @@ def _locate(run: Run, arguments: Arguments, overrides: dict[str, Any]) -> Checkp
     directory = run.site.mapped(named.path) or (named if _lies_in(named, model_directory.parent) else None)
     if directory is not None and directory.is_directory:
         return None if run.shares_paths and not (directory / "config.json").exists else Checkpoint(directory, overrides)
-    if is_own and not named.is_file and not run.shares_paths:
+    if is_own and run.certain and not named.is_file and not run.shares_paths:
         candidates = (home / named.name for home in (run.site.version_directory, model_directory))
         found = next((candidate for candidate in candidates if candidate.is_directory), None)
         help = "put the checkpoint there"
@@ -130,6 +133,8 @@ class Network(Known):
             dtype = _CASTS.get(name) or dtype_of(target)
             run.write(self._slots, "dtype", const(dtype))
             run.write(self._slots, "evidence", const(f"the model is cast to {dtype}"))
+        elif name in ("parameters", "num_parameters"):
+            return ANY
         elif name == "forward":
             return self.call(run, arguments)
         elif name == "generate":

@@ -13,9 +13,9 @@ from tritonlint.artifacts.python.arrays import BATCH, MOST_AXES, Array, Origin
 from tritonlint.artifacts.python.completion import ModelConfig
 from tritonlint.artifacts.python.containers import Items, Table, to_data
 from tritonlint.artifacts.python.facts import UNKNOWN
+from tritonlint.artifacts.python.given_config import ConfigText
 from tritonlint.artifacts.python.imports import report_syntax
 from tritonlint.artifacts.python.interpreter import Interpreter
-from tritonlint.artifacts.python.library import ConfigText
 from tritonlint.artifacts.python.objects import Bound, Class, Function, Instance, Module
 from tritonlint.artifacts.python.run import PathEnds, Site
 from tritonlint.artifacts.python.scalars import NONE, TEXT, const
@@ -60,6 +60,10 @@ def read_python(site: Site, config: Data) -> Signature:
     )
 
 
+def _with_more(entries: Any) -> Any:
+    return [*entries, UNKNOWN] if isinstance(entries, list) else entries
+
+
 def _common(made: list[PbTensor]) -> Tensor:
     """What holds for an output however it is made."""
     tensors = [tensor.described() for tensor in made]
@@ -86,6 +90,8 @@ def _serve(run: Interpreter, config: Data) -> None:
         return
     run.facts.completes = model_class.find("auto_complete_config") is not UNSET
     config = run.facts.completed = _complete(run, model_class, config) if run.facts.completes else config
+    if model_class.is_open and not run.facts.completes:  # a base class may have the method
+        run.facts.completed, config = None, {**config, "input": _with_more(config["input"])}
     run.stage = "initialize"
     if model_class.find("__new__") is not UNSET:
         return
@@ -195,6 +201,9 @@ def _execute(run: Interpreter, instance: Instance, module: Module) -> None:
     traffic.all_outputs &= not (elsewhere and any(option == NONE for option in options(result)))
     if elsewhere or traffic.sender_taken:
         replies.unanswered = None
+        method = instance.of.find("execute")
+        if not (isinstance(method, Function) and isinstance(method.node, ast.FunctionDef)):
+            replies.returned = None  # the backend ignores what a decoupled coroutine returns
     if not (elsewhere or traffic.finished):
         replies.unfinished = replies.sent
 
@@ -215,7 +224,7 @@ def _judge_result(run: Interpreter, result: Value) -> None:
         replies.unanswered = place
     elif all(isinstance(option, Items) and option.kind is list for option in options(result)):
         replies.returned = place
-        if isinstance(result, Items) and result.contents.exact:
+        if isinstance(result, Items) and result.contents.exact and not (run.has_callbacks or run.traffic.sender_taken):
             _judge_list(run, result.contents.items, place)
     elif all(
         isinstance(option, Response | PbTensor) or (option.is_data and option != NONE) for option in options(result)
@@ -231,7 +240,7 @@ def _judge_list(run: Interpreter, items: tuple[Value, ...], place: Place) -> Non
         message, help = "the list that execute returns holds no InferenceResponse", "wrap the tensors in one"
     else:
         return
-    run.fault("interface", "", message, help, "responses", place)
+    run.fault("interface", "", message, help, place=place)
 
 
 def _report_no_execute(run: Interpreter, model_class: Class, module: Module) -> None:

@@ -121,6 +121,11 @@ class Run:
         if not self.recovers_from(exception):
             self.facts.faults.append(Fault(kind, place or self.place, message, help, name, self.certain, self.stage))
 
+    def value_fault(self, message: str, help: str) -> None:
+        """A fault that rests on what a value is. On a doubtful path, a test that was not understood may rule it out."""
+        if self.certain:
+            self.fault("code", "", message, help)
+
     def doubtful_fault(self, kind: Kind, message: str, help: str) -> None:
         with self.doubting():
             self.fault(kind, "", message, help)
