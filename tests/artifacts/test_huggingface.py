@@ -72,11 +72,10 @@ def test_kind_of_positions(copy, name, changes, kind):
 
 @pytest.mark.parametrize("junk", ["many", [1, [2]], {"a": {}}, -1, 1.5, True])
 def test_a_value_of_the_wrong_type_is_unknown(copy, junk):
-    keys = "vocab_size hidden_size num_hidden_layers model_type architectures rope_scaling image_size eos_token_id"
+    keys = "vocab_size hidden_size num_hidden_layers model_type rope_scaling image_size eos_token_id"
     checkpoint = copy("qwen", **dict.fromkeys(keys.split(), junk))
     config = checkpoint.config
     assert (config.vocabulary, config.hidden_size, config.layers, config.image_size) == (None,) * 4
-    assert config.architectures == []
     assert problems(checkpoint) == []
 
 

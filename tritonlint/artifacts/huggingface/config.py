@@ -91,12 +91,6 @@ class CheckpointConfig:
         return name if isinstance(name, str) else ""
 
     @property
-    def architectures(self) -> list[str]:
-        """The classes that the weights were saved from, which need not be the class that loads them."""
-        names = self.get("architectures")
-        return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
-
-    @property
     def has_own_code(self) -> bool:
         """Whether the checkpoint brings its own classes, which may read every key differently."""
         return bool(self.get("auto_map"))
