@@ -35,6 +35,10 @@ def _native_ports(model: Model) -> list[Port]:
     return [*input_ports(model.config), *output_ports(model.config)] if is_torchscript(model) else []
 
 
+def _ports_of_known_type(model: Model) -> set[Port]:
+    return {port for _, (port, tensor) in paired(model) if tensor.dtypes}
+
+
 @extend("no-tensors", backends=PYTORCH)
 def nothing_is_completed(model: Model) -> Problems:
     if not model.config_file.exists or not is_torchscript(model):
@@ -66,7 +70,7 @@ def type_without_torch_dtype(model: Model, port: Port) -> Problems:
     substitute = pytorch.SUBSTITUTE_TYPES.get(port.dtype)
     if substitute is None or port.role in ("batch input", "state output"):
         return
-    if any(other == port and tensor.dtypes for _, (other, tensor) in paired(model)):
+    if port in model.derived(_ports_of_known_type):
         return  # the finding on the model's own type says what to write
     message = f"{port.label} is {port.dtype}, which the PyTorch backend cannot carry"
     yield error(port.dtype_node, message, f"write data_type: {substitute}", fix=set_to(port.dtype_node, substitute))

@@ -64,19 +64,19 @@ def tensor_index(model: Model) -> Problems:
     """
     if not is_torchscript(model):
         return
-    refused = pytorch.unindexed(model.config)
+    takes_dict = any(pytorch.DICT_TRAIT in signature.traits for _, signature in signatures(model))
+    reasons = {
+        port: "for every control" if port.role == "control" else "on every tensor of a model with implicit state"
+        for port in pytorch.unindexed(model.config)
+    }
     if model.release.tag < pytorch.PLAIN_NAMES_SINCE:
-        outputs = pytorch.listed_ports(model.config, "output")
-        takes_tensors = any(pytorch.DICT_TRAIT not in signature.traits for _, signature in signatures(model))
-        ports = [*(pytorch.listed_ports(model.config, "input") if takes_tensors else ()), *outputs]
-        for port in ports:
-            if "__" not in port.name and port not in refused:
-                message = f"{port.label} has no index, which the backend needs before {pytorch.PLAIN_NAMES_SINCE}"
-                yield error(port.name_node, message, _ask_for_index(port))
-    for port in refused:
-        reason = "for every control" if port.role == "control" else "on every tensor of a model with implicit state"
-        message = f"{port.label} has no index, which the PyTorch backend needs {reason}"
-        yield error(port.name_node, message, _ask_for_index(port))
+        sides = ("input", "output") if any(signatures(model)) else ("output",)  # unseen, it may take a dict
+        ports = [port for side in sides for port in pytorch.listed_ports(model.config, side) if "__" not in port.name]
+        reasons = dict.fromkeys(ports, f"before {pytorch.PLAIN_NAMES_SINCE}") | reasons
+    for port, reason in reasons.items():
+        if port.is_output or port.role == "control" or not takes_dict:
+            message = f"{port.label} has no index, which the PyTorch backend needs {reason}"
+            yield error(port.name_node, message, _ask_for_index(port))
 
 
 def _ask_for_index(port: Port) -> str:
@@ -144,7 +144,7 @@ def surplus_inputs(model: Model, subject: Subject) -> Problems:
     binding, arguments = _bound_inputs(model, signature), signature.inputs
     if binding is None or len(binding.slots) <= len(arguments):
         return
-    meant = [port for port, _ in version.pairing.pairs]
+    meant = {port for port, _ in version.pairing.pairs}
     spare = [port for port, _ in sorted(binding.slots, key=lambda slot: slot[1]) if port not in meant]
     spare.sort(key=lambda port: port.role != "input")
     surplus = spare[len(arguments) - len(binding.slots) :]

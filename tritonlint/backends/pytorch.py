@@ -77,7 +77,7 @@ def _read_for_runtime(artifact: File) -> Signature:
 def match(config: Node, signature: Signature) -> Match:
     """Wrong positions are left to the backend's own rules, so there are no strangers."""
     inputs, unfed = _pair_inputs(config, signature)
-    refused, outputs, trial = pytorch.unindexed(config), list(signature.outputs), None
+    refused, outputs, trial = set(pytorch.unindexed(config)), list(signature.outputs), None
     slots = [
         (p, index) for p, index in pytorch.bind(config, "output").slots if index < len(outputs) and p not in refused
     ]

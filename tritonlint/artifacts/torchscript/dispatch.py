@@ -77,6 +77,7 @@ class Dispatcher:
             return one
         self.spend()
         if isinstance(one, Array) and isinstance(other, Array):
+            self.spend(len(one.axes))
             pairs = zip(map(resolved, one.axes[::-1]), map(resolved, other.axes[::-1]), strict=False)
             return Array(
                 one.dtype if one.dtype == other.dtype else None,
@@ -87,6 +88,7 @@ class Dispatcher:
                 probed=one.probed or other.probed,
             )
         if type(one) is tuple and type(other) is tuple and len(one) == len(other):
+            self.spend(len(one))
             return tuple(map(self.join, one, other))
         if isinstance(one, int | float | str | Device) and type(one) is type(other) and one == other:
             return one
@@ -101,8 +103,8 @@ class Dispatcher:
             raise Failure("shape", _raised(call.get(0)))
         operands = [*call.arguments, *call.keywords.values()]
         operands += [item for value in operands if isinstance(value, Items) for item in value.items or ()]
-        self.spend(len(operands))
         tensors = [value for value in operands if isinstance(value, Array)]
+        self.spend(len(operands) + sum(len(tensor.axes) for tensor in tensors))
         probed = any(tensor.probed for tensor in tensors)
         self._probed += probed
         if self._probed > PROBED_OPERATORS:
@@ -124,7 +126,7 @@ class Dispatcher:
         origin = labels[0] if labels else next((tensor.origin for tensor in tensors if tensor.origin), "")
         device = self._device(call, operands, tensors)
         if isinstance(result, Items) and result.items:
-            self.spend(len(result.items))
+            self.spend(len(result.items) * (1 + sum(len(tensor.axes) for tensor in tensors[:1])))
             if isinstance(call.get(0), Array):  # the parts of a tensor, and not a list that is passed on
                 return Items([self._stamped(item, device, origin, probed) for item in result.items])
         return self._stamped(result, device, origin, probed)

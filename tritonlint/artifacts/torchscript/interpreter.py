@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
 from tritonlint.artifacts.torchscript.calls import Call, Failure, as_axis
 from tritonlint.artifacts.torchscript.dispatch import Dispatcher, Stop
@@ -13,7 +14,6 @@ from tritonlint.artifacts.torchscript.pickles import Object, Stored
 from tritonlint.artifacts.torchscript.program import Class, Program, dotted_name
 from tritonlint.artifacts.torchscript.values import (
     INSTANCE,
-    LARGEST,
     MOST_ITEMS,
     UNKNOWN,
     Array,
@@ -21,6 +21,7 @@ from tritonlint.artifacts.torchscript.values import (
     Size,
     Table,
     fixed,
+    plain,
     resolved,
 )
 
@@ -60,7 +61,7 @@ class Interpreter(Dispatcher):
         last = function.body[-1]
         if not isinstance(last, ast.Return):
             raise Stop
-        self._block(function.body[:-1], scope)
+        self._block(islice(function.body, len(function.body) - 1), scope)
         return self._value(last.value, scope) if last.value else None
 
     @contextmanager
@@ -120,12 +121,12 @@ class Interpreter(Dispatcher):
         if isinstance(condition, bool):
             self._block(node.body if condition else node.orelse, scope)
             return
+        self.spend(len(node.body) + len(node.orelse) + len(scope) // 4)
         # A request that gets past a check has certainly taken its other branch.
         open_branches = [branch for branch in (node.body, node.orelse) if not any(map(_raises, branch))]
         if len(open_branches) < 2:
             self._block(open_branches[0] if open_branches else node.body, scope)
             return
-        self.spend(len(scope) // 8)
         scopes, failures = [], []
         for branch in open_branches:
             try:
@@ -161,9 +162,8 @@ class Interpreter(Dispatcher):
         match node:
             case ast.Name():
                 return scope.get(node.id, UNKNOWN)
-            case ast.Constant(value=value):
-                is_plain = isinstance(value, str | float | None) or (isinstance(value, int) and value <= LARGEST)
-                return value if is_plain else UNKNOWN
+            case ast.Constant():
+                return plain(node.value)
             case ast.Call():
                 return self._call(node, scope)
             case ast.Attribute():
@@ -226,7 +226,7 @@ class Interpreter(Dispatcher):
             self.spend(len(value))
             items = [self._loaded(item, label, nested=True) for item in value]
             return Items(items) if isinstance(value, list) else tuple(items)
-        return value if isinstance(value, int | float | str | None) else UNKNOWN
+        return plain(value)
 
     def _call(self, node: ast.Call, scope: Scope) -> object:
         name = dotted_name(node.func)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tritonlint.artifacts.torchscript.archive import Archive
-from tritonlint.artifacts.torchscript.values import DTYPES, LARGEST, MOST_AXES, UNKNOWN
+from tritonlint.artifacts.torchscript.values import DTYPES, LONGEST_TEXT, MOST_AXES, UNKNOWN, plain
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 
 PICKLE_OPCODES = 2_000_000
@@ -73,7 +73,7 @@ class _Machine:
     def step(self, opcode: str, argument: Any) -> None:
         stack = self.stack
         if opcode in _LITERALS:
-            stack.append(UNKNOWN if isinstance(argument, int) and abs(argument) > LARGEST else argument)
+            stack.append(plain(argument))
         elif opcode in ("BINGET", "LONG_BINGET"):
             stack.append(self.memo[argument])
         elif opcode in ("BINPUT", "LONG_BINPUT"):
@@ -89,7 +89,7 @@ class _Machine:
         elif opcode in ("EMPTY_LIST", "EMPTY_DICT"):
             stack.append([] if opcode == "EMPTY_LIST" else {})
         elif opcode == "GLOBAL":
-            stack.append(Global(argument.replace(" ", ".")))
+            stack.append(Global(argument[:LONGEST_TEXT].replace(" ", ".")))
         elif opcode == "BINPERSID":
             stack.append(self._storage(stack.pop()))
         elif opcode in ("REDUCE", "NEWOBJ"):

@@ -10,9 +10,12 @@ from typing import NamedTuple
 from tritonlint import limits
 from tritonlint.artifacts.torchscript import pickles
 from tritonlint.artifacts.torchscript.archive import Archive
+from tritonlint.artifacts.torchscript.values import LONGEST_TEXT
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 
-CODE_BYTES = 4 * limits.MIB
+CODE_BYTES = 16 * limits.MIB
+PARSED_BYTES = 2 * limits.MIB  # what lies beyond is unknown, unless it is forward() itself
+_MOST_NAME_PARTS = 40
 
 _ATTRIBUTE_WRITE = re.compile(rb"\.(\w+) = ")
 _OPERATOR = re.compile(rb"(?<![\w.])ops\.(\w{1,80})\.(\w{1,80})\(")
@@ -46,6 +49,10 @@ class Program:
         self._modules: dict[str, dict[str, Definition] | None] = {}
         self._parsed_bytes = 0
         sources = self._sources.values()
+        top_source = self._sources.get(root.class_name.rpartition(".")[0], b"")
+        for size, limit in ((sum(map(len, sources)), CODE_BYTES), (len(top_source), PARSED_BYTES)):
+            if size > limit:
+                raise OverLimit(f"the code of {self.name} is over {limit // limits.MIB} MiB")
         # What the code assigns may differ from the saved state by the time of any request.
         self.changing = {name.decode() for source in sources for name in _ATTRIBUTE_WRITE.findall(source)}
         self.operators = {(a.decode(), b.decode()) for source in sources for a, b in _OPERATOR.findall(source)}
@@ -54,8 +61,6 @@ class Program:
 
     def _forward(self) -> ast.FunctionDef:
         module, _, name = self.root.class_name.rpartition(".")
-        if len(self._sources.get(module, b"")) > CODE_BYTES:
-            raise OverLimit(f"the code of {self.name} is over {CODE_BYTES // limits.MIB} MiB")
         top = self.find(self.root.class_name)
         if module in self._sources and self._modules[module] is None:
             raise NotChecked(f"tritonlint cannot parse the code of {self.name}")
@@ -75,7 +80,7 @@ class Program:
         return (self._modules[module] or {}).get(name)
 
     def _parse(self, source: bytes) -> dict[str, Definition] | None:
-        if self._parsed_bytes + len(source) > CODE_BYTES:
+        if self._parsed_bytes + len(source) > PARSED_BYTES:
             return None
         self._parsed_bytes += len(source)
         tree = parse_python(source)
@@ -106,8 +111,8 @@ def _class(node: ast.ClassDef) -> Class:
 
 def dotted_name(node: ast.expr | None) -> str:
     """`a.b.c`; empty for any other kind of expression."""
-    parts = []
-    while isinstance(node, ast.Attribute):
+    parts: list[str] = []
+    while isinstance(node, ast.Attribute) and len(parts) < _MOST_NAME_PARTS and len(node.attr) < LONGEST_TEXT:
         parts.append(node.attr)
         node = node.value
-    return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else ""
+    return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) and len(node.id) < LONGEST_TEXT else ""

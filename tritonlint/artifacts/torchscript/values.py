@@ -9,6 +9,7 @@ from typing import NamedTuple
 LARGEST = 1 << 63
 MOST_AXES = 64
 MOST_ITEMS = 1024
+LONGEST_TEXT = 1000
 
 
 class Dtype(NamedTuple):
@@ -41,6 +42,15 @@ class Opaque:
 
 
 UNKNOWN = Opaque()
+
+
+def plain(value: object) -> object:
+    """A literal as it is, if it is of a kind and size that can be computed with."""
+    if isinstance(value, int):
+        return value if abs(value) <= LARGEST else UNKNOWN
+    if isinstance(value, str):
+        return value if len(value) < LONGEST_TEXT else UNKNOWN
+    return value if isinstance(value, float | None) else UNKNOWN
 
 
 class Size:

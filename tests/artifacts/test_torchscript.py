@@ -1,0 +1,284 @@
+"""The TorchScript reader, on archives that are written here without torch."""
+
+import io
+import pickle
+import struct
+import sys
+import zipfile
+from textwrap import dedent, indent
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ARTIFACTS
+
+from tritonlint import limits
+from tritonlint.artifacts.signature import ANY_RANK
+from tritonlint.artifacts.torchscript import archive, pickles, program
+from tritonlint.artifacts.torchscript.calls import OPERATORS
+from tritonlint.artifacts.torchscript.flow import Spec
+from tritonlint.artifacts.torchscript.reader import read_torchscript
+from tritonlint.errors import NotChecked, OverLimit, Unreadable
+from tritonlint.files import File, Storage
+
+TORCH = ARTIFACTS / "torch"
+WEIGHTS = {"fc": (3, 12), "kernel": (4, 3, 3, 3), "table": (40, 8), "inward": (16, 6), "hidden": (16, 4)}
+
+
+class Memory(Storage):
+    """Holds one file, and counts the bytes that are read of it."""
+
+    def __init__(self, data):
+        self.data, self.bytes_read = data, 0
+
+    def kind(self, path):
+        return "file"
+
+    def open(self, path):
+        storage = self
+
+        class Counting(io.BytesIO):
+            def read(self, size=-1):
+                chunk = super().read(size)
+                storage.bytes_read += len(chunk)
+                return chunk
+
+        return Counting(self.data)
+
+
+def text(value):
+    return b"X" + struct.pack("<I", len(value)) + value.encode()
+
+
+def stored(shape):
+    sizes = b"(" + b"".join(b"J" + struct.pack("<i", size) for size in shape) + b"t"
+    storage = b"(" + text("storage") + b"ctorch\nFloatStorage\n" + text("0") + text("cpu") + b"K\1tQ"
+    return b"ctorch._utils\n_rebuild_tensor_v2\n(" + storage + b"K\0" + sizes + b"tR"
+
+
+def members(body="return x"):
+    state = b"".join(text(name) + stored(shape) for name, shape in WEIGHTS.items())
+    head = "class Net(Module):\n  def forward(self: __torch__.Net, x: Tensor) -> Tensor:\n"
+    return {
+        "data.pkl": b"\x80\2c__torch__\nNet\n)\x81}(" + state + b"ub.",
+        "data/0": b"",
+        "constants.pkl": b"\x80\2).",
+        "code/__torch__.py": head + indent(dedent(body), "    "),
+    }
+
+
+def packed(contents):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as file:
+        for name, content in contents.items():
+            if content is not None:
+                file.writestr(f"net/{name}", content, zipfile.ZIP_STORED if "data/" in name else zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def read(data):
+    return read_torchscript(File("/model.pt", Memory(data)))
+
+
+def fixture(name):
+    return read_torchscript(File(str(TORCH / name)))
+
+
+def run(body, shape, dtype="FP32"):
+    flow = read(packed(members(body))).details.flow
+    return flow.run({"x": Spec(f"TYPE_{dtype}", shape, True)})
+
+
+@pytest.mark.parametrize("name", ["mlp_traced.pt", "mlp_scripted.pt", "mlp_frozen.pt"])
+def test_traced_scripted_and_frozen_agree(name):
+    signature = fixture(name)
+    facts = [(t.name, t.dtypes, t.shape, t.extra_axes) for t in (*signature.inputs, *signature.outputs)]
+    assert facts == [("features", ("TYPE_FP32",), (12,), ANY_RANK), (None, ("TYPE_FP32",), (3,), ANY_RANK)]
+
+
+def test_example_inputs_do_not_become_demands():
+    signature = fixture("cnn_camera.pt")
+    (image,) = signature.inputs
+    assert signature.details.example_inputs == (("TYPE_UINT8", (1, 16, 16, 3)),)
+    assert (image.dtypes, image.shape, image.usual_rank) == ((), (None, None, None, 3), 4)
+    assert fixture("mlp_scripted.pt").details.example_inputs == ()
+
+
+def test_names_come_from_fields_and_keys():
+    assert [tensor.name for tensor in fixture("returns_named.pt").outputs] == ["logits", "probabilities"]
+    assert [tensor.name for tensor in fixture("takes_dict.pt").inputs] == ["values", "weights"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "shape", "result"),
+    [
+        ("torch.linear(x, self.fc)", (2, None, 12), (2, None, 3)),
+        ("torch.matmul(x, torch.t(self.fc))", (2, 12), (2, 3)),
+        ("torch.conv2d(x, self.kernel, None, [2, 2], [1, 1])", (1, 3, 9, 8), (1, 4, 5, 4)),
+        ("torch.conv_transpose2d(x, self.kernel, None, [2, 2])", (1, 4, 5, 5), (1, 3, 11, 11)),
+        ("torch.max_pool2d(x, [3, 3], [2, 2], [0, 0], [1, 1], True)", (1, 3, 8, 7), (1, 3, 4, 3)),
+        ("torch.upsample_nearest2d(x, None, [2., 2.])", (1, 3, 4, None), (1, 3, 8, None)),
+        ("torch.view(x, [torch.size(x, 0), torch.size(x, 1), -1, 4])", (None, None, 8), (None, None, 2, 4)),
+        ("torch.flatten(torch.permute(x, [0, 2, 1]), 1)", (2, 3, 4), (2, 12)),
+        ("torch.cat([x, torch.slice(x, 1, 1, -1)], 1)", (2, 5), (2, 8)),
+        ("torch.stack(torch.chunk(x, 3, -1), 1)", (2, 6), (2, 3, 2)),
+        ("torch.mean(torch.unsqueeze(x, 1), [-1], True)", (2, 6), (2, 1, 1)),
+        ("torch.pad(torch.squeeze(x), [1, 2])", (2, 1, 6), (2, 9)),
+        ("torch.scaled_dot_product_attention(x, x, x)", (2, 4, None, 8), (2, 4, None, 8)),
+        ("torch.add(x, torch.zeros([5, 1]))", (2, None, 7), (2, 5, 7)),
+        ("torch.lstm(x, [x, x], [self.inward, self.hidden], True, 1, 0., False, True, True)[0]", (2, 5, 6), (2, 5, 8)),
+    ],
+)
+def test_shapes(expression, shape, result):
+    (output,) = run(f"return {expression}", shape).outputs
+    assert (output.shape, output.ranked) == (result, True)
+
+
+@pytest.mark.parametrize(
+    ("expression", "dtype", "result"),
+    [
+        ("torch.div(x, 255)", "UINT8", "FP32"),
+        ("torch.div(x, 255)", "FP64", "FP64"),
+        ("torch.mul(x, 0.5)", "FP16", "FP16"),
+        ("torch.add(x, torch.to(x, 1))", "UINT8", "INT16"),
+        ("torch.sum(x, [1])", "BOOL", "INT64"),
+        ("torch.gt(x, 0)", "FP32", "BOOL"),
+        ('torch.to(x, torch.device("cpu"), 3)', "FP32", "INT32"),
+        ("torch.embedding(self.table, x)", "INT32", "FP32"),
+    ],
+)
+def test_dtypes(expression, dtype, result):
+    assert run(f"return {expression}", (2, 4), dtype).outputs[0].dtype == f"TYPE_{result}"
+
+
+@pytest.mark.parametrize(
+    ("expression", "shape", "reason"),
+    [
+        ("torch.linear(x, self.fc)", (2, 14), "linear with fc needs 12 on the last axis, not 14"),
+        ("torch.conv2d(x, self.kernel)", (1, 3, 2, 2), "too small for its window"),
+        ("torch.view(x, [-1, 5])", (2, 4), "cannot arrange 8 elements"),
+        ("torch.add(x, self.fc)", (2, 12), "cannot broadcast the sizes 2 and 3"),
+    ],
+)
+def test_failures(expression, shape, reason):
+    assert reason in run(f"return {expression}", shape).failure.reason
+
+
+def test_lstm_on_a_cpu_does_not_check_its_input():
+    call = "torch.lstm(x, [x, x], [self.inward, self.hidden], True, 1, 0., False, False, True)"
+    outcome = run(f"return {call}[0]", (2, 5, 7))
+    assert outcome.failure is None
+    assert "needs 6" in outcome.hazard
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return torch.linear(ops.acme.smooth(x), self.fc)",
+        "if bool(torch.any(x)):\n  y = torch.linear(x, self.fc)\nelse:\n  y = x\nreturn y",
+        "while bool(torch.any(x)):\n  x = torch.cat([x, x], -1)\nreturn torch.linear(x, self.fc)",
+        "_0 = torch.transpose_(torch.contiguous(x), 0, 1)\nreturn torch.linear(x, self.fc)",
+        "a = [x]\nif bool(torch.any(x)):\n  _0 = torch.append(a, x)\nreturn torch.linear(torch.cat(a, 1), self.fc)",
+        "y = torch.linear(x, self.fc)\nself.fc = y\nreturn y",
+    ],
+)
+def test_what_is_not_certain_demands_nothing(body):
+    assert read(packed(members(body))).inputs[0].shape is None
+    assert run(body, (12, 6)).failure is None
+
+
+def test_a_check_in_the_code_is_a_demand():
+    body = 'if torch.ne(torch.dim(x), 3):\n  ops.prim.RaiseException("3D please")\nreturn x'
+    assert read(packed(members(body))).inputs[0].shape == (None, None, None)
+    assert "3D please" in run(body, (2, 2)).failure.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("state_dict.pt", "state dict"),
+        ("eager.pt", "module pickled by torch.save"),
+        ("legacy.pt", "before torch 1.6"),
+        ("weights.safetensors", "safetensors"),
+        ("exported.pt2", "torch.export"),
+        ("truncated.pt", "cut short"),
+        ("no_forward.pt", "no forward"),
+        ("../onnx/torch_cnn.onnx", "ONNX"),
+    ],
+)
+def test_other_files_are_named(name, kind):
+    with pytest.raises(Unreadable, match=kind):
+        fixture(name)
+
+
+@pytest.mark.parametrize(
+    ("changes", "raised"),
+    [
+        ({"data/0": None}, Unreadable),
+        ({"data.pkl": b"\x80\2}"}, Unreadable),
+        ({"data.pkl": b"\x80\2h\7."}, Unreadable),
+        ({"code/__torch__.py": None}, Unreadable),
+        ({"code/__torch__.py": "class Net(Module):\n  in : Tensor"}, NotChecked),
+        ({"code/__torch__.py": "x = " + "-" * 100_000 + "1"}, NotChecked),
+        ({"code/__torch__.py": "#" * (program.PARSED_BYTES + 1)}, OverLimit),
+    ],
+)
+def test_damage(changes, raised):
+    with pytest.raises(raised) as caught:
+        read(packed(members() | changes))
+    assert caught.type is raised
+
+
+@pytest.mark.parametrize(
+    ("module", "limit"),
+    [
+        (limits, "ARCHIVE_MEMBERS"),
+        (limits, "INFLATED_BYTES"),
+        (archive, "DIRECTORY_BYTES"),
+        (pickles, "PICKLE_OPCODES"),
+    ],
+)
+def test_limits(module, limit, monkeypatch):
+    monkeypatch.setattr(module, limit, 3)
+    with pytest.raises(OverLimit):
+        read(packed(members()))
+
+
+def test_weights_are_not_read():
+    storage = Memory(packed(members() | {"data/0": bytes(8 * limits.MIB)}))
+    read_torchscript(File("/model.pt", storage))
+    assert storage.bytes_read < 100_000
+
+
+def test_no_global_is_resolved(monkeypatch):
+    monkeypatch.delitem(sys.modules, "this", raising=False)
+    read(packed(members() | {"constants.pkl": b"\x80\2cthis\nd\n)R."}))
+    assert "this" not in sys.modules
+
+
+def test_a_damaged_example_is_no_fault():
+    assert read(packed(members() | {"traced_inputs.pkl": pickle.dumps({1}, 4)})).details.example_inputs == ()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return (self).forward((self).forward(x, ), )",
+        "for i in range(200):\n  for j in range(200):\n    for k in range(200):\n      x = torch.relu(x)\nreturn x",
+        "a = [x]\nfor i in range(200):\n  a = torch.add(a, a)\nreturn torch.cat(a)",
+        "n = 2\nfor i in range(200):\n  n = torch.mul(n, n)\nreturn torch.view(x, [n])",
+        "for i in range(200):\n  x = torch.unsqueeze(x, 0)\nreturn x",
+    ],
+)
+def test_endless_code_is_given_up(body, monkeypatch):
+    for limit in ("RUN_STEPS", "PROBE_STEPS"):
+        monkeypatch.setattr(f"tritonlint.artifacts.torchscript.flow.{limit}", 20_000)
+    assert run(body, (None, 2)).failure is None
+
+
+ARGUMENTS = 'x self.fc self.kernel None True 0 1 -1 3 0.5 "same" [] [0] [1,1] [-1,2] [x,x] unknown torch.size(x)'
+
+
+@given(st.sampled_from(sorted(OPERATORS)), st.lists(st.sampled_from(ARGUMENTS.split()), max_size=9))
+def test_any_call_of_an_operator_is_survived(name, arguments):
+    assert read(packed(members(f"return torch.{name}({', '.join(arguments)})"))).inputs[0].name == "x"
