@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 def _tensor_by_name(run: Run, arguments: Arguments) -> Value:
     holder = arguments.need(0, "inference_request", "inference_response")
     name = literal(arguments.get(1, "name"), str)
+    if isinstance(holder, Items):
+        run.value_fault("this takes one request or response, not a list", "loop over the list")
     return holder.lookup(run, name) if isinstance(holder, Request | Reply) and name is not None else ANY
 
 
@@ -116,8 +118,8 @@ def _from_numpy(run: Run, arguments: Arguments) -> Value:
         run.value_fault(message, help)
     elif isinstance(array, Array) and array.dtype == "str":
         run.value_fault("this array has numpy's Unicode type, which Tensor refuses", "give it dtype=object")
-    elif isinstance(array, Items):
-        run.value_fault(f"Tensor takes a numpy array, not a {array.kind.__name__}", "wrap it in np.array")
+    elif array.is_data:
+        run.value_fault("Tensor takes a numpy array, not a plain Python value", "wrap it in np.array")
     return _tensor(run, arguments.need(0), array)
 
 
@@ -144,10 +146,16 @@ def _response(run: Run, arguments: Arguments) -> Value:
     if isinstance(arguments.get(1, "error"), Failure):
         if run.certain:
             run.blame_suspect()
-        run.fail()
+        else:  # one that is always built may merely be kept ready
+            run.fail()
         return Response()
     given = arguments.get(0, "output_tensors")
-    tensors, complete = known_tensors(given.members(run) if given else Contents())
+    contents = given.members(run) if given else Contents()
+    if isinstance(given, PbTensor | Array | Table) or (
+        contents.exact and any(isinstance(i, Array) for i in contents.items)
+    ):
+        run.value_fault("InferenceResponse takes a list of Tensor objects", "pass [pb_utils.Tensor(name, array), …]")
+    tensors, complete = known_tensors(contents)
     run.traffic.all_outputs &= complete
     for tensor in tensors:
         run.traffic.outputs.setdefault(tensor.name or "", []).append(tensor)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tritonlint.artifacts.python.scalars import const
 from tritonlint.artifacts.python.values import ANY, Arguments, Value
-from tritonlint.triton.python import UTILS, UTILS_CONSTANTS, UTILS_NAMES
+from tritonlint.triton.python import MEMBERS, UTILS, UTILS_CONSTANTS
 from tritonlint.wording import nearest
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ _CONSTANTS = {
     "os.pardir": "..",
     "typing.TYPE_CHECKING": False,
 }
-# These neither keep nor change the containers that they are given.
-_READ_ONLY = ("numpy.", "torch.", "math.", "os.path.", "logging.", f"{UTILS}.Logger.")
+_LOGGERS = ("logging.", f"{UTILS}.Logger.")
+_KEEP_NO_CONTAINERS = ("numpy.", "torch.", "math.")
 _PRECISION_SWITCHES = ("autocast", "set_default_dtype", "set_default_tensor_type")
 
 
@@ -40,6 +40,16 @@ def behaviour(*names: str) -> Callable[[Behaviour], Behaviour]:
     return register
 
 
+def is_offered(run: Run, owner: str, name: str) -> bool:
+    """Whether the backend's module or class of this dotted name may have the attribute. If not, that is a fault."""
+    if owner not in MEMBERS or name in MEMBERS[owner] or name.startswith("__"):
+        return True
+    meant = nearest(name, sorted(MEMBERS[owner]), 0.6)
+    help = f"write {meant}" if meant else "use a name that the backend provides"
+    run.fault("code", "AttributeError", f"{owner} has no {name}", help)
+    return False
+
+
 @dataclass(frozen=True)
 class External(Value):
     """A builtin, or something from an installed package, by its dotted name."""
@@ -47,10 +57,7 @@ class External(Value):
     name: str
 
     def attribute(self, run: Run, name: str) -> Value:
-        if self.name == UTILS and name not in UTILS_NAMES and not name.startswith("__") and not run.patches_utils:
-            meant = nearest(name, sorted(UTILS_NAMES), 0.6)
-            help = f"write {meant}" if meant else "use a name that the backend provides"
-            run.fault("code", "AttributeError", f"{UTILS} has no {name}", help)
+        if not (run.patches_utils or is_offered(run, self.name, name)):
             return ANY
         dotted = f"{self.name}.{name}"
         if dotted in _CONSTANTS:
@@ -58,7 +65,7 @@ class External(Value):
         return External(dotted) if len(dotted) < _LONGEST_NAME else ANY
 
     def set_attribute(self, run: Run, name: str, value: Value) -> None:
-        run.patches_utils |= self.name == UTILS
+        run.patches_utils |= self.name in MEMBERS
         run.escape(value)
 
     def call(self, run: Run, arguments: Arguments) -> Value:
@@ -69,6 +76,8 @@ class External(Value):
 
             return from_pretrained(run, self.name.split(".")[-2], arguments)
         run.sets_precision |= self.name.endswith(_PRECISION_SWITCHES)
-        if self.name.startswith(_READ_ONLY) and not self.name.endswith("shuffle"):
-            return run.unknown(Arguments([value for value in arguments if not value.is_data]))
+        if self.name.startswith(_LOGGERS):
+            return ANY
+        if self.name.startswith(_KEEP_NO_CONTAINERS) and not self.name.endswith("shuffle"):
+            return run.unknown(Arguments([value for value in arguments if not (value.is_data and value.mutable)]))
         return run.unknown(arguments)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tritonlint.artifacts.python.containers import Table, from_data
-from tritonlint.artifacts.python.scalars import NONE, literal
-from tritonlint.artifacts.python.values import UNSET, Absent, Known, Value
-from tritonlint.wording import nearest, quote
+from tritonlint.artifacts.python.scalars import NONE, TEXT, const, literal
+from tritonlint.artifacts.python.values import ANY, UNSET, Absent, Known, Slots, Value
+from tritonlint.wording import nearest, quote, quoted
 
 if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
+    from tritonlint.artifacts.python.run import Run, Site
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,11 @@ class ConfigText(Known):
 
     data: dict[Any, Any]
 
+    def item(self, run: Run, key: Value) -> Value:
+        if literal(key, str) is not None:
+            run.value_fault("model_config is JSON text, not a dictionary", "parse it with json.loads")
+        return ANY
+
     def parsed(self, run: Run) -> Table:
         table = from_data(self.data)
         assert isinstance(table, Table)
@@ -27,6 +32,28 @@ class ConfigText(Known):
         if isinstance(parameters := table.entries.get("parameters"), Table):
             table.entries["parameters"] = Parameters(parameters.entries)
         return Config(table.entries)
+
+
+class InitializeArguments(Table):
+    """The dictionary that initialize is given."""
+
+    @classmethod
+    def of(cls, site: Site, config: dict[Any, Any]) -> Table:
+        entries: Slots = {f"model_instance_{key}": TEXT for key in ("kind", "name", "device_id")}
+        entries["model_config"] = ConfigText(config)
+        entries["model_repository"] = const(site.model_directory.path)
+        entries["model_version"] = const(site.version_directory.name)
+        entries["model_name"] = const(site.model_directory.name)
+        return cls(entries)
+
+    def absent(self, run: Run, key: Value) -> Value:
+        name = literal(key, str)
+        if name is None:
+            return NONE
+        keys = [each for each in self.entries if isinstance(each, str)]
+        meant = nearest(name, keys, 0.7)
+        help = f"write {quoted([meant] if meant else keys, 'or')}"
+        return Absent("code", name, run.place, f"the backend gives initialize no {quote(name)}", help)
 
 
 class Config(Table):

@@ -26,8 +26,8 @@ _KINDS = {
     "ForQuestionAnswering": "spans",
 }
 _VISION_TRANSFORMERS = frozenset("beit deit dinov2 vit".split())
-_CONVOLUTIONAL = frozenset("convnext convnextv2 regnet resnet".split())
-_IMAGE_FAMILIES = _VISION_TRANSFORMERS | _CONVOLUTIONAL | {"swin", "swinv2"}
+_CAST_THEIR_INPUT = _VISION_TRANSFORMERS - {"beit"}
+_IMAGE_FAMILIES = _VISION_TRANSFORMERS | frozenset("convnext convnextv2 regnet resnet swin swinv2".split())
 _TEXT_FAMILIES = families.PLAIN_WEIGHTS - _IMAGE_FAMILIES
 _ENCODER_DECODERS = frozenset("bart mbart mt5 t5".split())
 _POOLED = frozenset("bert camembert mpnet roberta xlm-roberta".split())
@@ -120,7 +120,7 @@ def _take_ids(run: Run, config: CheckpointConfig, ids: Array) -> bool:
 
 
 def _take_pixels(run: Run, config: CheckpointConfig, pixels: Array, arguments: Arguments, dtype: str | None) -> bool:
-    if dtype and config.model_type in _CONVOLUTIONAL:  # the others cast their input
+    if dtype and config.model_type not in _CAST_THEIR_INPUT:
         _demand_type(run, pixels, "pixel_values", (dtype,), f"the weights are {dtype}")
     fixed = config.has_fixed_image_size and arguments.get(None, "interpolate_pos_encoding") is None
     channels, size = config.channels, config.image_size if fixed and len(arguments.positional) < 2 else None

@@ -76,6 +76,8 @@ def _str(run: Run, arguments: Arguments) -> Value:
 
 def _number(kind: type, run: Run, arguments: Arguments) -> Value:
     value = arguments.need(0)
+    if isinstance(value, Table) and "string_value" in value.entries:
+        run.value_fault(f"{kind.__name__} is given a parameter's dictionary, not its value", 'add ["string_value"]')
     result = computed(kind, value.value) if isinstance(value, Const) and len(list(arguments)) == 1 else ANY
     return Scalar(kind) if result is ANY else result
 

@@ -11,9 +11,9 @@ from tritonlint.artifacts.python.arrays import DEVICE, FLOATS, Array, conversion
 from tritonlint.artifacts.python.containers import Table, to_data
 from tritonlint.artifacts.python.facts import UNKNOWN
 from tritonlint.artifacts.python.heads import Head, forward, head_of
+from tritonlint.artifacts.python.model_files import lies_in, report_if_absent
 from tritonlint.artifacts.python.scalars import NONE, Const, const, literal, path_text
 from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Known, Member, Slots, Value, if_set, join
-from tritonlint.files import File
 from tritonlint.places import Place
 
 if TYPE_CHECKING:
@@ -76,23 +76,11 @@ def _locate(run: Run, arguments: Arguments, overrides: dict[str, Any]) -> Checkp
         return None if subfolder else Checkpoint.from_hub(path, revision, overrides)
     model_directory = run.site.model_directory
     named = model_directory / os.path.join(path, subfolder)
-    is_own = _lies_in(named, model_directory)
-    directory = run.site.mapped(named.path) or (named if _lies_in(named, model_directory.parent) else None)
+    directory = run.site.mapped(named.path) or (named if lies_in(named, model_directory.parent) else None)
     if directory is not None and directory.is_directory:
         return None if run.shares_paths and not (directory / "config.json").exists else Checkpoint(directory, overrides)
-    if is_own and run.certain and not named.is_file and not run.shares_paths:
-        candidates = (home / named.name for home in (run.site.version_directory, model_directory))
-        found = next((candidate for candidate in candidates if candidate.is_directory), None)
-        help = "put the checkpoint there"
-        if found:
-            help = f'it is in {found.relative_to(model_directory)}; args["model_repository"] is the model\'s directory'
-        message = f"from_pretrained is given {named.relative_to(model_directory)}, which does not exist"
-        run.fault("code" if found else "absent file", "", message, help)
+    report_if_absent(run, named, "from_pretrained is given")
     return None
-
-
-def _lies_in(file: File, directory: File) -> bool:
-    return os.path.join(file.path, "").startswith(os.path.join(directory.path, ""))
 
 
 def _loaded_dtype(checkpoint: Checkpoint, arguments: Arguments) -> tuple[str | None, str]:

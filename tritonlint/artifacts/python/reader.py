@@ -8,17 +8,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from tritonlint.artifacts.python import array_functions, backend_api  # noqa: F401 (they register behaviours)
+from tritonlint.artifacts.python import array_functions, backend_api, model_files  # noqa: F401 (they register behaviours)
 from tritonlint.artifacts.python.arrays import BATCH, MOST_AXES, Array, Origin
 from tritonlint.artifacts.python.completion import ModelConfig
 from tritonlint.artifacts.python.containers import Items, Table, to_data
 from tritonlint.artifacts.python.facts import UNKNOWN
-from tritonlint.artifacts.python.given_config import ConfigText
+from tritonlint.artifacts.python.given_config import ConfigText, InitializeArguments
 from tritonlint.artifacts.python.imports import report_syntax
 from tritonlint.artifacts.python.interpreter import Interpreter
 from tritonlint.artifacts.python.objects import Bound, Class, Function, Instance, Module
 from tritonlint.artifacts.python.run import PathEnds, Site
-from tritonlint.artifacts.python.scalars import NONE, TEXT, const
+from tritonlint.artifacts.python.scalars import NONE
 from tritonlint.artifacts.python.sources import InvalidSyntax
 from tritonlint.artifacts.python.traffic import PbTensor, Request, Response, Traffic, note_reply
 from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Value, agreed, if_set, options
@@ -97,9 +97,7 @@ def _serve(run: Interpreter, config: Data) -> None:
         return
     instance = Instance(model_class)
     _call(run, instance, "__init__")
-    texts = {"model_repository": site.model_directory.path, "model_version": site.version_directory.name}
-    args = {name: const(text) for name, text in texts.items()} | {ANY: TEXT, "model_config": ConfigText(config)}
-    if _call(run, instance, "initialize", Table({**args, "model_name": const(site.model_directory.name)})) is None:
+    if _call(run, instance, "initialize", InitializeArguments.of(site, config)) is None:
         run.escape(instance)  # its attributes' absence would be the same fault again
     run.stage = "execute"
     _declare_inputs(run.traffic, config, site.supplied)

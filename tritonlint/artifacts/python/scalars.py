@@ -128,7 +128,7 @@ class PathObject(Known):
         if name in ("joinpath", "with_name"):
             start = self if name == "joinpath" else self.attribute(run, "parent")
             return path_object(arguments.after(start))
-        return const(self.text) if name == "as_posix" else ANY
+        return const(self.text) if name == "as_posix" else super().method(run, name, arguments)
 
     def escape(self, run: Run) -> None:
         const(self.text).escape(run)

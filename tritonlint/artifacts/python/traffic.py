@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tritonlint.artifacts.python.arrays import Array
 from tritonlint.artifacts.python.containers import Items
+from tritonlint.artifacts.python.external import is_offered
 from tritonlint.artifacts.python.facts import ModelCall
 from tritonlint.artifacts.python.scalars import FALSE, NONE, Scalar, const
 from tritonlint.artifacts.python.sources import ends_in_failure
@@ -24,7 +25,7 @@ from tritonlint.artifacts.python.values import (
 )
 from tritonlint.artifacts.signature import Tensor
 from tritonlint.places import Place
-from tritonlint.triton.python import TRITON_TYPES
+from tritonlint.triton.python import TRITON_TYPES, UTILS
 from tritonlint.wording import quote, quoted
 
 if TYPE_CHECKING:
@@ -54,6 +55,13 @@ class Traffic:
     lost: bool = False
 
 
+def _member(run: Run, owner: Value, class_name: str, name: str) -> Value:
+    if not run.certain or is_offered(run, f"{UTILS}.{class_name}", name):  # a test of its type may stand before
+        return Member(owner, name)
+    run.escape(owner)
+    return ANY
+
+
 @dataclass(eq=False)
 class PbTensor(Known):
     name: str | None
@@ -65,7 +73,7 @@ class PbTensor(Known):
     def attribute(self, run: Run, name: str) -> Value:
         if self.is_input and self.name and run.must_succeed and self.name not in run.traffic.tested:
             run.traffic.needed.setdefault(self.name, Tensor(self.name, place=self.place))
-        return Member(self, name)
+        return _member(run, self, "Tensor", name)
 
     def method(self, run: Run, name: str, arguments: Arguments) -> Value:
         if name == "name":
@@ -112,6 +120,9 @@ class Request(Known):
 
     def __init__(self) -> None:
         self._sender = Sender()
+
+    def attribute(self, run: Run, name: str) -> Value:
+        return _member(run, self, "InferenceRequest", name)
 
     def lookup(self, run: Run, name: str) -> Value:
         traffic = run.traffic

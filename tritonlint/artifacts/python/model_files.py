@@ -1,0 +1,49 @@
+"""The files that the code opens in its own model's directory."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from tritonlint.artifacts.python.external import behaviour
+from tritonlint.artifacts.python.scalars import const, literal, path_text
+from tritonlint.artifacts.python.values import ANY, Arguments, Value
+from tritonlint.files import File
+
+if TYPE_CHECKING:
+    from tritonlint.artifacts.python.run import Run
+
+_READERS = "numpy.load numpy.loadtxt torch.load torch.jit.load joblib.load onnxruntime.InferenceSession"
+
+
+def lies_in(file: File, directory: File) -> bool:
+    return os.path.join(file.path, "").startswith(os.path.join(directory.path, ""))
+
+
+def report_if_absent(run: Run, file: File, purpose: str) -> None:
+    """Outside the model's directory, or once the code may have written there, an absence proves nothing."""
+    home = run.site.model_directory
+    if not run.certain or run.shares_paths or not lies_in(file, home) or file.exists:
+        return
+    if file.parent.kind == "dangling":
+        return
+    found = next((each / file.name for each in (run.site.version_directory, home) if (each / file.name).exists), None)
+    help = "put it there, or correct the path"
+    if found:
+        help = f'it is {found.relative_to(home)}; args["model_repository"] is the directory above the versions'
+    message = f"{purpose} {file.relative_to(home)}, which does not exist"
+    run.fault("code" if found else "absent file", "", message, help)
+
+
+@behaviour(*_READERS.split())
+def _read(run: Run, arguments: Arguments) -> Value:
+    path = path_text(arguments.get(0))
+    if path and os.path.isabs(path) and "\0" not in path:
+        report_if_absent(run, run.site.model_directory / path, "the code opens")
+    return ANY
+
+
+@behaviour("open")
+def _open(run: Run, arguments: Arguments) -> Value:
+    mode = literal(arguments.get(1, "mode") or const("r"), str)
+    return _read(run, arguments) if mode in ("r", "rb", "rt") else run.unknown(arguments)
