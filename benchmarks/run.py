@@ -3,6 +3,7 @@
 python benchmarks/run.py [WORD…] runs the benchmarks whose names contain a word.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
+
+import tritonlint.rules
 
 HERE = Path(__file__).parent
 LINT = [sys.executable, "-m", "tritonlint"]
@@ -78,6 +81,8 @@ def benchmarks(scratch):
 
 
 def main(words):
+    for package in (tritonlint, tritonlint.rules):  # as pip does when it installs them
+        compileall.compile_dir(package.__path__[0], quiet=1)
     print(f"{'tritonlint / other':<50}{'ratio':>7}  {'at most':<12}{'seconds':<18}peak MB")
     with tempfile.TemporaryDirectory() as scratch:
         for name, target, runs, commands in benchmarks(scratch):

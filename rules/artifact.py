@@ -178,7 +178,7 @@ def stale_lock(model: Model) -> Problems:
         name = version.artifact_name
         if locked is None or locked.artifact != name:
             yield warning(lock, f"the lock does not describe {name}", help)
-        elif signature is not None and signature != locked.signature:
+        elif signature is not None and signature.contradicts(locked.signature):
             yield error(
                 lock, f"{name} has other tensors than the lock records", help, [(version.witness, "the artifact")]
             )

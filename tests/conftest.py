@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 from support import write_model
 
 import tritonlint
+from tritonlint.cli import main
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -14,7 +15,15 @@ settings.load_profile("seeded")
 def scratch_directory(tmp_path, monkeypatch):
     """Every test runs in an empty directory, with no colour settings and an empty Hugging Face cache."""
     monkeypatch.chdir(tmp_path)
-    for name in ("NO_COLOR", "FORCE_COLOR", "HF_HUB_CACHE", "GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT", "GITHUB_WORKSPACE"):
+    for name in (
+        "NO_COLOR",
+        "FORCE_COLOR",
+        "COLUMNS",
+        "HF_HUB_CACHE",
+        "GITHUB_STEP_SUMMARY",
+        "GITHUB_OUTPUT",
+        "GITHUB_WORKSPACE",
+    ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HF_HOME", str(tmp_path / ".huggingface"))
 
@@ -32,5 +41,19 @@ def lint(model):
     def run(*sections, **settings):
         model(*sections)
         return tritonlint.lint("models", tritonlint.Settings(**settings))
+
+    return run
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and gives its status, stdout and stderr."""
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            status = exit.code
+        return status, *capsys.readouterr()
 
     return run

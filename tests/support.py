@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import onnx
@@ -74,3 +76,23 @@ def _create(directory, name, description):
 def rules_of(report, *severities):
     """The rule of each finding; by default, of each error and warning."""
     return [finding.rule for finding in report.findings if finding.severity in (severities or ("error", "warning"))]
+
+
+GRAPH = "==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])"
+SOUND = f"""name: "example"
+backend: "onnxruntime"
+max_batch_size: 8
+input [ {{ name: "x" data_type: TYPE_FP32 dims: [ 4 ] }} ]
+output [ {{ name: "y" data_type: TYPE_FP32 dims: [ 2 ] }} ]
+{GRAPH}"""
+MISNAMED = SOUND.replace('"example"', '"other"')
+
+
+def command(*arguments, **options):
+    """Run tritonlint as its own process."""
+    options = {"capture_output": True, "text": True, "timeout": 120, **options}
+    return subprocess.run([sys.executable, "-m", "tritonlint", *map(str, arguments)], check=False, **options)
+
+
+def snapshot(directory):
+    return {path: path.read_bytes() if path.is_file() else None for path in Path(directory).rglob("*")}

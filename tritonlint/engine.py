@@ -24,6 +24,8 @@ from tritonlint.triton.releases import find_release
 from tritonlint.wording import nearest
 
 Progress = Callable[[str], None]
+Found = list[tuple[str, Problem]]  # each with the name of its rule
+_UNCHECKED = ("not-cross-checked", INTERNAL_ERROR)
 
 
 class Outcome(NamedTuple):
@@ -68,9 +70,13 @@ def examine(paths: Sequence[str], settings: Settings, storage: Storage, progress
         findings += to_findings(found, settings, None)
         for name in names:
             model = repository.model(name)
-            findings += lint_model(model)
-            with suppress(Exception):  # the rules have reported it as an internal error
-                cross_checked += model.cross_checked
+            found = _problems(model)
+            findings += (
+                to_findings(_unsuppressed(found, model), model.settings, model)
+                if found or model.document.comments
+                else []
+            )
+            cross_checked += not any(name in _UNCHECKED for name, _ in found) and model.cross_checked
             repository.release_model(name)
             done += 1
             if progress:
@@ -92,14 +98,18 @@ def _without_fixes_from_defines(
 
 
 def lint_model(model: Model) -> list[Finding]:
-    found: list[tuple[str, Problem]] = []
+    return to_findings(_unsuppressed(_problems(model), model), model.settings, model)
+
+
+def _problems(model: Model) -> Found:
+    found: Found = []
     backend = None
     try:
         backend = model.backend
     except Unknown:
         pass
     except Exception as crash:
-        return to_findings(run_special(INTERNAL_ERROR, model, "the parser", crash), model.settings, model)
+        return run_special(INTERNAL_ERROR, model, "the parser", crash)
     subjects: dict[Any, list[Any]] = {}
     crashes: set[str] = set()
     for check in checks_for(backend):
@@ -112,11 +122,14 @@ def lint_model(model: Model) -> list[Finding]:
             if repr(crash) not in crashes:
                 crashes.add(repr(crash))
                 found += run_special(INTERNAL_ERROR, model, check.rule, crash)
-    suppressions = Suppressions(model.document)
-    if suppressions.comments:
-        found = [(name, problem) for name, problem in found if not suppressions.covers(name, place_of(problem.at))]
-        found += run_special("unused-suppression", model, suppressions)
-    return to_findings(found, model.settings, model) if found else []
+    return found
+
+
+def _unsuppressed(found: Found, model: Model) -> Found:
+    if any(name == INTERNAL_ERROR for name, _ in found) or not (suppressions := Suppressions(model.document)).comments:
+        return found
+    left = [(name, problem) for name, problem in found if not suppressions.covers(name, place_of(problem.at))]
+    return left + run_special("unused-suppression", model, suppressions)
 
 
 def _known(each: Callable[[Model], Iterable[Any]], model: Model) -> list[Any]:
@@ -127,7 +140,7 @@ def _known(each: Callable[[Model], Iterable[Any]], model: Model) -> list[Any]:
     return items
 
 
-def _run(check: Check, model: Model, subjects: list[Any] | None, found: list[tuple[str, Problem]]) -> None:
+def _run(check: Check, model: Model, subjects: list[Any] | None, found: Found) -> None:
     for arguments in [(model,)] if subjects is None else [(model, subject) for subject in subjects]:
         try:
             for problem in check.function(*arguments):

@@ -52,7 +52,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Summary:
-    """`cross_checked` counts the models that were compared with their artifact, its lock, or their steps."""
+    """`cross_checked` counts the models that were compared with their artifact or its lock, and their ensembles."""
 
     models: int
     cross_checked: int

@@ -144,6 +144,8 @@ def unified_diff(overlay: Overlay) -> str:
     for directory in _empty_directories(overlay):
         name = f"{shown(directory)}/{_KEEP_FILE}"
         output.append(f"diff --git a/{name} b/{name}\nnew file mode 100644\n")
-    for origin, target in (map(shown, move) for move in overlay.moves):
-        output.append(f"diff --git a/{origin} b/{target}\nrename from {origin}\nrename to {target}\n")
+    for origin, target in overlay.moves:
+        inside = [os.path.join(directory, name) for directory, _, names in os.walk(origin) for name in names]
+        for old, new in ((shown(path), shown(target + path[len(origin) :])) for path in sorted(inside) or [origin]):
+            output.append(f"diff --git a/{old} b/{new}\nrename from {old}\nrename to {new}\n")
     return "".join(output)

@@ -41,6 +41,19 @@ class Tensor:
     shape_evidence: str = ""
     place: Place | None = field(default=None, compare=False)
 
+    def contradicts(self, other: Tensor) -> bool:
+        """Whether two readings differ in something that both know. A newer reader may know more."""
+        if (self.name, self.optional) != (other.name, other.optional):
+            return True
+        if self.dtypes and other.dtypes and self.dtypes[0] not in other.dtypes:
+            return True
+        if self.shape is None or other.shape is None:
+            return False
+        if len(self.shape) != len(other.shape) and not (self.extra_axes or other.extra_axes):
+            return True
+        axes = zip(reversed(self.shape), reversed(other.shape), strict=False)
+        return any(None not in (a, b) and a != b and (isinstance(a, int) or isinstance(b, int)) for a, b in axes)
+
 
 @dataclass(frozen=True)
 class Signature:
@@ -61,6 +74,10 @@ class Signature:
     all_outputs: bool = True
     traits: tuple[str, ...] = ()
     details: object = field(default=None, compare=False)
+
+    def contradicts(self, other: Signature) -> bool:
+        sides = (self.inputs, other.inputs), (self.outputs, other.outputs)
+        return any(len(ours) != len(theirs) or any(map(Tensor.contradicts, ours, theirs)) for ours, theirs in sides)
 
 
 def show_shape(shape: Sequence[Dim], extra_axes: int = 0) -> str:

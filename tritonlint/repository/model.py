@@ -187,12 +187,12 @@ class Model:
 
     @property
     def cross_checked(self) -> bool:
-        """Whether the config was compared with every served artifact; for an ensemble, with every step."""
+        """Whether the config was compared with every served artifact; for an ensemble, with steps that were."""
         try:
             if self.is_ensemble:
                 names = [step["model_name"].text for step in self.config["ensemble_scheduling"]["step"].complete]
                 steps = [self.repository.find(name) for name in names]
-                return bool(steps) and all(step and step.effective["input"].complete for step in steps)
+                return bool(steps) and all(step and (step.is_ensemble or step.cross_checked) for step in steps)
             return bool(self.versions) and not self.config.hidden and all(v.pairing.pairs for v in self.versions)
         except Unknown:
             return False

@@ -27,7 +27,8 @@ Reply = dict[str, tuple[str, tuple[int, ...]]]  # each output's type and shape
 _POLL_SECONDS = 0.05
 _DEFAULT_PORTS = {"http": 80, "https": 443, "grpc": 8001, "grpcs": 443}
 # Statuses that come from the way to the server, not from the model.
-_NOT_REACHED = re.compile(r"^(401|403|502|504)$|UNAUTHENTICATED|PERMISSION_DENIED|DEADLINE_EXCEEDED")
+_DENIED = re.compile(r"^40[13] |UNAUTHENTICATED|PERMISSION_DENIED|is restricted, expecting header")
+_NOT_REACHED = re.compile(r"^50[24]$|DEADLINE_EXCEEDED")
 _GRPC_TRANSPORT = re.compile(
     r"failed to connect|Socket closed|Connection reset|DNS resolution|errors resolving|Stream removed"
 )
@@ -72,12 +73,19 @@ class Client:
         self.grpc = main if main.is_grpc else grpc
         self.options = options
         self.trouble = trouble
-        self.headers = {name.lower(): value for name, value in options.headers.items()}
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """A new dict for each call, since the HTTP client adds its own to it."""
+        return {name.lower(): value for name, value in self.options.headers.items()}
 
     def server_version(self) -> str:
         return str(self._ask("get_server_metadata")["version"])
 
     def ready_versions(self, name: str) -> list[str]:
+        if name == "stats" and not self.main.is_grpc:  # over HTTP, this model's metadata URL is that of the statistics
+            index = self._ask("get_model_repository_index")
+            return [entry["version"] for entry in index if (entry["name"], entry.get("state")) == (name, "READY")]
         return sorted(self._ask("get_model_metadata", name).get("versions", []), key=int)
 
     def config(self, name: str, version: str = "") -> Any:
@@ -215,6 +223,8 @@ def _classify(error: Exception, library: Any) -> Exception:
     if not isinstance(error, library.InferenceServerException):
         return NoAnswer(str(error) or type(error).__name__)
     status, message = str(error.status() or ""), str(error.message())
+    if _DENIED.search(f"{status} {message}"):
+        return Untried(f"the server denies access: {message[:300]}", "pass its credentials with --header")
     if _NOT_REACHED.search(status) or _GRPC_TRANSPORT.search(message):
         return NoAnswer(f"{status} {message}"[:300])
     return Refused(message)

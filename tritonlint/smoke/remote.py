@@ -40,7 +40,7 @@ class RemoteServer(Server):
         self.client = Client(endpoint, Endpoint.parse(options.grpc_url, "grpc") if options.grpc_url else None, options)
         try:
             self.version = self.client.server_version()
-        except (NoAnswer, Refused, KeyError, TypeError) as error:
+        except (NoAnswer, Refused, Untried, KeyError, TypeError) as error:
             raise UsageError(f"no Triton server answers at {endpoint}: {str(error)[:300]}") from error
 
     @contextmanager
@@ -96,12 +96,22 @@ class RemoteServer(Server):
                     step["model_name"] = prefix + step.get("model_name", "")
                 files = _files(each)
                 loaded.append(config["name"])
-                self.client.load(config["name"], config, files)
+                self._load(config, files)
             yield prefix + model.name
         finally:
             for name in reversed(loaded):
-                with suppress(NoAnswer, Refused):
+                with suppress(NoAnswer, Refused, Untried):
                     self.client.unload(name)
+
+    def _load(self, config: dict[str, Any], files: dict[str, bytes]) -> None:
+        try:
+            self.client.load(config["name"], config, files)
+        except Refused as refusal:
+            # The server looks for an ensemble's steps on its disk and reports that it found none, but uses the uploads.
+            with suppress(Refused):
+                if "ensemble_scheduling" in config and self.client.ready_versions(config["name"]):
+                    return
+            raise refusal
 
 
 def _data(model: Model) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def wire_type(tensor: Any) -> str:
 def build_requests(
     model: Model, config: Any, shapes: Mapping[str, Sequence[int]], data: Mapping[str, Any], with_optional: bool
 ) -> Iterator[Request]:
-    """Batches of 1 and 2; for a sequence model, a sequence of two requests. `config` is the server's ModelConfig."""
+    """Batches of 1 and 2; for a sequence model, a sequence of one request. `config` is the server's ModelConfig."""
     inputs = [t for t in config.input if with_optional or not t.optional or t.name in data or t.name in shapes]
     # Without batching, a free leading axis usually is the batch.
     leads = not config.max_batch_size and any(len(t.dims) > 1 and t.dims[0] == -1 for t in inputs)
@@ -95,7 +95,7 @@ def _rounds(model: Model, config: Any, leads: bool) -> list[tuple[int, dict[str,
     controls = [control for batcher in batchers for entry in batcher["control_input"] for control in entry["control"]]
     number = int.from_bytes(os.urandom(3)) + 1  # unlikely to be a sequence that a live server is in the middle of
     identifier = str(number) if any(control["data_type"].value == "TYPE_STRING" for control in controls) else number
-    return [(1, {"sequence_id": identifier, flag: True}) for flag in ("sequence_start", "sequence_end")]
+    return [(1, {"sequence_id": identifier, "sequence_start": True, "sequence_end": True})]
 
 
 def _sized(dims: tuple[int, ...], needed: Sequence[Dim], leads: bool) -> tuple[int, ...]:

@@ -1,0 +1,115 @@
+import io
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from onnx import TensorProto, helper, numpy_helper
+from support import onnx_model, rules_of, write_model
+
+import tritonlint
+from tritonlint.artifacts.wire import skim
+
+TYPES = ["FP32", "FP16", "INT64", "INT32", "BOOL", "UINT8"]
+tensors = st.tuples(
+    st.sampled_from(TYPES), st.lists(st.sampled_from([2, 3, 5, 7, -1]), min_size=1, max_size=3, unique=True)
+)
+
+
+def lint_generated(root, graph, config, name="example"):
+    """`graph` and `config` list (type, dims): an input, further inputs, and last an output."""
+    names = [f"t{index}" for index in range(len(graph))]
+    described = [
+        f"{n} {t} [{', '.join(['batch', *(str(d) if d > 0 else 'free' for d in dims)])}]"
+        for n, (t, dims) in zip(names, graph, strict=True)
+    ]
+    lines = [f'name: "{name}"', "max_batch_size: 16"]
+    for n, (dtype, dims) in zip(names, config, strict=True):
+        lines.append(
+            f'{"output" if n == names[-1] else "input"} {{ name: "{n}" data_type: TYPE_{dtype} dims: {list(dims)} }}'
+        )
+    lines.append(f"==> 1/model.onnx ({', '.join(described[:-1])} -> {described[-1]})")
+    return tritonlint.lint(write_model(root / "example", "\n".join(lines)))
+
+
+@given(st.lists(tensors, min_size=2, max_size=4))
+def test_a_derived_config_is_clean(tmp_path_factory, graph):
+    report = lint_generated(tmp_path_factory.mktemp("models"), graph, graph)
+    assert (report.findings, report.summary.cross_checked) == ((), 1)
+
+
+FAULTS = {
+    "name-mismatch": lambda dtype, dims: (dtype, dims),
+    "dtype-mismatch": lambda dtype, dims: ("FP64", dims),
+    "batch-dim-in-dims": lambda dtype, dims: (dtype, [16, *dims]),
+    "transposed-shape": lambda dtype, dims: (dtype, [*dims[1:], dims[0]]),
+    "shape-mismatch": lambda dtype, dims: (dtype, [11 if size > 0 else size for size in dims]),
+}
+
+
+@pytest.mark.parametrize("rule", FAULTS)
+@given(graph=st.lists(tensors, min_size=2, max_size=4), data=st.data())
+def test_one_fault_gives_exactly_its_finding(tmp_path_factory, rule, graph, data):
+    index = data.draw(st.integers(0, len(graph) - 1))
+    config = [FAULTS[rule](*tensor) if position == index else tensor for position, tensor in enumerate(graph)]
+    misnamed = rule == "name-mismatch"
+    assume(misnamed or config != graph)
+    report = lint_generated(tmp_path_factory.mktemp("models"), graph, config, "other" if misnamed else "example")
+    assert [(finding.rule, finding.line) for finding in report.findings] == [(rule, 1 if misnamed else index + 3)]
+
+
+def heavy_model():
+    weights = numpy_helper.from_array(np.ones((512, 512), np.float32), "W")
+    constant = helper.make_node("Constant", [], ["B"], value=numpy_helper.from_array(np.ones(512, np.float32)))
+    nodes = [constant, helper.make_node("MatMul", ["x", "W"], ["h"]), helper.make_node("Add", ["h", "B"], ["y"])]
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", "a", "b"])] for name in "xy"]
+    return helper.make_model(
+        helper.make_graph(nodes, "g", *ends, [weights]), opset_imports=[helper.make_opsetid("", 17)], ir_version=8
+    )
+
+
+def test_skimming_drops_only_the_weights_and_does_not_read_them():
+    class Counting(io.BytesIO):
+        total = 0
+
+        def read(self, size):
+            self.total += size
+            return super().read(size)
+
+    model = heavy_model()
+    stream = Counting(model.SerializeToString())
+    skimmed = onnx.load_from_string(skim(stream, model.DESCRIPTOR, lambda field: field.name == "raw_data"))
+    for tensor in (model.graph.initializer[0], model.graph.node[0].attribute[0].t):
+        tensor.ClearField("raw_data")
+    assert skimmed == model
+    assert stream.total < len(stream.getvalue()) / 10
+
+
+def test_weights_and_inference_fix_symbolic_axes(tmp_path):
+    onnx.save(heavy_model(), tmp_path / "net.onnx")
+    signature = tritonlint.read_signature("net.onnx")
+    assert [tensor.shape for tensor in (*signature.inputs, *signature.outputs)] == [("batch", "a", 512)] * 2
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (heavy_model().SerializeToString()[:500_000], "cut short"),
+        (b"PK\x03\x04" + bytes(40), "zip archive"),
+        (b"", "empty"),
+        (b"\xff" * 99, "damaged"),
+    ],
+    ids=["truncated", "zip", "empty", "noise"],
+)
+def test_a_bad_file_is_one_finding_that_says_what_it_is(model, content, words):
+    (model('backend: "onnxruntime"\n==> 1/') / "1/model.onnx").write_bytes(content)
+    [finding] = tritonlint.lint("models").findings
+    assert finding.rule == "unreadable-file"
+    assert words in finding.message
+
+
+def test_a_name_that_is_not_text_is_damage(model):
+    data = onnx_model("qqqq FP32 [batch, 4] -> y FP32 [batch, 2]").SerializeToString().replace(b"qqqq", b"\xff\xfeab")
+    (model('backend: "onnxruntime"\n==> 1/') / "1/model.onnx").write_bytes(data)
+    assert rules_of(tritonlint.lint("models")) == ["unreadable-file"]

@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import onnx
+import pytest
+from support import ARTIFACTS, SOUND, onnx_model, rules_of, snapshot
+
+import tritonlint
+from tritonlint.registry import all_rules
+
+GRAPHS = [
+    "x FP32 [batch, 3, height, width] -> y FP32 [batch, 10]",
+    "x INT64 [1, 128] -> y FP32 [1, 2]",
+    "x FP32 [batch, 4], scale FP32 [] -> y INT64 [batch]",
+    "x STRING [batch] -> y BOOL [batch]",
+    "x FP32 [batch, time, 4] -> y FP32 [time, batch, 4]",
+]
+
+
+@pytest.mark.parametrize("graph", GRAPHS)
+def test_init_lays_out_a_bare_file_that_then_lints_clean(cli, graph):
+    onnx.save(onnx_model(graph), "my net.onnx")
+    assert cli("init", "my net.onnx")[0] == 0
+    assert Path("my net.onnx").read_bytes() == Path("models/my net/1/model.onnx").read_bytes()
+    assert tritonlint.lint("models").summary == tritonlint.Summary(1, 1, 0, 0, 0)
+
+
+def test_init_takes_external_data_along(cli):
+    assert cli("init", ARTIFACTS / "onnx/external.onnx", "--repository", "served", "--name", "big")[0] == 0
+    assert tritonlint.lint("served/big").findings == ()
+
+
+@pytest.mark.parametrize("path", ["", "/1", "/1/best.pt"])
+def test_init_in_a_model_marks_its_guesses(model, cli, path):
+    directory = model("==> 1/best.pt (like torch/mlp_traced.pt)")
+    assert "TODO" in cli("init", f"{directory}{path}")[1]
+    assert "dims: [ 12 ]" in (directory / "config.pbtxt").read_text()
+    assert rules_of(tritonlint.lint("models")) == []
+
+
+def test_init_never_overwrites(model, cli):
+    model(SOUND)
+    onnx.save(onnx_model(GRAPHS[0]), "example.onnx")
+    before = snapshot("models")
+    assert cli("init", "models/example")[0] == cli("init", "example.onnx")[0] == 2
+    assert snapshot("models") == before
+
+
+def test_inspect_marks_the_tensor_that_differs(model, cli):
+    model(SOUND.replace("dims: [ 2 ]", "dims: [ 3 ]"))
+    _, _, inputs, outputs, _ = cli("inspect", "models/example")[1].splitlines()
+    assert inputs.split() == "input x FP32 [batch, 4] FP32 [batch, 4]".split()
+    assert outputs.endswith("≠ shape-mismatch")
+
+
+def test_inspect_shows_what_auto_complete_adds(model, cli):
+    model(SOUND.splitlines()[-1])
+    assert "max_batch_size 4 (auto-completed)" in cli("inspect", "models/example")[1]
+
+
+def test_inspect_draws_an_ensemble(model, cli):
+    model(SOUND)
+    model(
+        """platform: "ensemble"
+        input { name: "I\\"]<b>" data_type: TYPE_INT8 dims: 4 }
+        output { name: "OUT" data_type: TYPE_FP32 dims: 2 }
+        ensemble_scheduling { step { model_name: "example" model_version: -1
+          input_map { key: "x" value: "I\\"]<b>" }
+          output_map { key: "y" value: "OUT" } } }""",
+        name="both",
+    )
+    assert "y ─▶ OUT  FP32 [batch, 2]\n" in cli("inspect", "models/both")[1]
+    chart = cli("inspect", "models/both", "--format", "mermaid")[1]
+    assert "input0 -.->" in chart
+    assert "step0 -->" in chart
+    assert "<b>" not in chart
+
+
+def test_rules_and_explain(cli):
+    assert [line.split()[0] for line in cli("rules")[1].splitlines()] == list(all_rules())
+    assert "dims: [ 32, 128 ]" in cli("explain", "batch-dim-in-dims")[1]
+    assert "did you mean batch-dim-in-dims?" in cli("explain", "batch-dim")[2]
+
+
+@pytest.mark.parametrize(
+    "flags", ["--unsafe-fixes", "--url x", "--write-baseline", "--define x", "--triton-version 9", "--select nope"]
+)
+def test_bad_usage_is_status_2(model, cli, flags):
+    model(SOUND)
+    assert cli("models", *flags.split())[:2] == (2, "")

@@ -1,0 +1,84 @@
+import hashlib
+import shutil
+
+import pytest
+from support import ROOT, SOUND, rules_of, write_model
+
+import tritonlint
+
+CHECKOUT = tritonlint.Settings(artifacts="optional")
+
+
+@pytest.fixture
+def locked(model, cli):
+    directory = model(SOUND)
+    assert cli("lock", "models")[0] == 0
+    return directory
+
+
+def mistype(directory):
+    config = directory / "config.pbtxt"
+    config.write_text(config.read_text().replace("TYPE_FP32", "TYPE_FP16", 1))
+
+
+def test_the_lock_stands_in_for_absent_weights(locked):
+    shutil.rmtree(locked / "1")
+    assert tritonlint.lint("models", CHECKOUT).summary == tritonlint.Summary(1, 1, 0, 0, 0)
+    assert rules_of(tritonlint.lint("models")) == ["version-missing"]
+    mistype(locked)
+    [finding] = tritonlint.lint("models", CHECKOUT).findings
+    assert (finding.rule, finding.related[0].path) == ("dtype-mismatch", "models/example/tritonlint.lock")
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize("tool", ["lfs", "dvc"])
+def test_a_pointer_is_held_against_the_digest(locked, tool, swapped):
+    weights = locked / "1/model.onnx"
+    data = weights.read_bytes() + b"new" * swapped
+    if tool == "lfs":
+        weights.write_text(
+
+                "version https://git-lfs.github.com/spec/v1\noid "
+                f"sha256:{hashlib.sha256(data).hexdigest()}\nsize {len(data)}\n"
+
+        )
+    else:
+        weights.unlink()
+        (locked / "1/model.onnx.dvc").write_text(f"outs:\n- md5: {hashlib.md5(data).hexdigest()}\n  path: model.onnx\n")
+    report = tritonlint.lint("models", CHECKOUT)
+    assert (rules_of(report), report.summary.cross_checked) == ((["stale-lock"], 0) if swapped else ([], 1))
+
+
+def test_a_changed_signature_makes_the_lock_stale_until_it_is_written_again(locked, cli):
+    write_model(locked, "==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2], z FP32 [batch, 1])")
+    assert rules_of(tritonlint.lint("models")) == ["stale-lock"]
+    assert "wrote" in cli("lock", "models")[1]
+    assert "up to date" in cli("lock", "models")[1]
+    assert tritonlint.lint("models").findings == ()
+
+
+def test_locking_without_the_weights_keeps_the_lock(locked, cli):
+    before = (locked / "tritonlint.lock").read_bytes()
+    shutil.rmtree(locked / "1")
+    cli("lock", "models")
+    assert (locked / "tritonlint.lock").read_bytes() == before
+
+
+def test_locking_fails_where_there_is_nothing_to_read(model, cli):
+    model('backend: "onnxruntime"\n==> 1/')
+    assert cli("lock", "models")[:2] == (1, "models/example: not locked: 1/model.onnx does not exist\n")
+
+
+def test_a_newer_format_is_neither_read_nor_overwritten(locked, cli):
+    (locked / "tritonlint.lock").write_text('{"version": 2}')
+    assert tritonlint.lint("models").findings[0].help == "upgrade tritonlint"
+    assert cli("lock", "models")[0] == 1
+    assert (locked / "tritonlint.lock").read_text() == '{"version": 2}'
+
+
+def test_files_stored_in_format_1_still_open(tmp_path, cli, monkeypatch):
+    """Settings, a baseline, a suppression and a lock: each hides or uncovers one finding."""
+    monkeypatch.chdir(shutil.copytree(ROOT / "fixtures/stored/1", tmp_path / "project"))
+    status, out, _ = cli("--format", "concise")
+    assert status == 1
+    assert [line.split(": ")[1] for line in out.splitlines()] == ["error[dtype-mismatch]"]
