@@ -184,7 +184,11 @@ def _conflict(device: str, placement: str | None, is_mixed: bool) -> tuple[Sever
     if device == "cpu":
         if not is_mixed or placement == "cpu":
             return None
-        return ("error", "this instance is on a GPU") if placement else ("note", "with a GPU, the instance is on it")
+        return (
+            ("error", "this instance is on a GPU")
+            if placement
+            else ("note", "the instance runs on a GPU if there is one")
+        )
     if placement == "cpu":
         return proven, "this instance is on the CPU"
     if device in ("cuda", placement):  # plain "cuda" is the instance's own GPU

@@ -104,6 +104,10 @@ def test_example_inputs_do_not_become_demands():
     assert fixture("mlp_scripted.pt").details.example_inputs == ()
 
 
+def test_a_list_of_unknown_length_keeps_its_type():
+    assert [tensor.dtypes for tensor in fixture("text.pt").outputs] == [("TYPE_STRING",), ("TYPE_INT64",)]
+
+
 def test_names_come_from_fields_and_keys():
     assert [tensor.name for tensor in fixture("returns_named.pt").outputs] == ["logits", "probabilities"]
     assert [tensor.name for tensor in fixture("takes_dict.pt").inputs] == ["values", "weights"]
@@ -254,6 +258,10 @@ def test_no_global_is_resolved(monkeypatch):
     monkeypatch.delitem(sys.modules, "this", raising=False)
     read(packed(members() | {"constants.pkl": b"\x80\2cthis\nd\n)R."}))
     assert "this" not in sys.modules
+
+
+def test_a_string_may_hold_any_bytes():
+    assert read(packed(members() | {"constants.pkl": b"\x80\2X\2\0\0\0\xff\xfe\x85."})).inputs[0].name == "x"
 
 
 def test_a_damaged_example_is_no_fault():

@@ -73,6 +73,7 @@ def lint_code(model):
         ("takes_dict", "values FP32 12; weights FP32 12; spare FP32 1", "y FP32 3", []),
         ("takes_dict", "values FP32 12", "y FP32 3", ["missing-input"]),
         ("returns_named", "x FP32 12", "logits__1 FP32 3", ["swapped-tensors"]),
+        ("pair", "query BOOL 6; document FP32 6", "y FP32 2", ["dtype-mismatch"]),
         ("returns_dict", "x FP32 12", "a FP32 3; b FP32 3", ["unsupported-type"]),
     ],
 )

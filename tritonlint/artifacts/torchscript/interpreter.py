@@ -231,7 +231,7 @@ class Interpreter(Dispatcher):
     def _call(self, node: ast.Call, scope: Scope) -> object:
         name = dotted_name(node.func)
         if name in ("annotate", "unchecked_cast") and len(node.args) == 2:
-            return self._cast(dotted_name(node.args[0]), self._value(node.args[1], scope))
+            return _annotated(node.args[0], self._value(node.args[1], scope))
         arguments = [self._value(argument, scope) for argument in node.args]
         keywords = {keyword.arg or "": self._value(keyword.value, scope) for keyword in node.keywords}
         if name == "getattr" and len(arguments) == 2:
@@ -256,11 +256,15 @@ class Interpreter(Dispatcher):
         self.forget(*arguments, *keywords.values())
         return UNKNOWN
 
-    def _cast(self, type_name: str, value: object) -> object:
-        """`annotate` also stands for the conversion of a tensor to a number or a list."""
-        if isinstance(value, Array) and type_name != "Tensor":
-            return UNKNOWN if value.number is None or type_name not in ("int", "number") else value.number
-        return value
+
+def _annotated(annotation: ast.expr, value: object) -> object:
+    """`annotate` also stands for the conversion of a tensor to a number or a list."""
+    type_name = dotted_name(annotation)
+    if isinstance(value, Array) and type_name != "Tensor":
+        return UNKNOWN if value.number is None or type_name not in ("int", "number") else value.number
+    if isinstance(value, Items) and isinstance(annotation, ast.Subscript):
+        value.item_type = dotted_name(annotation.slice)
+    return value
 
 
 def _elements(value: object) -> Sequence[object] | None:

@@ -177,8 +177,10 @@ def _attention(call: Call) -> object:
     query, value = call.with_rank(call.tensor(), 2), call.with_rank(call.tensor(2), 2)
     if call.keywords.get("enable_gqa", False) is not False:
         return query.shaped([*query.axes[:-1], value.axes[-1]])
-    others = [call.with_rank(call.tensor(1), 2), value]
-    batch = call.broadcast(*(tensor.shaped(tensor.axes[:-2]) for tensor in (query, *others)))
+    key, mask = call.with_rank(call.tensor(1), 2), call.get(3, "attn_mask")
+    if isinstance(mask, Array):
+        call.broadcast(mask, Array(None, (query.axes[-2], key.axes[-2])))
+    batch = call.broadcast(*(tensor.shaped(tensor.axes[:-2]) for tensor in (query, key, value)))
     return batch.shaped([*batch.axes, query.axes[-2], value.axes[-1]]).typed(query.dtype)
 
 

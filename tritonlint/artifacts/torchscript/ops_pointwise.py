@@ -28,6 +28,7 @@ from tritonlint.artifacts.torchscript.values import (
 
 _WIDENING = (BOOL, UINT8, INT8, INT16, INT32, INT64, FP16, BF16, FP32, FP64)
 _NEITHER_HOLDS = {(UINT8, INT8): INT16, (FP16, BF16): FP32}
+_LIST_DTYPES = {"int": INT64, "float": FP32, "bool": BOOL}
 _NUMBER, _SCALAR, _DIMENSIONED = range(3)
 
 _COMPARISONS = "eq ne lt le gt ge logical_and logical_or logical_xor"
@@ -73,6 +74,11 @@ def _floating(dtype: int | None) -> int | None:
     return dtype if dtype is None or dtype in FLOATS else FP32
 
 
+def _refuse_bool(call: Call, *operands: object) -> None:
+    if any(isinstance(operand, Array) and operand.dtype == BOOL for operand in operands):
+        raise call.fail("does not take bool", "dtype")
+
+
 def _operand(value: object) -> Array:
     return Array(None, (), True) if isinstance(value, int | float | Size) else as_tensor(value)
 
@@ -85,6 +91,8 @@ def _binary(call: Call) -> object:
     left, right = call.get(0), call.get(1)
     if not (isinstance(left, Array) or isinstance(right, Array)):
         return plain_arithmetic(call)
+    if call.name.rstrip("_") in ("sub", "rsub"):
+        _refuse_bool(call, left, right)
     shape, dtype = call.broadcast(_operand(left), _operand(right)), promoted(left, right)
     if call.name.endswith("_") and not call.name.endswith("__"):
         target = as_tensor(left)
@@ -131,6 +139,8 @@ def _same_if_float(call: Call) -> object:
     tensor = call.get(0)
     if not isinstance(tensor, Array):
         raise Unfollowed
+    if call.name == "neg":
+        _refuse_bool(call, tensor)
     bounds = [*call.arguments[1:], *call.keywords.values()]
     if not all(bound is None or isinstance(bound, int | float | Size) for bound in bounds):
         raise Unfollowed
@@ -277,4 +287,6 @@ def _literal(call: Call) -> object:
     data = call.get(0)
     if isinstance(data, Items) and data.items and (dtype := _dtype_of_number(data.items[0])) is not None:
         return Array(call.dtype(NOWHERE, dtype), (len(data.items),), True)
+    if isinstance(data, Items) and data.item_type in _LIST_DTYPES:
+        return Array(call.dtype(NOWHERE, _LIST_DTYPES[data.item_type]), (Size(),), True)
     return Array(call.dtype(NOWHERE, _dtype_of_number(data)), (), _dtype_of_number(data) is not None)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import pickletools
-import warnings
+import pickle
+import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +15,14 @@ from tritonlint.errors import NotChecked, OverLimit, Unreadable
 PICKLE_OPCODES = 2_000_000
 
 _STORAGES = {f"torch.{dtype.storage}Storage": code for code, dtype in DTYPES.items()}
-_LITERALS = frozenset(
-    "BININT BININT1 BININT2 LONG1 BINFLOAT BINUNICODE SHORT_BINUNICODE BINSTRING SHORT_BINSTRING".split()
-)
-_CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
-_TUPLE_SIZES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+# The struct format of the number that follows an opcode: a value, a place in the memo, or a length.
+_NUMBERS = {pickle.BININT1: "B", pickle.BININT2: "<H", pickle.BININT: "<i", pickle.BINFLOAT: ">d"}
+_GETS = {pickle.BINGET: "B", pickle.LONG_BINGET: "<I"}
+_PUTS = {pickle.BINPUT: "B", pickle.LONG_BINPUT: "<I"}
+_LENGTHS = {pickle.BINUNICODE: "<I", pickle.BINUNICODE8: "<Q", pickle.LONG1: "B"}
+_FORMATS = {**_NUMBERS, **_GETS, **_PUTS, **_LENGTHS, pickle.PROTO: "B"}
+_CONSTANTS = {pickle.NONE: None, pickle.NEWTRUE: True, pickle.NEWFALSE: False, pickle.EMPTY_TUPLE: ()}
+_TUPLE_SIZES = {pickle.TUPLE1: 1, pickle.TUPLE2: 2, pickle.TUPLE3: 3}
 _WRAPPERS = ("torch.jit._pickle.restore_type_tag", "torch.jit._pickle.build_", "torch._utils._rebuild_parameter")
 
 
@@ -52,14 +56,32 @@ def load(archive: Archive, stem: str) -> object:
     """The content of STEM.pkl, whose tensors lie in the directory STEM."""
     machine = _Machine(archive, stem)
     try:
-        with warnings.catch_warnings(action="ignore"):  # pickletools warns of odd escapes in names
-            for count, (opcode, argument, _) in enumerate(pickletools.genops(archive.read(f"{stem}.pkl"))):
-                if count > PICKLE_OPCODES:
-                    raise OverLimit(f"{stem}.pkl in {archive.name} has over {PICKLE_OPCODES:,} instructions")
-                machine.step(opcode.name, argument)
+        for count, (opcode, argument) in enumerate(_instructions(archive.read(f"{stem}.pkl"))):
+            if count > PICKLE_OPCODES:
+                raise OverLimit(f"{stem}.pkl in {archive.name} has over {PICKLE_OPCODES:,} instructions")
+            machine.step(opcode, argument)
         return machine.stack.pop()
-    except (ValueError, LookupError) as fault:
+    except (ValueError, LookupError, OverflowError, struct.error) as fault:
         raise Unreadable(f"{archive.name} is damaged: its member {stem}.pkl is not a whole pickle") from fault
+
+
+def _instructions(data: bytes) -> Iterator[tuple[bytes, Any]]:
+    """Not pickletools, which refuses the binary strings that libtorch writes as text."""
+    position = 0
+    while (opcode := data[position : position + 1]) != pickle.STOP:
+        if not opcode:
+            raise ValueError
+        position += 1
+        argument: Any = None
+        if layout := _FORMATS.get(opcode):
+            (argument,) = struct.unpack_from(layout, data, position)
+            position += struct.calcsize(layout)
+        if opcode in _LENGTHS or opcode == pickle.GLOBAL:
+            end = position + argument if layout else data.index(b"\n", data.index(b"\n", position) + 1) + 1
+            content, position = data[position : min(end, position + 4 * LONGEST_TEXT)], end
+            is_number = opcode == pickle.LONG1
+            argument = int.from_bytes(content, "little", signed=True) if is_number else content.decode(errors="replace")
+        yield opcode, argument
 
 
 class _Machine:
@@ -70,40 +92,40 @@ class _Machine:
         self.marks: list[int] = []
         self.memo: dict[int, Any] = {}
 
-    def step(self, opcode: str, argument: Any) -> None:
+    def step(self, opcode: bytes, argument: Any) -> None:
         stack = self.stack
-        if opcode in _LITERALS:
+        if opcode in _NUMBERS or opcode in _LENGTHS:
             stack.append(plain(argument))
-        elif opcode in ("BINGET", "LONG_BINGET"):
+        elif opcode in _GETS:
             stack.append(self.memo[argument])
-        elif opcode in ("BINPUT", "LONG_BINPUT"):
+        elif opcode in _PUTS:
             self.memo[argument] = stack[-1]
         elif opcode in _CONSTANTS:
             stack.append(_CONSTANTS[opcode])
-        elif opcode == "MARK":
+        elif opcode == pickle.MARK:
             self.marks.append(len(stack))
-        elif opcode == "TUPLE":
+        elif opcode == pickle.TUPLE:
             stack.append(tuple(self._marked()))
         elif opcode in _TUPLE_SIZES:
             stack.append(tuple(reversed([stack.pop() for _ in range(_TUPLE_SIZES[opcode])])))
-        elif opcode in ("EMPTY_LIST", "EMPTY_DICT"):
-            stack.append([] if opcode == "EMPTY_LIST" else {})
-        elif opcode == "GLOBAL":
-            stack.append(Global(argument[:LONGEST_TEXT].replace(" ", ".")))
-        elif opcode == "BINPERSID":
+        elif opcode in (pickle.EMPTY_LIST, pickle.EMPTY_DICT):
+            stack.append([] if opcode == pickle.EMPTY_LIST else {})
+        elif opcode == pickle.GLOBAL:
+            stack.append(Global(".".join(argument.split())))
+        elif opcode == pickle.BINPERSID:
             stack.append(self._storage(stack.pop()))
-        elif opcode in ("REDUCE", "NEWOBJ"):
+        elif opcode in (pickle.REDUCE, pickle.NEWOBJ):
             arguments, function = stack.pop(), stack.pop()
             name = function.name if isinstance(function, Global) else ""
-            stack.append(Object(name) if opcode == "NEWOBJ" else _reduced(name, arguments))
-        elif opcode in ("APPENDS", "SETITEMS"):
+            stack.append(Object(name) if opcode == pickle.NEWOBJ else _reduced(name, arguments))
+        elif opcode in (pickle.APPENDS, pickle.SETITEMS):
             self._fill(self._marked())
-        elif opcode == "BUILD":
+        elif opcode == pickle.BUILD:
             state = stack.pop()
             if isinstance(stack[-1], Object):
                 stack[-1].state = state
-        elif opcode not in ("PROTO", "STOP"):
-            raise NotChecked(f"{self.stem}.pkl has the instruction {opcode}, which torch.jit.save does not write")
+        elif opcode != pickle.PROTO:
+            raise NotChecked(f"{self.stem}.pkl has an instruction that torch.jit.save does not write")
 
     def _marked(self) -> list[Any]:
         start = self.marks.pop()

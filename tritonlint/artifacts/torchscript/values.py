@@ -111,6 +111,7 @@ class Items:
     """A list. Its items become None once it may have changed in a way that was not followed."""
 
     items: list[object] | None
+    item_type: str = ""
 
 
 @dataclass(eq=False, slots=True)
