@@ -72,7 +72,8 @@ def test_a_huge_file_is_over_the_limit(read):
         read("#" * (3 << 20))
 
 
-def test_endless_work_is_given_up(read):
+def test_endless_work_is_given_up(read, monkeypatch):
+    monkeypatch.setattr("tritonlint.artifacts.python.run.STEPS", 5000)
     with pytest.raises(NotChecked, match="steps"):
         read("import a\nx = " + "[1 " + "for i in a.b " * 40 + "]")
 

@@ -105,6 +105,11 @@ def test_only_some_families_cast_their_pixels(family, rules, served):
     )
 
 
+def test_the_sequence_of_a_vit_follows_from_its_patches(served):
+    load, result = "AutoModel.from_pretrained(here)", "self.model(x).last_hidden_state"
+    assert rules_of(served("vit", "TYPE_FP32 dims: [ 3, -1 ]", load, result, PIXELS)) == ["shape-mismatch"]
+
+
 @pytest.mark.parametrize("cached", [True, False])
 def test_a_hub_id_is_looked_up_in_the_local_cache(cached, served, tmp_path):
     if cached:

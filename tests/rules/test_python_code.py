@@ -111,6 +111,8 @@ SOUND = {
     ),
     "request handed to unknown code": script(body="foreign.answer(request)", end="", config=DECOUPLED),
     "syntax of a newer Python": script(before='print(f"{params["mode"]}")'),
+    "field of several lines": script(before='print(f"{\n    params\n}")'),
+    "type parameters": script(top="def first[T](items: list[T]) -> T: ..."),
     "import cycle": script(top="import a", files="==> 1/a.py\nimport b\nONE = 1\n==> 1/b.py\nimport a"),
     "compiled module": script(top="from .fast import run", files="==> 1/fast.cpython-312-x86_64-linux-gnu.so"),
     "directory named like a package": script(top="from onnx import load", files="==> 1/onnx/"),
@@ -142,6 +144,7 @@ FAULTY = {
         script(init="assert pb.using_decoupled_model_transaction_policy(config)"),
     ),
     "name absent from module": ("python-exception", script(top="from a import TWO", files="==> 1/a.py\nONE = 1")),
+    "bad syntax beside an f-string": ("python-exception", script(before='if params == f"{x}"\n    pass')),
     "stray return": ("python-exception", script(top="return")),
     "absent file": ("artifact-missing", script(init='open(os.path.join(pb.get_model_dir(), "vocab.txt"))')),
     "input behind a reraise": (

@@ -338,6 +338,9 @@ def _promoted(name: str, library: Library, dtypes: set[str | None]) -> str | Non
         if name == "Div" and "int" in (dtype or ""):
             return "float64" if library == "numpy" else None
         return dtype if dtype in FLOATS or "int" in (dtype or "") else None
+    floats = [dtype for dtype in dtypes if dtype in FLOATS]
+    if library == "torch" and len(floats) == 1 and None not in dtypes:
+        return floats[0]
     if library == "numpy" and dtypes <= {"float32", "float64", "int32", "int64"}:
         return "int64" if dtypes == {"int32", "int64"} and name != "Div" else "float64"
     return None

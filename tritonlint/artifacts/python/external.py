@@ -44,7 +44,7 @@ def is_offered(run: Run, owner: str, name: str) -> bool:
     """Whether the backend's module or class of this dotted name may have the attribute. If not, that is a fault."""
     if owner not in MEMBERS or name in MEMBERS[owner] or name.startswith("__"):
         return True
-    meant = nearest(name, sorted(MEMBERS[owner]), 0.6)
+    meant = nearest(name, sorted(each for each in MEMBERS[owner] if each.isupper() == name.isupper()), 0.6)
     help = f"write {meant}" if meant else "use a name that the backend provides"
     run.fault("code", "AttributeError", f"{owner} has no {name}", help)
     return False

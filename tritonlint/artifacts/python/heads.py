@@ -67,7 +67,8 @@ def forward(run: Run, head: Head, arguments: Arguments, dtype: str | None) -> di
     if config.model_type in _IMAGE_FAMILIES:
         given = arguments.get(0, "pixel_values")
         fits = isinstance(given, Array) and _take_pixels(run, config, given, arguments, dtype)
-        leading: Shape = (given.shape[0] if fits and isinstance(given, Array) and given.shape else None, None)
+        batch = given.shape[0] if fits and isinstance(given, Array) and given.shape else None
+        leading: Shape = (batch, _patches(config, arguments))
         assumed = False
     else:
         given = arguments.get(0, "input_ids", "inputs")
@@ -96,6 +97,14 @@ def forward(run: Run, head: Head, arguments: Arguments, dtype: str | None) -> di
         return {}
     pooled = {"pooler_output": output(leading[:1], config.hidden_size)} if config.model_type in _POOLED else {}
     return {"last_hidden_state": output(leading, config.hidden_size), **pooled}
+
+
+def _patches(config: CheckpointConfig, arguments: Arguments) -> int | None:
+    """The length of a ViT's sequence: its patches and the class token."""
+    size, patch = config.image_size, config.text_size("patch_size")
+    if config.model_type != "vit" or not (size and patch) or "interpolate_pos_encoding" in arguments.keywords:
+        return None
+    return (size.value[0] // patch.value) * (size.value[1] // patch.value) + 1
 
 
 def _take_ids(run: Run, config: CheckpointConfig, ids: Array) -> bool:

@@ -101,7 +101,7 @@ def _serve(run: Interpreter, config: Data) -> None:
         run.escape(instance)  # its attributes' absence would be the same fault again
     run.stage = "execute"
     _declare_inputs(run.traffic, config, site.supplied)
-    _execute(run, instance, module)
+    _execute(run, instance, module, batches=config.get("max_batch_size") not in (0, 1))
 
 
 def _find_class(run: Interpreter, module: Module) -> Value:
@@ -172,7 +172,7 @@ def _declare_inputs(traffic: Traffic, config: Data, supplied: Sequence[str | Non
     traffic.all_declared = True
 
 
-def _execute(run: Interpreter, instance: Instance, module: Module) -> None:
+def _execute(run: Interpreter, instance: Instance, module: Module, batches: bool) -> None:
     traffic, replies, mark = run.traffic, run.facts.replies, run.mark
     traffic.all_outputs = True
     try:
@@ -191,9 +191,15 @@ def _execute(run: Interpreter, instance: Instance, module: Module) -> None:
     run.undo(mark)
     run.adopt(changes, {})
     with run.doubting(), suppress(PathEnds):
-        later = _call(run, instance, "execute", Items([Request(), Request()])) or ANY
+        later = _call(run, instance, "execute", Items(Request() for _ in range(1 + batches))) or ANY
         _note_replies(run, later)
-        if isinstance(later, Items) and later.contents.exact and len(later.contents.items) == 1 and run.returns:
+        if (
+            batches
+            and isinstance(later, Items)
+            and later.contents.exact
+            and len(later.contents.items) == 1
+            and run.returns
+        ):
             replies.too_few = run.returns[-1][0]
     elsewhere = traffic.lost or run.has_callbacks
     traffic.all_outputs &= not (elsewhere and any(option == NONE for option in options(result)))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tritonlint.artifacts.python.objects import Function, Scope
     from tritonlint.artifacts.python.traffic import Traffic
 
-STEPS = 400_000
+STEPS = 250_000
 STEPS_IN_DETAIL = 100_000  # past this, calls are no longer followed and loops no longer unrolled
 MOST_UNROLLED = 128
 _PARENT_EXCEPTIONS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportError"}

@@ -13,9 +13,14 @@ from tritonlint.errors import NotChecked, OverLimit
 from tritonlint.files import File
 from tritonlint.places import Place, Source
 
-# Python 3.12 freed the text of f-strings and added type parameters; 3.14 added t-strings and bare except lists.
-_FORMATTED = r"""(?<!\w)(?i:[ft]r?|r[ft])["']"""
-_NEWER_SYNTAX = re.compile(rf"{_FORMATTED}|^\s*(?:(?:async\s+)?def|class)\s+\w+\s*\[|^\s*type\s+\w|^\s*except\b.*,")
+# How a line looks that needs each version: an f-string that seems to end inside braces, or type parameters; then a
+# template string, or exceptions listed without brackets.
+_NEW_SYNTAX = {
+    (3, 12): r"""(?<!\w)(?i:fr?|rf)(["'])(?:(?!\1).)*\{(?:(?!\1)[^}])*(?:\1|$)"""
+    r"|^\s*(?:(?:async\s+)?def|class)\s+\w+\s*\[|^\s*type\s+\w",
+    (3, 14): r"""(?<!\w)(?i:tr?|rt)["']|^\s*except\b.*,""",
+}
+_LONGEST_LINE = 500
 
 
 class InvalidSyntax(Exception):
@@ -42,8 +47,7 @@ class Script:
         except SyntaxError as error:
             line = max(error.lineno or 1, 1)
             text = self.source.line(line) if line <= self.source.position(len(self.source.text))[0] else ""
-            may_be_newer = python is None or python > sys.version_info[:2]
-            if may_be_newer and not isinstance(error, IndentationError) and _may_be_newer(error.msg, text):
+            if not isinstance(error, IndentationError) and _may_be_newer(error.msg, text, python):
                 raise NotChecked(
                     f"line {line} of {file.name} may need a newer Python than tritonlint runs on"
                 ) from None
@@ -81,8 +85,12 @@ class Script:
         return names
 
 
-def _may_be_newer(reason: str, line: str) -> bool:
-    return reason.startswith("f-string") or ("never closed" not in reason and bool(_NEWER_SYNTAX.search(line[:2000])))
+def _may_be_newer(reason: str, line: str, python: tuple[int, int] | None) -> bool:
+    """Whether a line that this Python refuses may be valid in the one that will run it."""
+    versions = [version for version in _NEW_SYNTAX if sys.version_info[:2] < version <= (python or version)]
+    if (3, 12) in versions and reason.startswith("f-string"):
+        return True
+    return any(re.search(_NEW_SYNTAX[version], line[:_LONGEST_LINE]) for version in versions)
 
 
 def ends_in_failure(block: list[ast.stmt]) -> bool:
