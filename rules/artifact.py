@@ -24,6 +24,10 @@ def artifact_missing(model: Model, version: Version) -> Problems:
     The name is the backend's default, such as `model.onnx`, unless `default_model_filename` gives another. The
     server does not fall back to an older version.
 
+    Server says:
+        failed to stat file …/model.onnx
+        unable to find '…/model.pt' for model instance
+        Python model file not found in
     Given:
         ==> 1/best.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
     Bad:
@@ -110,6 +114,8 @@ def _explain_absence(model: Model, version: Version, artifact: File) -> Problem:
 def unreadable_file(model: Model, version: Version) -> Problems:
     """A file is empty, cut short, damaged, or not of the format that its name promises.
 
+    Server says:
+        Protobuf parsing failed
     Given:
         backend: "onnxruntime"
     Bad:

@@ -24,6 +24,9 @@ def ensemble_config(model: Model) -> Problems:
 
     It runs nothing itself, so it has no backend, instances, optimization or warmup.
 
+    Server says:
+        ensemble scheduling cannot be set for model … whose platform is not ensemble
+        must have platform type 'ensemble' and empty backend type
     Given:
         ensemble_scheduling { step { model_name: "first" model_version: -1 } }
     Bad:
@@ -84,6 +87,8 @@ def step_model(model: Model, step: Step) -> Problems:
     Steps go by directory name. In a checkout (`--artifacts optional`) an absent model is a warning, unless the name
     looks like a slip for one that is there.
 
+    Server says:
+        contains models that are not available or ambiguous
     Given:
         platform: "ensemble"
         ==> ../encoder/1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
@@ -122,6 +127,8 @@ def step_version(model: Model, step: Step) -> Problems:
 
     A `model_version` that is left out is 0, not the latest. By default only a model's newest version is loaded.
 
+    Server says:
+        whose required version … is not loaded
     Given:
         platform: "ensemble"
         ==> ../encoder/1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
@@ -160,6 +167,8 @@ def step_batch_size(model: Model) -> Problems:
     No step may have a lower `max_batch_size` than the ensemble. A step that does not batch gets the batch as its
     first axis, so its `dims` must begin with -1.
 
+    Server says:
+        allows maximum batch size …, but it contains model
     Given:
         platform: "ensemble"
         ensemble_scheduling { step { model_name: "encoder" model_version: -1 } }
@@ -198,6 +207,8 @@ def ensemble_cycle(model: Model) -> Problems:
 
     An ensemble cannot loop. A Python model can, through business logic scripting.
 
+    Server says:
+        circular dependency between ensembles
     Given:
         platform: "ensemble"
     Bad:

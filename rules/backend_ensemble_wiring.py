@@ -26,6 +26,9 @@ def step_map(model: Model, step: Step) -> Problems:
     In both maps `key` is the model's name for the tensor, and `value` is the ensemble's. Every input that is not
     optional must be mapped; outputs need not be.
 
+    Server says:
+        is mapping to non-existing input
+        is not mapped to any ensemble tensors
     Given:
         platform: "ensemble"
         input [ { name: "IN" data_type: TYPE_FP32 dims: [ 4 ] } ]
@@ -99,6 +102,10 @@ def ensemble_wiring(model: Model) -> Problems:
 
     The server refuses any loose end, even a spare output of a step: leave that one out of `output_map`.
 
+    Server says:
+        is not written: at least one of its depending tensors
+        ensemble tensor … is unused in ensemble
+        ensemble input … is not used
     Given:
         platform: "ensemble"
         input [ { name: "IN" data_type: TYPE_FP32 dims: [ 4 ] } ]
@@ -231,6 +238,8 @@ def decoupled_join(model: Model) -> Problems:
     A decoupled model may reply many times, so there is no telling which replies belong together. Pass the other
     tensor through the decoupled model.
 
+    Server says:
+        receives inputs originated from different decoupled models
     Given:
         platform: "ensemble"
         input [ { name: "IN" } ]

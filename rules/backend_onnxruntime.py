@@ -41,6 +41,8 @@ def _named_pairs(model: Model) -> Iterator[tuple[Version, Pair]]:
 def onnx_too_new(model: Model, subject: tuple[Version, Graph]) -> Problems:
     """The file's IR version or opset is newer than the release's ONNX Runtime can load.
 
+    Server says:
+        Unsupported model IR version
     Flags: --triton-version 23.12
     Bad:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2]; opset 20)
@@ -104,6 +106,8 @@ def short_external_data(model: Model, subject: tuple[Version, Graph]) -> Problem
 def custom_operator(model: Model, subject: tuple[Version, Graph]) -> Problems:
     """The graph uses an operator that ONNX Runtime does not have, and the config names no library for it.
 
+    Server says:
+        is not a registered function/op
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2]; domain com.example)
     Bad:
@@ -128,6 +132,8 @@ def unsupported_type(model: Model, subject: tuple[Version, Graph]) -> Problems:
     ONNX sequences, maps and optionals fail the load even if the config leaves them out. skl2onnx adds such an output
     unless it is given `zipmap=False`.
 
+    Server says:
+        Unsupported ONNX Type
     Bad:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y COMPLEX64 [batch, 2])
     Good:

@@ -27,6 +27,8 @@ def execution_accelerator(model: Model, accelerator: Node) -> Problems:
 
     Names and values are case-sensitive. GPU accelerators are ignored by instances on the CPU.
 
+    Server says:
+        unknown Execution Accelerator
     Given:
         backend: "onnxruntime"
     Bad:

@@ -65,6 +65,8 @@ def preferred_batch_size(model: Model, sizes: Node) -> Problems:
 
     This is checked before auto-complete, so a `max_batch_size` that is left out counts as 0.
 
+    Server says:
+        preferred size must be <= max batch size
     Given:
         max_batch_size: 8
     Bad:
@@ -99,6 +101,9 @@ def queue_policy(model: Model, batcher: Node) -> Problems:
 
     Priority levels count from 1. `preserve_ordering` rules out anything that lets one request overtake another.
 
+    Server says:
+        default priority level must be in range
+        Request timeout expired
     Given:
         max_batch_size: 8
     Bad:
@@ -222,6 +227,8 @@ def batch_strategy(model: Model) -> Problems:
     Custom batching does not work with sequences. The path is taken as the server sees it, not from the model's
     directory; a library named `batchstrategy.so` in that directory is found without the parameter.
 
+    Server says:
+        Batching library path escapes model repository
     Bad:
         sequence_batching { }
         parameters { key: "TRITON_BATCH_STRATEGY_PATH" value { string_value: "/models/example/batching.so" } }

@@ -26,6 +26,8 @@ def stray_entry(repository: Repository, entry: File) -> Problems:
     The server takes every subdirectory for a model, hidden ones too, and by default exits when one fails. It does not
     look for models deeper down.
 
+    Server says:
+        Could not determine backend for model
     Bad:
         ==> ../scripts/deploy.sh
     Good:
@@ -58,6 +60,8 @@ def name_mismatch(model: Model) -> Problems:
 
     The two must be equal, case and spaces included. `name` may also be left out.
 
+    Server says:
+        directory name must equal model name
     Bad:
         name: "Example"
     Good:
@@ -143,6 +147,8 @@ def config_missing(model: Model) -> Problems:
     Auto-complete reads tensors from ONNX, TensorRT, TensorFlow and OpenVINO files, and from a Python model's
     `auto_complete_config`. It reads none from TorchScript.
 
+    Server says:
+        failed to open text file for read …/config.pbtxt
     Flags: --disable-auto-complete-config
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
@@ -176,6 +182,8 @@ def dangling_link(model: Model) -> Problems:
 
     The server examines every entry beside the config, and fails the model on one that it cannot follow.
 
+    Server says:
+        Failed to determine modification time for
     Bad:
         ==> weights (link to /no/such/file)
     Good:

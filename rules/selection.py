@@ -59,6 +59,10 @@ def unknown_backend(model: Model) -> Problems:
     With neither `backend` nor `platform`, the server looks for a default file name in the model's first
     subdirectory, and only there. A backend that resembles no known one is taken to be your own.
 
+    Server says:
+        unable to find backend library for backend
+        unexpected platform type
+        Could not determine backend for model
     Bad:
         backend: "onnx"
     Good:
@@ -120,6 +124,8 @@ def platform_conflict(model: Model) -> Problems:
     `backend` alone is enough. The Python backend and custom ones ignore `platform`, so a wrong one there only
     misleads the reader.
 
+    Server says:
+        unexpected 'platform' and 'backend' pair
     Bad:
         backend: "onnxruntime"
         platform: "tensorrt_plan"

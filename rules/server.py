@@ -28,6 +28,8 @@ def instance_group(model: Model, group: Node) -> Problems:
 
     `count` is per GPU, and 0 means the default rather than none.
 
+    Server says:
+        has kind KIND_CPU but specifies one or more GPUs
     Bad:
         instance_group [ { kind: KIND_CPU gpus: [ 0 ] } ]
     Good:
@@ -176,6 +178,9 @@ def _parameters(model: Model) -> Iterator[Node]:
 def parameter_value(model: Model, entry: Node) -> Problems:
     """A backend parameter has a value that the backend cannot parse.
 
+    Server says:
+        failed to convert … to integral number
+        failed to convert … to boolean
     Given:
         backend: "onnxruntime"
     Bad:

@@ -131,6 +131,8 @@ def batch_dim_in_dims(model: Model) -> Problems:
 
     With `max_batch_size` above 0, `dims` describes one item. With 0, it is the whole shape.
 
+    Server says:
+        the model expects … dimensions (shape …) but the model configuration specifies
     Given:
         ==> 1/model.onnx (x FP32 [batch, 128] -> y FP32 [batch, 2])
         max_batch_size: 32
@@ -186,6 +188,8 @@ def batch_dim_missing(model: Model) -> Problems:
 
     `max_batch_size` is 0 when it is left out, and then nothing adds a batch axis.
 
+    Server says:
+        the model expects … dimensions (shape …) but the model configuration specifies
     Given:
         ==> 1/model.onnx (x FP32 [batch, 128] -> y FP32 [batch, 2])
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 128 ] } ]
@@ -231,6 +235,9 @@ def batch_axis_fixed(model: Model) -> Problems:
     An export fixes the batch at its example's size unless that axis is declared dynamic. Even `max_batch_size: 1`
     needs a dynamic one.
 
+    Server says:
+        for the model to support batching the shape should have at least 1 dimension
+        model does not support batching while non-zero max_batch_size is specified
     Given:
         ==> 1/model.onnx (x FP32 [1, 128] -> y FP32 [1, 2])
     Bad:
@@ -286,6 +293,9 @@ def transposed_shape(model: Model) -> Problems:
     Channels-last for a channels-first model is the usual case. Where the model's axes are symbolic it loads, and
     fails at the first layer; tritonlint finds the order from that layer's weights.
 
+    Server says:
+        the model expects … dimensions (shape …) but the model configuration specifies
+        Non-zero status code returned while running Conv node
     Given:
         ==> 1/model.onnx (x FP32 [batch, sequence, 768] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -343,6 +353,9 @@ def shape_mismatch(model: Model) -> Problems:
     The ONNX Runtime backend is strict: a fixed axis may not be -1, and an output may not pin an axis that varies.
     An input may.
 
+    Server says:
+        the model expects … dimensions (shape …) but the model configuration specifies
+        ensemble tensor …: inconsistent shape
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 10])
         max_batch_size: 8

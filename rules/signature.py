@@ -36,6 +36,9 @@ def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
     Triton converts nothing. ONNX models fail to load; PyTorch and Python models load, and then fail each request or
     reply with another type than the config promises. In an ensemble, both ends of a tensor must agree.
 
+    Server says:
+        configuration expects datatype … for input …, model provides
+        ensemble tensor …: inconsistent data type
     Given:
         ==> 1/model.onnx (ids INT64 [batch, 16] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -85,6 +88,9 @@ def unknown_tensor(model: Model, version: Version) -> Problems:
 
     Names are case-sensitive. Exporters drop inputs that the model never uses.
 
+    Server says:
+        unexpected inference input …, allowed inputs are
+        unexpected inference output …, allowed outputs are
     Given:
         ==> 1/model.onnx (image FP32 [batch, 4] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -127,6 +133,8 @@ def missing_input(model: Model, version: Version) -> Problems:
 
     Outputs may be left out, but inputs may not. Controls, states and batch inputs count as inputs.
 
+    Server says:
+        configuration expects … inputs, model provides
     Given:
         ==> 1/model.onnx (ids INT64 [batch, 16], mask INT64 [batch, 16] -> y FP32 [batch, 2])
         max_batch_size: 8

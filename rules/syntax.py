@@ -40,6 +40,9 @@ def syntax_error(model: Model) -> Problems:
     Triton's C++ parser is stricter than Python's `text_format`: lists need commas and take no trailing one, only
     `#` starts a comment, and a string stays on one line.
 
+    Server says:
+        Error parsing text-format inference.ModelConfig
+        Expected identifier, got
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 3 224 224 ] } ]
     Good:
@@ -54,6 +57,8 @@ def unknown_field(model: Model) -> Problems:
 
     One unknown name makes the server refuse the whole file.
 
+    Server says:
+        has no field named
     Bad:
         max_batchsize: 8
     Good:
@@ -68,6 +73,9 @@ def invalid_value(model: Model) -> Problems:
 
     Enum values are upper case and unquoted, strings are quoted, and integers are plain digits within range.
 
+    Server says:
+        Unknown enumeration value of
+        Expected string, got
     Bad:
         input [ { name: "x" data_type: FP32 dims: [ 4 ] } ]
     Good:
@@ -82,6 +90,9 @@ def duplicate_field(model: Model) -> Problems:
 
     Blocks are not merged, and a model has only one scheduler.
 
+    Server says:
+        Non-repeated field … is specified multiple times
+        another member of oneof
     Bad:
         dynamic_batching { }
         sequence_batching { }
@@ -98,6 +109,8 @@ def file_encoding(model: Model) -> Problems:
     Triton reads plain UTF-8. It refuses a byte order mark, UTF-16, and curly quotes or no-break spaces outside a
     string. Bytes that are not UTF-8 are harmless in a comment, but are dropped from a string.
 
+    Server says:
+        Interpreting non ascii codepoint
     Bad:
         backend: “python”
     Good:
@@ -180,6 +193,8 @@ def unfilled_placeholder(model: Model) -> Problems:
     The server fills nothing in. Give the values with `--define NAME=VALUE`; either way the rest of the file is
     checked. Inside a parameter a placeholder parses, and reaches the model as it stands.
 
+    Server says:
+        Expected integer, got: $
     Bad:
         max_batch_size: ${batch}
     Good:

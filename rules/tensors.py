@@ -30,6 +30,9 @@ def tensor_incomplete(model: Model, port: Port) -> Problems:
 
     Auto-complete adds whole tensors, never one field of a listed one. One value per request is `dims: [ 1 ]`.
 
+    Server says:
+        must specify 'data_type'
+        must specify 'dims'
     Bad:
         input [ { name: "x" dims: [ 4 ] } ]
     Good:
@@ -103,6 +106,8 @@ def invalid_dims(model: Model, port: Port) -> Problems:
 
     Any size is written -1, on as many axes as need it.
 
+    Server says:
+        dimension must be integer >= 1, or -1 to indicate a variable-size dimension
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 0, 4 ] } ]
     Good:
@@ -147,6 +152,8 @@ def invalid_reshape(model: Model, port: Port) -> Problems:
     It relabels the axes and moves nothing, so it cannot transpose. Each -1 must stand in both, with the same number
     of elements on either side.
 
+    Server says:
+        has different size for dims and reshape
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 12 ] reshape { shape: [ -1, 4 ] } } ]
     Good:
@@ -184,6 +191,8 @@ def duplicate_tensor(model: Model) -> Problems:
 
     The model loads, but no request can send two inputs of one name. A second output is ignored.
 
+    Server says:
+        input … already exists in request
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 4 ] }, { name: "x" data_type: TYPE_FP32 dims: [ 4 ] } ]
     Good:
@@ -210,6 +219,8 @@ def tensor_format(model: Model, port: Port) -> Problems:
 
     `FORMAT_NCHW` and `FORMAT_NHWC` need exactly three dims, and only inform clients. The two flags are for TensorRT.
 
+    Server says:
+        NHWC/NCHW require 3 dims
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 1, 3, 8, 8 ] format: FORMAT_NCHW } ]
     Good:
@@ -256,6 +267,8 @@ def label_file(model: Model, port: Port) -> Problems:
 
     The path starts from the model's directory, and from 26.02 may not leave it. Lines are split at LF only.
 
+    Server says:
+        label file path … is outside model directory
     Given:
         output [ { name: "y" data_type: TYPE_FP32 dims: [ 2 ] label_filename: "labels.txt" } ]
     Bad:

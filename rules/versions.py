@@ -36,6 +36,8 @@ def version_name(model: Model, directory: File) -> Problems:
     The server ignores `v2` and `01`. From `2.0` or `2_new` it reads the number 2, and then looks for the files
     in `2/`.
 
+    Server says:
+        at least one version must be available under the version policy
     Bad:
         ==> v1/model.py
     Good:
@@ -76,6 +78,8 @@ def version_missing(model: Model) -> Problems:
 
     Its files go into a numbered directory such as `1/`. An ensemble needs one too, although it stays empty.
 
+    Server says:
+        at least one version must be available under the version policy
     Bad:
         ==> model.py
     Good:
@@ -107,6 +111,8 @@ def version_missing(model: Model) -> Problems:
 def version_policy(model: Model) -> Problems:
     """`version_policy` selects no version, or names one that does not exist.
 
+    Server says:
+        but the version directory is not present
     Given:
         ==> 1/model.py
     Bad:

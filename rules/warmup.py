@@ -77,6 +77,8 @@ def warmup_input(model: Model, sample: Node) -> Problems:
     A sample gives each input's type and `dims`, without the batch axis and with no -1. It bypasses the sequence
     batcher, so it must also give the controls and states.
 
+    Server says:
+        warmup setting expects all variable-size dimensions are specified
     Given:
         max_batch_size: 4
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 8 ] } ]
