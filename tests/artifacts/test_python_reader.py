@@ -72,9 +72,10 @@ def test_a_huge_file_is_over_the_limit(read):
         read("#" * (3 << 20))
 
 
-def test_endless_work_is_given_up(read, monkeypatch):
-    monkeypatch.setattr("tritonlint.artifacts.python.run.STEPS", 5000)
-    with pytest.raises(NotChecked, match="steps"):
+@pytest.mark.parametrize(("limit", "value", "unit"), [("STEPS", 5000, "steps"), ("CPU_SECONDS", 0, "seconds")])
+def test_endless_work_is_given_up(limit, value, unit, read, monkeypatch):
+    monkeypatch.setattr(f"tritonlint.artifacts.python.run.{limit}", value)
+    with pytest.raises(NotChecked, match=unit):
         read("import a\nx = " + "[1 " + "for i in a.b " * 40 + "]")
 
 

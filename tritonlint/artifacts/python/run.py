@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 STEPS = 250_000
 STEPS_IN_DETAIL = 100_000  # past this, calls are no longer followed and loops no longer unrolled
+CPU_SECONDS = 10  # for the rare step that costs far more than the others
 MOST_UNROLLED = 128
 _PARENT_EXCEPTIONS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportError"}
 _FAILED = Known()
@@ -79,6 +81,8 @@ class Run:
         self.sets_precision = False
         self.patches_utils = False
         self.shares_paths = False  # whether unknown code was given a path in the model, where it may write
+        self._deadline = time.thread_time() + CPU_SECONDS
+        self._next_look = 0
         self._doubts = 0
         self._junctions: list[Junction] = []
         self._trail: list[tuple[Slots, object, Value]] = []
@@ -92,6 +96,10 @@ class Run:
         self.steps += steps
         if self.steps > STEPS:
             raise NotChecked(f"following {self.site.script.name} takes more than {STEPS:,} steps")
+        if self.steps > self._next_look:
+            self._next_look = self.steps + 50
+            if time.thread_time() > self._deadline:
+                raise NotChecked(f"following {self.site.script.name} takes more than {CPU_SECONDS} seconds")
 
     @property
     def in_detail(self) -> bool:
