@@ -63,10 +63,18 @@ def _wrong_backend(model: Model, version: Version, expected: str, meant: str) ->
         f"{node.field.name} {quote(node.text)}" if node.written else "the backend inferred from the first subdirectory"
     )
     everywhere = all((each.directory / found.name).exists for each in model.versions)
+    help = f"write backend: {quote(meant)}"
+    if meant == "python" and not is_python_model(found):  # not for the Python backend either
+        everywhere = False
+        help = (
+            'for a torch.nn.Module, add runtime: "model.py" and default_model_filename: "model.py"'
+            if model.backend == "pytorch"
+            else help
+        )
     return error(
         node if model.config_file.exists else version.directory,
         f"{cause} loads {version.number}/{expected}, but that version holds {found.name}",
-        f"write backend: {quote(meant)}, or put {expected} there",
+        f"{help}, or put {expected} there",
         [(found, f"a model for the {meant} backend")],
         switch_backend(model, meant) if everywhere and "default_model_filename" not in config else None,
     )

@@ -19,9 +19,9 @@ from tritonlint.repository.pipeline import End, pipeline
 from tritonlint.triton.shapes import Expectation, compatible, diagnose
 from tritonlint.wording import quote
 
+from ._clashes import fits
 from ._common import remove, set_to
 from .backend_ensemble import ENSEMBLE
-from .shapes import clashes
 
 _MOST_COMPARED = 20  # distinct shapes of one tensor
 
@@ -84,10 +84,7 @@ def _shaped(ends: list[End]) -> list[End]:
     distinct: dict[object, End] = {}
     for end in ends:
         with suppress(Unknown):
-            kinds = ("batch-repeated", "batch-missing", "transposed", "different")
-            at_fault = end.owner is not None and any(
-                c.port.node is end.declaration for kind in kinds for c in clashes(end.owner, kind)
-            )
+            at_fault = end.owner is not None and not fits(end.owner, end.known)
             if all(size > 0 or size == -1 for size in end.dims) and not at_fault:
                 distinct.setdefault((end.dims, end.max_batch_size > 0), end)
     return list(distinct.values())[:_MOST_COMPARED]

@@ -16,7 +16,7 @@ from tritonlint.wording import nearest, quote, quoted
 from ._common import remove, set_to
 from .backend_ensemble import ENSEMBLE, steps
 
-_MOST_GUESSES = 50  # matching loose ends takes quadratic time
+_MOST_GUESSES = 10  # matching loose ends takes quadratic time
 
 
 @rule("step-map", each=steps, backends=ENSEMBLE)

@@ -30,7 +30,7 @@ def response_mode(model: Model, subject: tuple[Version, Facts]) -> Problems:
     """The way in which `execute` answers does not go with `decoupled`.
 
     A decoupled model sends any number of responses, ends with the final flag, and returns None. Any other model
-    gives exactly one response to each request.
+    gives exactly one response to each request. The vLLM backend is always decoupled.
 
     Server says:
         is using the decoupled mode and the execute function must return None

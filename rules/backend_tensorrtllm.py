@@ -54,7 +54,7 @@ def missing_parameter(model: Model) -> Problems:
 
     TensorRT-LLM needs `gpt_model_type` and the path of its engines, and from 25.05 three parameters for guided
     decoding, if only empty. FIL needs `is_classifier` (before 25.09, `output_class`), and a classifier needs
-    `threshold`.
+    `threshold`. A `model.py` needs every parameter that it reads without a fallback.
 
     Server says:
         Cannot find parameter with name

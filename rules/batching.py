@@ -78,7 +78,7 @@ def preferred_batch_size(model: Model, sizes: Node) -> Problems:
     wrong = [size for size in sizes if size.number < 1 or size.number > limit.number >= 0]
     if not wrong:
         return
-    kept = [size.number for size in sizes if size not in wrong]
+    kept = [size.number for size in sizes if 0 < size.number <= limit.number]
     fix = set_to(sizes, kept) if kept else unsafe("remove preferred_batch_size", removal(sizes))
     help = f"write preferred_batch_size: {list_literal(kept)}" if kept else "remove preferred_batch_size"
     if wrong[0].number < 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tritonlint import limits
 from tritonlint.errors import OverLimit
 from tritonlint.problems import Problem, Problems, note, warning
 from tritonlint.registry import INTERNAL_ERROR, all_rules, rule, special_rule
@@ -32,7 +33,7 @@ def unused_suppressions(model: Model, suppressions: Suppressions) -> Problems:
     Good:
         name: "other"  # tritonlint: ignore[name-mismatch]
     """
-    for comment in suppressions.comments:
+    for comment in suppressions.comments[: limits.FINDINGS_PER_CHECK]:
         at = suppressions.source.place(*comment.span, f"ignore[{','.join(comment.rules)}]")
         if not comment.rules:
             yield warning(

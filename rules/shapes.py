@@ -2,127 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import NamedTuple
-
-from tritonlint.artifacts.signature import Tensor, show_shape
+from tritonlint.artifacts.signature import show_shape
 from tritonlint.backends.base import Pair
-from tritonlint.errors import Unknown
-from tritonlint.pbtxt.edits import assignment, insertion, list_literal, removal
-from tritonlint.problems import Problems, Remedy, Where, error, safe, unsafe, warning
+from tritonlint.pbtxt.edits import assignment, list_literal, removal
+from tritonlint.problems import Problems, Remedy, error, unsafe, warning
 from tritonlint.registry import extend, rule
 from tritonlint.repository.model import Model
 from tritonlint.repository.version import Version
-from tritonlint.triton.ports import Port
-from tritonlint.triton.shapes import Dims, Expectation, Mismatch, diagnose
+from tritonlint.triton.shapes import Dims, Expectation
 
+from ._clashes import clashes, fits
 from ._common import paired, set_to, stated
 from .signature import if_all_versions_agree, witness
-from .tensors import has_valid_dims, reshape_is_valid
 
 _CHANNEL_NAMES = frozenset({"c", "channel", "channels", "num_channels", "n_channels"})
 _CHANNEL_COUNTS = (1, 3, 4)
-
-
-class Clash(NamedTuple):
-    version: Version
-    port: Port
-    tensor: Tensor
-    expected: Expectation
-    mismatch: Mismatch
-
-    @property
-    def max_batch_size(self) -> int:
-        return self.version.config["max_batch_size"].number
-
-    @property
-    def subject(self) -> str:
-        return f"{'reshape' if self.port.shape_node.field.name == 'shape' else 'dims'} of {self.port.label}"
-
-    @property
-    def verb(self) -> str:
-        return "gives" if self.port.is_output else "takes"
-
-    @property
-    def shapes(self) -> str:
-        """Both sides in one phrase, each with its batch axis."""
-        ours = show_shape([*(["batch"] if self.max_batch_size else []), *(self.port.shape or ())])
-        return (
-            f"the config says {ours}, "
-            f"but the model {self.verb} {show_shape(self.expected.shape, self.expected.extra_axes)}"
-        )
-
-    @property
-    def related(self) -> list[tuple[Where, str]]:
-        fact = f"{self.verb} {show_shape(self.expected.shape, self.expected.extra_axes)}"
-        return [witness(self.version, self.tensor, fact, self.tensor.shape_evidence)]
-
-    @property
-    def help(self) -> str:
-        dims = self.mismatch.dims
-        if dims is None or self.port.role == "control":
-            return (
-                "give the tensor the model's shape"
-                if self.port.role != "control"
-                else "export the model with one value per request here"
-            )
-        if not dims:
-            return "write dims: [ 1 ] and reshape: { shape: [ ] }, since the model has only the batch axis"
-        return f"write {self.port.shape_node.field.name}: {list_literal(dims)}"
-
-    def fix(self, model: Model, is_safe: bool = False) -> Remedy | None:
-        dims, port = self.mismatch.dims, self.port
-        if dims is None or port.role not in ("input", "output"):
-            return None
-        if "reshape" in port.node:  # only dropping it, where dims alone is right, cannot upset the two
-            edits = removal(port.node["reshape"]) if port.node["dims"].numbers == dims else []
-        else:
-            edits = assignment(port.node["dims"], dims or [1]) + (
-                [] if dims else insertion(port.node, "reshape: { shape: [ ] }")
-            )
-        return if_all_versions_agree(model, self.version, (safe if is_safe else unsafe)(self.help, edits))
-
-
-def _expectations(version: Version, port: Port, tensor: Tensor) -> Iterator[Expectation]:
-    if tensor.declared is not None:
-        yield Expectation(tensor.declared, 0, True, port.is_output and version.adapter.checks_declared_outputs)
-    if tensor.shape is not None and tensor.shape != tensor.declared:
-        yield Expectation(tensor.shape, tensor.extra_axes)
-
-
-def _clash(version: Version, port: Port, tensor: Tensor) -> Clash | None:
-    dims, limit = port.shape, version.config["max_batch_size"].number
-    if dims is None or limit < 0 or (limit and (tensor.optional or port.optional) and tensor.declared is not None):
-        return None  # optional-input reports the last of these
-    if port.role != "control" and not has_valid_dims(port):
-        return None
-    if port.role in ("input", "output") and (not reshape_is_valid(port) or not (dims or limit)):
-        return None
-    for expected in _expectations(version, port, tensor):
-        if mismatch := diagnose(dims, limit, expected):
-            return Clash(version, port, tensor, expected, mismatch)
-    return None
-
-
-def _all_clashes(model: Model) -> list[Clash]:
-    found = []
-    for version, pair in paired(model):
-        with suppress(Unknown):
-            found.append(_clash(version, *pair))
-    # A state's input and output share one dims, which needs only one finding.
-    distinct = {
-        (clash.version, clash.port.node): clash for clash in reversed(found) if clash and clash.port.node.written
-    }
-    return list(reversed(distinct.values()))
-
-
-def clashes(model: Model, kind: str) -> list[Clash]:
-    return [clash for clash in model.derived(_all_clashes) if clash.mismatch.kind == kind]
-
-
-def _fits(model: Model, port: Port) -> bool:
-    return not any(clash.port.node is port.node for clash in model.derived(_all_clashes))
 
 
 @rule("batch-dim-in-dims")
@@ -165,7 +59,7 @@ def batch_axis_that_loads(model: Model, subject: tuple[Version, Pair]) -> Proble
         and len(dims) == tensor.usual_rank
         and len(dims) > 1
         and dims[0] in (-1, 1, limit)
-        and _fits(model, port)
+        and fits(model, port.node)
     ):
         message = (
             f"dims of {port.label} seems to repeat the batch axis: requests need {len(dims) + 1} axes, "
@@ -324,7 +218,7 @@ def channels_out_of_place(model: Model, subject: tuple[Version, Pair]) -> Proble
         or tensor.shape is None
         or len(tensor.shape) < 3
         or "reshape" in port.node
-        or not _fits(model, port)
+        or not fits(model, port.node)
     ):
         return
     dims, axes = port.node["dims"].numbers, tensor.shape[-3:]

@@ -110,7 +110,7 @@ def unknown_tensor(model: Model, version: Version) -> Problems:
         elif port.role == side and not (
             version.pairing.unfed if side == "input" else len(model.config[side].items) == 1
         ):
-            help, fix = f"remove it, or export the model with that {side}", remove(port.node)
+            help, fix = f"remove it, or give the model that {side}", remove(port.node)
         else:
             help, fix = f"write {quoted(names, 'or')}", None
         related = [

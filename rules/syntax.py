@@ -8,7 +8,7 @@ from tritonlint.pbtxt.edits import removal
 from tritonlint.pbtxt.tokens import scan
 from tritonlint.pbtxt.tree import Node
 from tritonlint.problems import Problem, Problems, Where, error, note, safe, unsafe, warning
-from tritonlint.registry import rule
+from tritonlint.registry import extend, rule
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import pipeline
 from tritonlint.settings import Severity
@@ -49,6 +49,11 @@ def syntax_error(model: Model) -> Problems:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 3, 224, 224 ] } ]
     """
     yield from _faults(model, "syntax-error")
+
+
+@extend("over-limit")
+def config_over_limit(model: Model) -> Problems:
+    yield from _faults(model, "over-limit")
 
 
 @rule("unknown-field")
@@ -146,7 +151,12 @@ def misleading_literal(model: Model) -> Problems:
         if _LOOKS_LIKE_FIELD.search(comment.partition("\r")[2]):
             message = "the lines end in CR alone, so this comment hides the fields after it"
             yield warning(at, message, "save the file with LF or CRLF line ends")
-        elif "\n" not in text.strip() and _has_fields(comment[1:]) and not document.faults:
+        elif (
+            len(document.comments) == 1
+            and "\n" not in text.strip()
+            and _has_fields(comment[1:])
+            and not document.faults
+        ):
             message = "the config is on one line, so this comment hides the fields after it"
             yield warning(at, message, "restore the line breaks")
 

@@ -107,6 +107,15 @@ def test_findings_and_syntax_errors_stop_at_their_limits(model):
     assert len(tritonlint.lint("models/noise").findings) <= limits.SYNTAX_FAULTS + 2
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["#\n" * (limits.CONFIG_TOKENS + 1), f"input {{ dims: {[2] * (limits.AXES + 1)} }}", "loose words " * 300],
+    ids=["tokens", "axes", "noise"],
+)
+def test_a_config_past_a_limit_of_the_parser(lint, text):
+    assert "over-limit" in rules_of(lint(text, "==> 1/"))
+
+
 def test_a_crashing_rule_is_status_2_and_hides_nothing_else(model, cli, monkeypatch):
     model(MISNAMED)
     checks = [registry.Check("version-name", lambda model: 1 / 0, None, ()), *registry.checks_for("onnxruntime")]

@@ -25,6 +25,7 @@ from tritonlint.wording import nearest
 
 Progress = Callable[[str], None]
 Found = list[tuple[str, Problem]]  # each with the name of its rule
+_MEND_THESE = "mend these, and run again"
 _UNCHECKED = ("not-cross-checked", INTERNAL_ERROR)
 
 
@@ -141,10 +142,15 @@ def _known(each: Callable[[Model], Iterable[Any]], model: Model) -> list[Any]:
 
 
 def _run(check: Check, model: Model, subjects: list[Any] | None, found: Found) -> None:
+    most = len(found) + limits.FINDINGS_PER_CHECK
     for arguments in [(model,)] if subjects is None else [(model, subject) for subject in subjects]:
         try:
             for problem in check.function(*arguments):
                 found.append((check.rule, problem))
+                if len(found) == most:
+                    message = f"{check.rule} stopped at the limit of {limits.FINDINGS_PER_CHECK} findings"
+                    found.append(("over-limit", Problem(problem.severity, model.directory, message, _MEND_THESE)))
+                    return
         except Unknown:
             continue
 
@@ -170,7 +176,7 @@ def _within_limit(findings: list[Finding], settings: Settings, model: Model | No
             yield finding
         elif counts[finding.path] == limits.FINDINGS_PER_FILE + 1 and finding._place:
             message = f"this file has more than {limits.FINDINGS_PER_FILE} findings; the rest are left out"
-            problem = Problem(finding.severity, finding._place.file, message, "mend these, and run again")
+            problem = Problem(finding.severity, finding._place.file, message, _MEND_THESE)
             yield _finding("over-limit", problem, settings, model)
 
 

@@ -6,6 +6,7 @@ These files arrive with a stranger's pull request, so no key runs, fixes or writ
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,7 @@ from tritonlint.errors import Unreadable, UsageError
 from tritonlint.files import File
 from tritonlint.report import FORMATS
 from tritonlint.settings import SEVERITIES, Override, Settings
-from tritonlint.wording import nearest, series
+from tritonlint.wording import nearest, quote, series
 
 _LIST, _TABLE, _TEXT, _FLAG = "a list of strings", "a table of strings", "a string in quotes", "true or false"
 _MODES = ("required", "optional")
@@ -81,10 +82,13 @@ def _text(file: File) -> str:
 def _table(file: File) -> Any:
     import tomllib
 
+    text = _text(file)
     try:
-        document = tomllib.loads(_text(file))
+        document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{os.path.relpath(file.path)} is not valid TOML: {error}") from error
+        line = re.search(r"at line (\d+)", str(error))
+        shown = ": " + quote(text.split("\n")[int(line[1]) - 1]) if line else ""
+        raise UsageError(f"{os.path.relpath(file.path)} is not valid TOML: {error}{shown}") from error
     tools = document.get("tool")
     nested = tools.get("tritonlint") if isinstance(tools, dict) else None
     return nested if nested is not None or file.name == "pyproject.toml" else document

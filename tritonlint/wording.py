@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 _LONGEST_NAME = 80
-_MOST_CANDIDATES = 2000
+_MOST_CANDIDATES = 500  # comparing is slow, and a guess among more would be a poor one
 
 
 def quote(text: str) -> str:

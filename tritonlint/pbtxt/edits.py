@@ -6,6 +6,7 @@ Each function returns no splices if the text cannot be changed, as for an auto-c
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from tritonlint.pbtxt.scalars import string_literal
@@ -111,6 +112,7 @@ def _indent(text: str, offset: int) -> str:
 def _splice(document: Document, start: int, end: int, text: str) -> Splice:
     """Replace a span, keeping the comments that stood in it."""
     source = document.source
-    kept = [source.text[slice(*comment)].rstrip("\r") for comment in document.comments if start <= comment.start < end]
+    first, last = (bisect_left(document.comments, (offset,)) for offset in (start, end))
+    kept = [source.text[slice(*comment)].rstrip("\r") for comment in document.comments[first:last]]
     lead = " " if kept and start and not source.text[start - 1].isspace() else ""
     return Splice(source, start, end, lead + "".join(comment + source.newline for comment in kept) + text)

@@ -14,14 +14,19 @@ from tritonlint.wording import quote
 _PLAIN = frozenset({"word", "symbol", "string", "number"})
 
 
-class TooManyFaults(Exception):
-    """The text is so far from a config that reading on would only add noise."""
+class GiveUp(Exception):
+    """The text is past a limit, so reading stops and none of it is trusted."""
+
+    def __init__(self, span: Span, what: str) -> None:
+        self.fault = Fault(
+            "over-limit", span, f"reading stopped at the limit of {what}", "check that this is the intended file"
+        )
 
 
 def report(document: Document, fault: Fault) -> None:
     document.faults.append(fault)
     if len(document.faults) >= limits.SYNTAX_FAULTS:
-        raise TooManyFaults
+        raise GiveUp(fault.span, f"{limits.SYNTAX_FAULTS} syntax errors")
 
 
 def significant_tokens(document: Document, defines: Mapping[str, str]) -> list[Token]:
@@ -29,14 +34,16 @@ def significant_tokens(document: Document, defines: Mapping[str, str]) -> list[T
     tokens: list[Token] = []
     slips = _Slips(document)
     try:
-        for token in scan(document.source.text):
+        for number, token in enumerate(scan(document.source.text, with_space=False)):
+            if number == limits.CONFIG_TOKENS:
+                raise GiveUp(Span(token.start, token.end), f"{limits.CONFIG_TOKENS:,} tokens")
             if token.kind in _PLAIN:
                 tokens.append(token)
             elif token.kind == "comment":
                 document.comments.append(Span(token.start, token.end))
             elif token.kind == "placeholder":
                 tokens += _filled(document, token, defines)
-            elif token.kind != "space":
+            else:
                 tokens += slips.mend(token)
                 if token.kind == "unclosed":  # quotes pair up wrongly from here on
                     break

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 
 from tritonlint import limits
-from tritonlint.pbtxt import scalars
+from tritonlint.pbtxt.cursor import CLOSERS, ENDS
 from tritonlint.pbtxt.edits import removal
 from tritonlint.pbtxt.foreign import foreign_format
-from tritonlint.pbtxt.lexer import TooManyFaults, report, significant_tokens
-from tritonlint.pbtxt.scalars import BadValue
-from tritonlint.pbtxt.schema import Field, routes_to
-from tritonlint.pbtxt.tokens import PLACEHOLDER, Token, fill
-from tritonlint.pbtxt.tree import Document, Fault, Node, Placeholder, Span
-from tritonlint.places import Source, Splice
-from tritonlint.wording import nearest, quote, series
-
-_CLOSERS = {"{": "}", "<": ">", "[": "]"}
-_ENDS = frozenset({"}", ">", "]", ""})
-_UNQUOTED = re.compile(r"[\w./\\-]+")
-# Names from Triton's metadata endpoint and from other servers.
-_ALIASES = {"shape": "dims", "dtype": "data_type", "type": "data_type", "version": "model_version"}
+from tritonlint.pbtxt.lexer import GiveUp
+from tritonlint.pbtxt.scalar_reader import ScalarReader
+from tritonlint.pbtxt.schema import Field
+from tritonlint.pbtxt.tokens import Token
+from tritonlint.pbtxt.tree import Document, Node, Span
+from tritonlint.pbtxt.unknown_fields import UnknownFields
+from tritonlint.places import Source
+from tritonlint.wording import quote
 
 
 def parse(source: Source, schema: Field, defines: Mapping[str, str]) -> Document:
@@ -32,58 +26,17 @@ def parse(source: Source, schema: Field, defines: Mapping[str, str]) -> Document
         return document
     try:
         _Parser(document, defines).read_fields(document.root, None)
-    except TooManyFaults:
-        message = f"reading stopped at the limit of {limits.SYNTAX_FAULTS} syntax errors"
-        document.faults.append(Fault("syntax-error", document.faults[-1].span, message, "correct these, and run again"))
+    except GiveUp as stop:
+        document.faults.append(stop.fault)
+        document.maps.clear()
         document.root.fields.clear()
         document.root.hidden = True
     return document
 
 
-class _Parser:
-    def __init__(self, document: Document, defines: Mapping[str, str]) -> None:
-        self.document = document
-        self.defines = defines
-        self.tokens = significant_tokens(document, defines)
-        self.index = 0
-        self.token = self.tokens[0]
-        self.open: list[str] = []  # the closers that are awaited
-        self.lost_until = -1  # up to this token, a further fault would only echo the last
-
-    def advance(self) -> Token:
-        token = self.token
-        if token.kind != "end":
-            self.index += 1
-            self.token = self.tokens[self.index]
-        return token
-
-    def peek(self, ahead: int = 1) -> Token:
-        return self.tokens[min(self.index + ahead, len(self.tokens) - 1)]
-
-    @property
-    def previous_end(self) -> int:
-        return self.tokens[self.index - 1].end
-
-    def fault(
-        self,
-        at: Token | Span,
-        message: str,
-        help: str,
-        *repair: tuple[int, int, str],
-        kind: str = "syntax-error",
-        certain: bool = True,
-        earlier: Node | None = None,
-    ) -> None:
-        if self.index <= self.lost_until:
-            return
-        splices = tuple(Splice(self.document.source, *splice) for splice in repair)
-        other = Span(earlier.key, earlier.key + len(earlier.field.name)) if earlier else None
-        report(self.document, Fault(kind, Span(at.start, at.end), message, help, splices, certain, other))
-
-    # Messages
-
+class _Parser(ScalarReader, UnknownFields):
     def read_fields(self, message: Node, opener: Token | None) -> None:
-        closer = _CLOSERS[opener.text] if opener else ""
+        closer = CLOSERS[opener.text] if opener else ""
         self.open.append(closer)
         while self.token.text != closer:
             token = self.token
@@ -103,7 +56,7 @@ class _Parser:
     def ends_early(self, block: Node) -> bool:
         """Whether the next token belongs to an enclosing block, so that this one lacks its closer."""
         token = self.token
-        if token.text in _ENDS:
+        if token.text in ENDS:
             return token.text in self.open[:-1]
         if token.text == "{":
             return block.is_item and self.unbalanced()
@@ -114,14 +67,8 @@ class _Parser:
             outer = outer.parent
         return outer is not None and self.unbalanced()
 
-    def unbalanced(self) -> bool:
-        """Whether the rest of the file closes fewer blocks than are open."""
-        rest = self.tokens[self.index :]
-        closed = sum((token.text in _ENDS) - (token.text in _CLOSERS) for token in rest)
-        return closed < len(self.open)
-
     def unclosed(self, block: Node, opener: Token) -> None:
-        closer = _CLOSERS[opener.text]
+        closer = CLOSERS[opener.text]
         text = self.document.source.text
         swallowed = any(
             opener.start < start and closer in text[start:end] for start, end in self.document.comments[-1:]
@@ -139,9 +86,6 @@ class _Parser:
             node.hidden = True
             node = node.parent
 
-    def line_of(self, token: Token) -> int:
-        return self.document.source.position(token.start)[0]
-
     def skip_stray(self, message: Node) -> None:
         token = self.token
         if token.text in (",", ";"):
@@ -155,7 +99,7 @@ class _Parser:
             self.fault(token, "a field's name takes no quotes", f"write {name}", (token.start, token.end, name))
             self.token = token._replace(kind="word", text=name)
             return
-        if token.text in _ENDS:
+        if token.text in ENDS:
             self.fault(token, f"this {token.text} closes nothing", "delete it, or add the opening one that is missing")
         elif token.kind not in ("placeholder", "broken"):
             self.fault(
@@ -164,17 +108,6 @@ class _Parser:
         message.hidden = True
         self.skip_value()
         self.lost_until = self.index
-
-    def skip_value(self) -> None:
-        """Step over one token, or one bracketed group."""
-        depth = 0
-        while self.token.kind != "end":
-            text = self.advance().text
-            depth += (text in _CLOSERS) - (text in _ENDS)
-            if depth <= 0 and text != "-":
-                return
-
-    # Fields
 
     def read_field(self, message: Node) -> None:
         name = self.advance()
@@ -194,63 +127,6 @@ class _Parser:
         if self.accept_single(message, node):
             message.fields[field.name] = node
 
-    def skip_field(self) -> None:
-        if self.token.text in (":", "="):
-            self.advance()
-            if self.token.text not in _ENDS:
-                self.skip_value()
-            while self.token.kind == "string":
-                self.advance()
-        elif self.token.text in _CLOSERS:
-            self.skip_value()
-        else:  # loose words, such as a comment without its #
-            self.lost_until = self.index + 1
-
-    def resolve_unknown(self, message: Node, name: Token) -> Field | None:
-        """Report a name that `message` lacks, and return the field that it plainly stands for."""
-        fields, where = message.field.fields, message.field.name or "the model"
-        before = self.tokens[self.index - 2]
-        if before.kind == "string" and before.end == name.start:
-            help = 'write each quote inside it as \\", or enclose the string in single quotes'
-            self.fault(before, "the string ends early, at a quote inside it", help)
-            line_end = (self.document.source.text + "\n").index("\n", name.start)
-            while self.token.kind != "end" and any(
-                self.peek(n).kind == "string" and self.peek(n).end <= line_end for n in range(8)
-            ):
-                self.advance()
-            for node in message.fields.values():
-                node.hidden |= node.end == before.end
-            self.lost_until = self.index
-            message.hidden = True
-            return None
-        text = f"{where} has no field {quote(name.text)}"
-        routes = routes_to(name.text, message.field) or routes_to(name.text, self.document.root.field)
-        alias = _ALIASES.get(name.text, "")
-        meant = alias if alias in fields else nearest(name.text, fields, 0.9 if routes else 0.8)
-        if meant is not None and self.fits(fields[meant]):
-            certain = nearest(name.text.removesuffix("s"), [meant.removesuffix("s")], 0.9) is not None
-            self.fault(
-                name, text, f"write {meant}", (name.start, name.end, meant), kind="unknown-field", certain=certain
-            )
-            return fields[meant]
-        if routes:
-            homes = [" { ".join(route[:-1]) + " { … }" + " }" * (len(route) - 2) for route in routes if route[:-1]]
-            help = "move it to the top level" if len(routes[0]) == 1 else f"move it into {series(homes[:3], 'or')}"
-        else:
-            help = f"remove it; the fields of {where} are {series(fields, most=30)}"
-        self.fault(name, text, help, kind="unknown-field")
-        # Only a near miss or a misplaced field suggests that something of this message went unread.
-        message.hidden |= bool(routes) or nearest(name.text, fields, 0.5) is not None
-        outer = self.document.root.field.fields.get(name.text)
-        if outer is not None and name.text not in self.document.root.fields:
-            self.document.root.hidden = True
-        return None
-
-    def fits(self, field: Field) -> bool:
-        """Whether the value ahead has the form that `field` takes."""
-        ahead = [self.peek(n).text for n in range(3) if self.peek(n).text not in (":", "=", "[")]
-        return bool(ahead) and (ahead[0] in ("{", "<")) == (field.kind == "message")
-
     def read_colon(self, field: Field, name: Token) -> None:
         token = self.token
         if token.text == ":":
@@ -258,7 +134,7 @@ class _Parser:
         elif token.text == "=":
             self.fault(token, f"{field.name} needs a colon, not =", f"write {field.name}:", (name.end, token.end, ":"))
             self.advance()
-        elif field.kind != "message" and token.text not in _ENDS:
+        elif field.kind != "message" and token.text not in ENDS:
             help = f"write {field.name}: (only a block may go without one)"
             self.fault(name, f"{field.name} needs a colon before its value", help, (name.end, name.end, ":"))
 
@@ -301,8 +177,6 @@ class _Parser:
         text = f"{names[1]} and {names[0]} exclude each other"
         self.fault(span, text, help, *repair, kind="duplicate-field", certain=False, earlier=earlier)
 
-    # Lists
-
     def read_repeated(self, message: Node, field: Field, name: Token) -> None:
         items = message.fields.get(field.name)
         if items is None:
@@ -320,6 +194,10 @@ class _Parser:
         node = Node(self.document, items, items.field, key)
         items.hidden |= self.token.kind == "placeholder"  # it may stand for several
         items.items.append(node)
+        if len(items.items) > limits.AXES and items.field.kind != "message":
+            most = limits.AXES if items.field.name in ("dims", "shape") else limits.LIST_VALUES
+            if len(items.items) > most:
+                raise GiveUp(Span(items.key, items.start), f"{most:,} values in {items.field.name}")
         self.read_value(node)
 
     def read_list(self, items: Node) -> None:
@@ -327,7 +205,7 @@ class _Parser:
         self.open.append("]")
         while self.token.text != "]":
             token = self.token
-            if token.text in _ENDS or (token.kind == "word" and self.peek().text in (":", "{", "[")):
+            if token.text in ENDS or (token.kind == "word" and self.peek().text in (":", "{", "[")):
                 if token.text in items.field.fields:
                     self.read_item_without_braces(items)
                     continue
@@ -381,12 +259,10 @@ class _Parser:
         if any(opener.start < comment.start < self.token.end for comment in self.document.comments):
             repair = [(opener.start, opener.end, ""), (self.token.start, self.token.end, "")] if single else []
         self.fault(opener, text, help, *repair)
-        while self.token.text not in _ENDS:
+        while self.token.text not in ENDS:
             node.hidden = True
             self.skip_value()
         node.start, node.end = opener.start, self.advance().end
-
-    # Values
 
     def read_value(self, node: Node) -> None:
         token = self.token
@@ -396,7 +272,7 @@ class _Parser:
             self.advance()
             if token.kind == "broken":
                 self.skip_rest_of_string(node)
-        elif token.text in _ENDS or token.text in (",", ";") or self.starts_field(node):
+        elif token.text in ENDS or token.text in (",", ";") or self.starts_field(node):
             text = f"{node.field.name} has no value"
             self.fault(Span(node.key, max(node.key, self.previous_end)), text, "give it one, or delete the field")
             node.hidden = True
@@ -465,7 +341,7 @@ class _Parser:
             (
                 end,
                 end + (source.text[end : end + 1] in (",", ";")),
-                f"{gap}{_CLOSERS[opener.text]}{between}{opener.text}",
+                f"{gap}{CLOSERS[opener.text]}{between}{opener.text}",
             ),
             kind="duplicate-field",
             earlier=earlier,
@@ -476,63 +352,6 @@ class _Parser:
         if self.token.text in (",", ";"):
             self.advance()
         return following
-
-    def read_scalar(self, node: Node) -> None:
-        start = self.token.start
-        try:
-            node.value = self.read_string(node) if self.token.kind == "string" else self.read_bare(node)
-        except BadValue as bad:
-            span = Span(start, self.previous_end)
-            repair = [(*span, bad.meant)] if bad.meant else []
-            self.fault(span, bad.message, bad.help, *repair, kind="invalid-value", certain=bad.certain)
-            node.hidden = True
-            if bad.meant and bad.certain:
-                is_string = node.field.kind == "string"
-                try:
-                    node.value = (
-                        scalars.read_string([bad.meant]) if is_string else scalars.read_bare(node.field, bad.meant)
-                    )
-                    node.hidden = False
-                except BadValue:
-                    pass
-
-    def read_string(self, node: Node) -> str:
-        literals = []
-        while self.token.kind == "string":
-            token = self.advance()
-            literal = fill(token.text, self.defines, quoted=True)
-            literals.append(literal)
-            for match in PLACEHOLDER.finditer(literal) if "{" in literal else ():
-                holder = node if node.field.kind == "string" else None
-                self.document.placeholders.append(Placeholder(Span(token.start, token.end), match.group(), holder))
-                node.hidden = True
-        text = scalars.read_string(literals)
-        if node.field.kind != "string" and not node.hidden:
-            raise scalars.refuse_quoted(node.field, text)
-        self.document.strings.append(node)
-        return text
-
-    def read_bare(self, node: Node) -> int | float | bool | str:
-        first = self.token
-        if first.text in _CLOSERS:
-            self.skip_value()
-            raise BadValue(f"{node.field.name} takes a single value, not a block", f"write {node.field.name}: VALUE")
-        if node.field.kind == "string" and (unquoted := _UNQUOTED.match(self.document.source.text, first.start)):
-            while self.token.kind != "end" and self.token.start < unquoted.end():
-                self.advance()
-            return scalars.read_bare(node.field, unquoted.group())
-        text = self.advance().text
-        if text == "-" and self.token.kind in ("number", "word", "placeholder"):
-            node.hidden = self.token.kind == "placeholder"
-            text += self.advance().text
-        if node.hidden:
-            return 0
-        value = scalars.read_bare(node.field, text)
-        if node.field.kind == "integer" and scalars.is_octal(text):
-            span, decimal = Span(first.start, self.previous_end), str(int(text))
-            message = f"the leading zero makes {text} octal, so it means {value}"
-            self.fault(span, message, f"write {decimal}", (*span, decimal), kind="misleading-literal", certain=False)
-        return value
 
 
 class _NextEntry(Exception):

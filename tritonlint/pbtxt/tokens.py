@@ -35,10 +35,11 @@ class Token(NamedTuple):
     end: int
 
 
-def scan(text: str) -> Iterator[Token]:
-    """Every token, space and comments included: their texts join to `text`."""
+def scan(text: str, with_space: bool = True) -> Iterator[Token]:
+    """Every token. With the space between them, their texts join to `text`."""
     for match in _TOKEN.finditer(text):
-        yield Token(match.lastgroup or "", match.group(), *match.span())
+        if (kind := match.lastgroup or "") != "space" or with_space:
+            yield Token(kind, match.group(), *match.span())
 
 
 def fill(text: str, defines: Mapping[str, str], quoted: bool) -> str:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 STEPS = 250_000
 STEPS_IN_DETAIL = 100_000  # past this, calls are no longer followed and loops no longer unrolled
-CPU_SECONDS = 10  # for the rare step that costs far more than the others
+CPU_SECONDS = 5  # for the rare step that costs far more than the others
 MOST_UNROLLED = 128
 _PARENT_EXCEPTIONS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportError"}
 _FAILED = Known()

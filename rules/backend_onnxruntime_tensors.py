@@ -1,0 +1,208 @@
+"""What the ONNX Runtime backend demands of optional, scalar, ragged and batched tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tritonlint.artifacts.onnx.reader import ANONYMOUS, Graph
+from tritonlint.artifacts.signature import Tensor, show_shape
+from tritonlint.backends.base import Pair, pair_by_name
+from tritonlint.backends.onnxruntime import sides_to_complete, unbatchable
+from tritonlint.pbtxt.edits import list_literal
+from tritonlint.problems import Problems, error, note, warning
+from tritonlint.registry import extend, rule
+from tritonlint.repository.model import Model
+from tritonlint.repository.version import Version
+from tritonlint.triton import onnxruntime
+from tritonlint.wording import quote
+
+from ._clashes import clashes, fits
+from ._common import remove, set_to, stated, versions
+from .backend_onnxruntime import ONNX, graphs
+from .shapes import stop_batching
+from .signature import witness
+
+
+def _named_pairs(model: Model) -> Iterator[tuple[Version, Pair]]:
+    """Pairs with the graph's own shapes, also where the general shape rules do not apply."""
+    for version in model.versions:
+        if version.signature is not None:
+            yield from ((version, pair) for pair in pair_by_name(version.config, version.signature).pairs)
+
+
+@rule("optional-input", each=_named_pairs, backends=ONNX)
+def optional_input(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    """An input is `optional` where the backend cannot do without it, or the other way round.
+
+    For ONNX, an input is optional exactly if the graph has an initializer of its name, and only without batching.
+    The PyTorch backend refuses every optional input. A `model.py` must test one for None.
+
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ -1, 2 ] } ]
+    Bad:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, 4 ] optional: true } ]
+    Good:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, 4 ] } ]
+    """
+    version, (port, tensor) = subject
+    if port.role != "input" or not (port.optional or tensor.optional):
+        return
+    node, batched = port.node["optional"], version.config["max_batch_size"].number > 0
+    if not tensor.optional:
+        yield error(
+            node, f"{port.label} is optional, but the graph has no default for it", "remove optional", fix=remove(node)
+        )
+    elif batched or port.ragged:
+        yield error(
+            node,
+            f"{port.label} has a default in the graph, and the backend refuses optional inputs when batching",
+            "remove the input, or set max_batch_size: 0",
+        )
+    elif not port.optional:
+        yield error(
+            port.name_node,
+            f"{port.label} has a default in the graph, so the config must call it optional",
+            "add optional: true",
+            fix=set_to(node, "true", True),
+        )
+
+
+@extend("shape-mismatch", each=_named_pairs, backends=ONNX)
+def flat_and_scalar_tensors(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    version, (port, tensor) = subject
+    dims = port.shape
+    if (
+        dims is None
+        or tensor.declared is None
+        or (isinstance(version.details, Graph) and tensor.name in version.details.not_tensors)
+    ):
+        return
+    related = [witness(version, tensor, f"has {show_shape(tensor.declared)}", tensor.shape_evidence)]
+    if port.ragged:
+        if len(tensor.declared) != 1 or isinstance(tensor.declared[0], int):
+            message = f"a ragged batch arrives flat, but the graph takes {port.label} as {show_shape(tensor.declared)}"
+            yield error(
+                port.node["allow_ragged_batch"],
+                message,
+                "export it with one dynamic axis, or remove allow_ragged_batch",
+                related,
+            )
+    elif tensor.declared == () and any(size != 1 for size in dims):
+        scalar = tensor.shape is not None
+        help = "write dims: [ 1 ]" if scalar else "export the graph with a shape for it"
+        fix = set_to(port.shape_node, [1]) if scalar and "reshape" not in port.node.fields else None
+        yield error(
+            port.shape_node,
+            f"{port.label} is {list_literal(dims)}, but the backend sees a scalar in the graph",
+            help,
+            related,
+            fix,
+        )
+    elif tensor.shape == () and (limit := version.config["max_batch_size"].number) > 0 and not _auto_completes(model):
+        if port.is_output:
+            yield error(
+                port.shape_node,
+                f"{port.label} is a scalar, which cannot be split among the requests of a batch",
+                "set max_batch_size: 0, or remove this output",
+                related,
+            )
+        elif limit > 1:
+            yield warning(
+                port.shape_node,
+                f"{port.label} is a scalar, so the first item's value is used for the whole batch",
+                "set max_batch_size: 0, or give it a batch axis",
+                related,
+            )
+    elif port.is_output and fits(model, port.node):
+        offset = len(tensor.declared) - len(dims)
+        pinned = [
+            size
+            for size, axis in zip(dims, tensor.declared[max(offset, 0) :], strict=False)
+            if axis is None and size != -1
+        ]
+        if pinned:
+            message = (
+                f"the file leaves an axis of {port.label} open, "
+                f"so {pinned[0]} loads only if ONNX Runtime can work it out"
+            )
+            yield note(
+                port.shape_node, message, "confirm it with tritonlint smoke; if it fails, write -1 there", related
+            )
+
+
+def _auto_completes(model: Model) -> bool:
+    return model.auto_complete and bool(sides_to_complete(model.config))
+
+
+@extend("batch-axis-fixed", each=versions, backends=ONNX)
+def auto_completed_batching(model: Model, version: Version) -> Problems:
+    """When it fills in tensors, the backend judges batching by the whole graph, listed or not."""
+    if version.signature is None or not _auto_completes(model) or clashes(model, "batch-fixed"):
+        return
+    node, fixed = model.config["max_batch_size"], unbatchable(version.signature)
+    if fixed and node.number > 0:
+        tensor = fixed[0]
+        shape = show_shape(tensor.declared or ())
+        message = (
+            f"max_batch_size is {node.number}, "
+            f"but auto-complete finds no batch axis in {quote(tensor.name or '')}, which is {shape}"
+        )
+        help = (
+            "set max_batch_size: 0, or export it with a dynamic batch axis; "
+            "a config that lists inputs and outputs may leave an output out"
+        )
+        yield error(node, message, help, [witness(version, tensor, f"has {shape}", "")], stop_batching(model, version))
+
+
+@extend("max-batch-size", each=versions, backends=ONNX)
+def zero_is_overridden(model: Model, version: Version) -> Problems:
+    node = model.config["max_batch_size"]
+    if (
+        node.written
+        and not node.number
+        and version.config["max_batch_size"].number
+        and not clashes(model, "batch-repeated")
+    ):
+        message = (
+            f"auto-complete replaces this 0 with {onnxruntime.AUTO_COMPLETED_BATCH_SIZE}, and turns dynamic batching on"
+        )
+        yield warning(node, message, "list both inputs and outputs to keep batching off")
+
+
+def _leading(tensor: Tensor) -> str | None:
+    axis = tensor.declared[0] if tensor.declared else None
+    return axis if isinstance(axis, str) and axis != ANONYMOUS else None
+
+
+@rule("output-not-batched", each=graphs, backends=ONNX)
+def output_not_batched(model: Model, subject: tuple[Version, Graph]) -> Problems:
+    """Batching is on, but an output's first axis is not the batch.
+
+    The server splits every output along its first axis. If that counts detections or time steps, each client gets a
+    wrong slice, without an error.
+
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, time, 4] -> y FP32 [time, batch, 4])
+    Bad:
+        max_batch_size: 8
+    Good:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, -1, 4 ] } ]
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ -1, -1, 4 ] } ]
+    """
+    version, graph = subject
+    if version.config["max_batch_size"].number < 1 or version.signature is None:
+        return
+    inputs = version.signature.inputs
+    inner = {axis for tensor in inputs for axis in (tensor.declared or ())[1:]} - set(map(_leading, inputs))
+    for port, tensor in version.pairing.pairs:
+        counted = tensor.name in graph.counted_outputs
+        if port.role == "output" and tensor.declared and (counted or (_leading(tensor) or 0) in inner):
+            what = "counts what the model finds" if counted else f"is {tensor.declared[0]}"
+            message = f"the first axis of {port.label} {what}, but the server cuts it to the batch size"
+            related = [
+                *stated(model.config, {"max_batch_size": "batching is on"}),
+                witness(version, tensor, f"gives {show_shape(tensor.declared)}", ""),
+            ]
+            at = port.shape_node if model.config_file.exists else graph.file
+            yield warning(at, message, "set max_batch_size: 0, and write the whole shapes in dims", related)

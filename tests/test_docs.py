@@ -1,0 +1,81 @@
+"""The generated pages are fresh, and the commands, code and links in the docs work."""
+
+import html
+import json
+import re
+import runpy
+import shlex
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+from tritonlint.registry import all_rules
+from tritonlint.ruledocs import rule_text
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GENERATED = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def in_the_examples(tmp_path):
+    shutil.copytree(ROOT / "examples/models", tmp_path / "models")
+
+
+@pytest.mark.parametrize("name", ["rules.md", "server-messages.md"])
+def test_generated_pages_are_fresh(name):
+    assert (ROOT / "docs" / name).read_text(encoding="utf-8") == GENERATED[name](), "run python docs/generate.py"
+
+
+def test_the_picture_shows_today_s_output():
+    def words(svg):
+        return html.unescape(" ".join(re.findall(r"<text[^>]*>([^<]*)", svg))).split()
+
+    assert words((ROOT / "docs/output.svg").read_text(encoding="utf-8")) == words(GENERATED["output.svg"]())
+
+
+@pytest.mark.parametrize(
+    "block", [block for page in PAGES for block in blocks(page, "sh") if block.startswith("tritonlint")]
+)
+def test_commands(in_the_examples, cli, block):
+    if "smoke" in block and find_spec("pytriton") is None:
+        pytest.skip("the embedded server is not installed")
+    for line in block.splitlines():
+        assert cli(*shlex.split(line, comments=True)[1:])[0] == ("exits 1" in line), line
+
+
+def test_the_library_example(in_the_examples, capsys):
+    exec(blocks(ROOT / "docs/library.md", "python")[0], {})
+    assert "dtype-mismatch" in capsys.readouterr().out
+
+
+def test_the_settings_example(in_the_examples, cli):
+    Path("tritonlint.toml").write_text(blocks(ROOT / "docs/settings.md", "toml")[0])
+    assert "in 3 models (3 cross-checked) for Triton 25.10" in cli()[1]
+
+
+def test_the_json_example(in_the_examples, cli):
+    [shown] = json.loads(blocks(ROOT / "docs/ci.md", "json")[0])["findings"]
+    [real] = json.loads(cli("models", "--select", shown["rule"], "--format", "json")[1])["findings"]
+    assert shown | {key: real[key] for key in ("message", "help", "related", "fix")} == real
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+        text = (page.parent / path if path else page).read_text(encoding="utf-8")
+        headings = [heading.lower().replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.*)", text)]
+        assert not anchor or anchor in headings
+
+
+def test_the_headline_rules_quote_a_real_server():
+    recorded = "".join(path.read_text() for path in (ROOT / "fixtures/conformance/verdicts").glob("*.json"))
+    for name in ("name-mismatch", "batch-dim-in-dims", "dtype-mismatch", "transposed-shape"):
+        for message in rule_text(all_rules()[name]).server_says:
+            assert re.search(".*".join(map(re.escape, message.split("…"))), recorded), message
