@@ -37,10 +37,8 @@ def test_a_pointer_is_held_against_the_digest(locked, tool, swapped):
     data = weights.read_bytes() + b"new" * swapped
     if tool == "lfs":
         weights.write_text(
-
-                "version https://git-lfs.github.com/spec/v1\noid "
-                f"sha256:{hashlib.sha256(data).hexdigest()}\nsize {len(data)}\n"
-
+            "version https://git-lfs.github.com/spec/v1\noid "
+            f"sha256:{hashlib.sha256(data).hexdigest()}\nsize {len(data)}\n"
         )
     else:
         weights.unlink()

@@ -55,15 +55,15 @@ def describe_model(model: Model, findings: Sequence[Finding], style: Style) -> I
         marks = {row[-1]: "bold red" for row in rows if row[-1]}
         yield table(("", "Tensor", "Config", "Artifact", ""), rows, style, marks) if rows else "No tensors are known."
         if version is None or version.signature is None:
-            reading = version.reading if version else None
-            reason = (
-                (reading
-                and (reading.unchecked or (reading.damage and reading.damage.message)))
-                or "the artifact is absent"
-            )
-            yield wrapped("", f"Not compared: {reason}.", 2, style)
+            yield wrapped("", f"Not compared: {_obstacle(version)}.", 2, style)
         if any(row[0].endswith("*") for row in rows):
             yield paint("* added by auto-complete", "dim", style)
+
+
+def _obstacle(version: Version | None) -> str:
+    if version is not None and version.reading.damage is not None:
+        return version.reading.damage.message
+    return (version and version.reading.unchecked) or "the artifact is absent"
 
 
 def _rows(config: Node, version: Version | None, findings: Sequence[Finding]) -> Iterator[tuple[str, ...]]:

@@ -90,11 +90,8 @@ def blamed_tensor(message: str, names: dict[str, str]) -> tuple[str, str, str] |
 def tidy(message: str) -> str:
     """A server's error on one line, with only the first frame of a Python traceback."""
     head, _, frames = message.partition("\n\nAt:\n")
-    own = [
-        frame.strip()
-        for frame in frames.splitlines()
-        if "site-packages" not in frame and "<frozen" not in frame and "/backends/" not in frame
-    ]
+    places = (match.group() for match in re.finditer(r"\S+\.py\(\d+\): \S+", frames))
+    own = [place for place in places if "site-packages" not in place and "/backends/" not in place]
     if "Traceback (most recent call last)" in head:  # TorchScript's own, whose last line is the error
         head = head.strip().splitlines()[-1]
-    return " ".join(head.split())[:700] + (f" (at {own[0]})" if own and own[0] else "")
+    return " ".join(head.split())[:700] + (f" (at {own[0]})" if own else "")

@@ -14,7 +14,7 @@ import triton_python_backend_utils as pb_utils
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         config = json.loads(args["model_config"])
-        path = os.path.join(pb_utils.get_model_dir(), config["default_model_filename"] or "model.onnx")
+        path = os.path.join(args["model_repository"], args["model_version"], config["default_model_filename"])
         path = os.path.join(path, "model.onnx") if os.path.isdir(path) else path
         providers: list[Any] = ["CPUExecutionProvider"]
         if args["model_instance_kind"] == "GPU" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():

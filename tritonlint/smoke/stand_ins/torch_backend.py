@@ -25,7 +25,7 @@ class TritonPythonModel:
         config = json.loads(args["model_config"])
         on_gpu = args["model_instance_kind"] == "GPU" and torch.cuda.is_available()
         self.device = f"cuda:{args['model_instance_device_id']}" if on_gpu else "cpu"
-        path = os.path.join(pb_utils.get_model_dir(), config["default_model_filename"] or "model.pt")
+        path = os.path.join(args["model_repository"], args["model_version"], config["default_model_filename"])
         self.module = torch.jit.load(path, map_location=self.device).eval()
         arguments = self.module.forward.schema.arguments[1:]
         self.takes_dict = len(arguments) == 1 and arguments[0].type.kind() == "DictType"
