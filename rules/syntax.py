@@ -18,7 +18,7 @@ from tritonlint.wording import count, quote, series
 from ._common import repeats
 
 _WINDOWS_PATH = re.compile(r"""["'](?:[A-Za-z]:|\.{1,2})\\[abfnrtv]""")
-_LOOKS_LIKE_FIELD = re.compile(r"\b(?:name|backend|platform|max_batch_size|input|output)\s*[:\[{]")
+_LOOKS_LIKE_FIELD = r"\b(?:name|backend|platform|max_batch_size|input|output)\s*[:\[{]"
 
 
 def _faults(model: Model, kind: str, severity: Severity = "error") -> Problems:
@@ -148,7 +148,7 @@ def misleading_literal(model: Model) -> Problems:
             yield warning(node, message, "write forward slashes, or double each backslash")
     for start, end in document.comments:
         comment, at = text[start:end].rstrip(), document.source.place(start, start + 1, "comment")
-        if _LOOKS_LIKE_FIELD.search(comment.partition("\r")[2]):
+        if re.search(_LOOKS_LIKE_FIELD, comment.partition("\r")[2]):
             message = "the lines end in CR alone, so this comment hides the fields after it"
             yield warning(at, message, "save the file with LF or CRLF line ends")
         elif (
@@ -162,7 +162,7 @@ def misleading_literal(model: Model) -> Problems:
 
 
 def _has_fields(comment: str) -> bool:
-    return bool(_LOOKS_LIKE_FIELD.search(comment)) and any(token.text in "[{" for token in scan(comment))
+    return bool(re.search(_LOOKS_LIKE_FIELD, comment)) and any(token.text in "[{" for token in scan(comment))
 
 
 def _maps(model: Model) -> list[Node]:

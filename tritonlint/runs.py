@@ -11,9 +11,9 @@ from tritonlint.engine import Outcome, Progress, conclude, examine, validate
 from tritonlint.files import Storage
 from tritonlint.findings import Report
 from tritonlint.settings import Settings
-from tritonlint.smoke.options import SmokeOptions
 
 if TYPE_CHECKING:
+    from tritonlint.smoke.options import SmokeOptions
     from tritonlint.smoke.runner import Trials
 
 

@@ -10,7 +10,7 @@ from tritonlint.errors import Unreadable
 from tritonlint.files import File
 
 _LFS_BYTES = 1024
-_LFS_VERSION = re.compile(rb"version https?://(?:git-lfs\.github\.com|hawser\.github\.com|git-media\.io)/")
+_LFS_VERSION = rb"version https?://(?:git-lfs\.github\.com|hawser\.github\.com|git-media\.io)/"
 _DVC_LEVELS = 4  # the file, its version, its model and the repository
 
 
@@ -35,7 +35,7 @@ def find_pointer(file: File) -> Pointer | None:
 
 
 def lfs_pointer(head: bytes) -> Pointer | None:
-    if not _LFS_VERSION.match(head):
+    if not (head.startswith(b"version ") and re.match(_LFS_VERSION, head)):
         return None
     digest, size = re.search(rb"^oid (sha256:\w+)", head, re.M), re.search(rb"^size (\d{1,20})", head, re.M)
     cure = "run git lfs pull (in actions/checkout, set lfs: true)"

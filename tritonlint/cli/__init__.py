@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -39,7 +38,6 @@ def _complain(error: Exception) -> None:
 def run(command: Command = _dispatch) -> NoReturn:
     """The entry point of the process."""
     gc.set_threshold(50_000)  # parse trees are many small objects, and the default collects far too often
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploaded models are unloaded
     if sys.stdout is None:
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -51,6 +49,7 @@ def run(command: Command = _dispatch) -> NoReturn:
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             _complain(error)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail again
         status = 2
-    sys.exit(status)
+    if sys.stderr is not None:
+        sys.stderr.flush()
+    os._exit(status)  # everything is written and closed, and tearing the interpreter down takes a tenth of a run

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tritonlint import runs
 from tritonlint.cli.options import add_model_options, add_output_options, add_rule_options, new_parser, settings_from
-from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from, uses_smoke_options
+from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from
 from tritonlint.cli.terminal import StatusLine, show, show_diff
 from tritonlint.findings import Report
 from tritonlint.settings import Settings
@@ -27,7 +27,7 @@ _OTHER_COMMANDS = """other commands (each has its own --help):
 exit status: 0 no findings at the --fail-on level, 1 findings, 2 the run is not to be trusted"""
 
 
-def _parser() -> ArgumentParser:
+def _parser(with_smoke: bool) -> ArgumentParser:
     description = "Find faults in Triton model repositories. Without --smoke, none of their code is run."
     parser = new_parser("", description, _OTHER_COMMANDS)
     parser.usage = "tritonlint [check] [PATH…] [options]"
@@ -47,18 +47,20 @@ def _parser() -> ArgumentParser:
     )
     add("--diff", action="store_true", help="show the fixes, and write nothing")
     add("--smoke", action="store_true", help="also RUN the models; with --fix, write only the fixes of those that pass")
-    add_smoke_options(parser)
+    if with_smoke:
+        add_smoke_options(parser)
     return parser
 
 
 def main(arguments: list[str], publish: Callable[[Report], None] | None = None) -> int:
-    parser = _parser()
-    options = parser.parse_intermixed_args(arguments)
+    parser = _parser(with_smoke=not {"--smoke", "--help", "-h"}.isdisjoint(arguments))
+    options, unknown = parser.parse_known_intermixed_args(arguments)
+    if unknown:
+        _parser(with_smoke=True).parse_intermixed_args(arguments)
+        parser.error(f"{unknown[0]} goes with --smoke")
     fixing = options.fix or options.diff
     if options.unsafe_fixes and not fixing:
         parser.error("--unsafe-fixes goes with --fix or --diff")
-    if uses_smoke_options(options) and not options.smoke:
-        parser.error("the options of a smoke run go with --smoke")
     if options.write_baseline and (fixing or options.smoke or not options.baseline):
         parser.error("--write-baseline goes with --baseline FILE, and not with --fix, --diff or --smoke")
     settings = settings_from(options)

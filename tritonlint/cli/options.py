@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tritonlint.report import FORMATS
 from tritonlint.settings import SEVERITIES, Settings
 from tritonlint.settings_file import find_settings_file, load_settings
+
+_HELP_WIDTH = 100  # left to itself, argparse imports shutil on every run to measure the terminal
 
 
 def new_parser(command: str, description: str, epilog: str | None = None) -> ArgumentParser:
@@ -17,7 +20,7 @@ def new_parser(command: str, description: str, epilog: str | None = None) -> Arg
         description=description,
         epilog=epilog,
         allow_abbrev=False,
-        formatter_class=RawDescriptionHelpFormatter,
+        formatter_class=partial(RawDescriptionHelpFormatter, width=_HELP_WIDTH),
     )
 
 

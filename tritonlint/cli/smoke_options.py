@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tritonlint.smoke.options import SmokeOptions
+from tritonlint.limits import SMOKE_SECONDS
+
+if TYPE_CHECKING:
+    from tritonlint.smoke.options import SmokeOptions
 
 
 def _shape(text: str) -> tuple[str, tuple[int, ...]]:
@@ -34,6 +37,7 @@ def _seconds(text: str) -> float:
 
 
 def add_smoke_options(parser: ArgumentParser) -> None:
+    """Each flag is None unless it is given."""
     group = parser.add_argument_group("smoke: the server (default: tritonserver on PATH, else the embedded one)")
     choose = group.add_mutually_exclusive_group().add_argument
     choose("--url", help="a running server: http://, https://, grpc:// or grpcs://")
@@ -84,7 +88,7 @@ def add_smoke_options(parser: ArgumentParser) -> None:
         "--timeout",
         type=_seconds,
         metavar="SECONDS",
-        help=f"for each start, load and request (default: {SmokeOptions.timeout:g})",
+        help=f"for each start, load and request (default: {SMOKE_SECONDS:g})",
     )
     add(
         "--allow-untried",
@@ -94,11 +98,12 @@ def add_smoke_options(parser: ArgumentParser) -> None:
     )
 
 
-def uses_smoke_options(options: Namespace) -> bool:
-    return any(getattr(options, name) is not None for name in SmokeOptions.__dataclass_fields__)
-
-
 def smoke_options_from(options: Namespace) -> SmokeOptions:
+    import signal
+
+    from tritonlint.smoke.options import SmokeOptions
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploaded models are unloaded
     given: dict[str, Any] = {name: getattr(options, name) for name in SmokeOptions.__dataclass_fields__}
     given |= {name: dict(given[name] or ()) for name in ("headers", "shapes")}
     return SmokeOptions(**{name: value for name, value in given.items() if value is not None})

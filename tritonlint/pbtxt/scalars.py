@@ -12,8 +12,8 @@ from tritonlint.wording import nearest, quote, series
 _BOOLEANS = {"true": True, "True": True, "t": True, "1": True, "false": False, "False": False, "f": False, "0": False}
 _BOOLEAN_WORDS = {"true": "true", "yes": "true", "on": "true", "false": "false", "no": "false", "off": "false"}
 _INTEGER = re.compile(r"-?(?:0[xX][0-9A-Fa-f]{1,32}|0[0-7]{0,32}|[1-9][0-9]{0,32})")
-_REAL = re.compile(r"-?(?:(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?f?|inf|infinity|nan)", re.IGNORECASE)
-_ESCAPE = re.compile(
+_REAL = r"(?i)-?(?:(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?f?|inf|infinity|nan)"
+_ESCAPE = (
     rb"\\(?:([0-7]{1,3})|[xX]([0-9A-Fa-f]{1,2})|((?:u[0-9A-Fa-f]{4})(?:\\u[0-9A-Fa-f]{4})*|U00[01][0-9A-Fa-f]{5})|(.))"
 )
 _SIMPLE_ESCAPES = dict(zip(b"abfnrtv\\?'\"", b"\a\b\f\n\r\t\v\\?'\"", strict=True))
@@ -49,7 +49,7 @@ def read_string(literals: list[str]) -> str:
     """Join adjacent string literals, given with their quotes."""
     if not any("\\" in literal for literal in literals):
         return "".join(literal[1:-1] for literal in literals)
-    parts = (_ESCAPE.sub(_unescape, literal[1:-1].encode("utf-8", "surrogateescape")) for literal in literals)
+    parts = (re.sub(_ESCAPE, _unescape, literal[1:-1].encode("utf-8", "surrogateescape")) for literal in literals)
     return b"".join(parts).decode("utf-8", "surrogateescape")
 
 
@@ -82,7 +82,7 @@ def read_bare(field: Field, text: str) -> Scalar:
         return _in_range(field, text)
     if field.kind == "bool" and text in _BOOLEANS:
         return _BOOLEANS[text]
-    if field.kind == "real" and _REAL.fullmatch(text):
+    if field.kind == "real" and re.fullmatch(_REAL, text):
         return float(text if text[-3:].lower() == "inf" else text.rstrip("fF"))
     raise _diagnose(field, text)
 

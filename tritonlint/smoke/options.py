@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from tritonlint.limits import SMOKE_SECONDS
+
 
 @dataclass(frozen=True, kw_only=True)
 class SmokeOptions:
@@ -25,5 +27,5 @@ class SmokeOptions:
     models: Sequence[str] = ()
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     data: str | None = None
-    timeout: float = 120.0
+    timeout: float = SMOKE_SECONDS
     allow_untried: bool = False

@@ -6,11 +6,11 @@ from collections import defaultdict
 from typing import Any
 
 _MOST_STEPS = 200
-_SAME_SHAPE = frozenset(
+SAME_SHAPE = frozenset(
     {"Cast", "Identity", "Relu", "LeakyRelu", "Sigmoid", "Tanh", "Clip", "Dropout", "Abs", "Neg", "Log", "Exp", "Sqrt"}
     | {"Gelu", "Erf", "Softmax", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"}
 )
-_BROADCASTING = frozenset({"Add", "Sub", "Mul", "Div", "Pow"})
+BROADCASTING = frozenset({"Add", "Sub", "Mul", "Div", "Pow"})
 
 
 class Needs:
@@ -23,7 +23,7 @@ class Needs:
             inputs = list(node.input)
             if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
                 self.weights[node.output[0]] = tuple(node.attribute[0].t.dims)
-            elif node.op_type in _SAME_SHAPE and inputs and inputs[0] in self.weights:
+            elif node.op_type in SAME_SHAPE and inputs and inputs[0] in self.weights:
                 self.weights[node.output[0]] = self.weights[inputs[0]]
             for name in inputs[:2]:
                 self.readers[name].append(node)
@@ -48,13 +48,13 @@ class Needs:
             return None
         kind = node.op_type
         if kind in ("Conv", "ConvInteger") and len(weight) == rank > 2:
-            axis, size = 1, weight[1] * _attribute(node, "group", 1)
+            axis, size = 1, weight[1] * attribute(node, "group", 1)
         elif kind in ("ConvTranspose", "BatchNormalization", "InstanceNormalization") and rank > 1:
             axis, size = 1, weight[0]
         elif kind in ("MatMul", "MatMulInteger") and rank:
             axis, size = -1, weight[-2:][0]
         elif kind == "Gemm" and len(weight) == rank == 2:
-            axis, size = 0 if _attribute(node, "transA", 0) else 1, weight[1 if _attribute(node, "transB", 0) else 0]
+            axis, size = 0 if attribute(node, "transA", 0) else 1, weight[1 if attribute(node, "transB", 0) else 0]
         elif kind in ("LSTM", "GRU", "RNN", "LayerNormalization") and rank and weight[-1] > 1:
             axis, size = -1, weight[-1]
         else:
@@ -62,17 +62,17 @@ class Needs:
         return (axis, size, f"its first {kind} has weights of {'×'.join(map(str, weight))}") if size > 0 else None
 
     def _follow(self, node: Any, tensor: str, axes: tuple[int, ...]) -> tuple[int, ...] | None:
-        if node.op_type in _SAME_SHAPE and node.input[0] == tensor:
+        if node.op_type in SAME_SHAPE and node.input[0] == tensor:
             return axes
         if node.op_type == "Transpose":
             order = next((list(a.ints) for a in node.attribute if a.name == "perm"), range(len(axes))[::-1])
             return tuple(axes[index] for index in order) if sorted(order) == list(range(len(axes))) else None
-        if node.op_type in _BROADCASTING:
+        if node.op_type in BROADCASTING:
             others = [self.weights.get(name) for name in node.input if name != tensor]
             if all(other is not None and len(other) <= len(axes) for other in others):
                 return axes
         return None
 
 
-def _attribute(node: Any, name: str, default: int) -> int:
-    return next((int(attribute.i) for attribute in node.attribute if attribute.name == name), default)
+def attribute(node: Any, name: str, default: int) -> int:
+    return next((int(each.i) for each in node.attribute if each.name == name), default)

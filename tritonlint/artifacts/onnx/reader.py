@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from tritonlint.artifacts.onnx.dense import dense_shapes
 from tritonlint.artifacts.onnx.load import all_graphs, inferred_graph, load_graph
 from tritonlint.artifacts.onnx.needs import Needs
 from tritonlint.artifacts.signature import Dim, Signature, Tensor, show_shape
@@ -79,11 +80,16 @@ def _signature(file: File, model: Any) -> Signature:
     outputs = [(_text(value.name), _dtypes(value), _shape(value)) for value in graph.output]
     uncertain = any(name in _FOLDABLE or domain not in ("", "ai.onnx", "ai.onnx.ml") for domain, name in operators)
     symbols = {axis for tensor in inputs for axis in tensor.declared or () if isinstance(axis, str)} - {ANONYMOUS}
-    inferred = inferred_graph(model)
-    implied = {value.name: _shape(value) for value in inferred.output} if inferred is not None else {}
+    implied: Mapping[str, tuple[Dim, ...] | None] = dense_shapes(
+        graph, {t.name or "": t.declared for t in inputs if t.declared}
+    )
+    if any(stated is None or implied.get(name) != stated for name, _, stated in outputs):
+        inferred = inferred_graph(model)
+        implied = {value.name: _shape(value) for value in inferred.output} if inferred is not None else {}
+        uncertain |= inferred is None
     return Signature(
         inputs,
-        tuple(_output(*output, implied.get(output[0]), symbols, uncertain or inferred is None) for output in outputs),
+        tuple(_output(*output, implied.get(output[0]), symbols, uncertain) for output in outputs),
         details=details,
     )
 
