@@ -14,7 +14,7 @@ from tritonlint.triton.backends import BACKEND_OF_FILE, PLATFORMS, SUFFIXES
 from tritonlint.wording import quote, quoted
 
 from ._common import set_to, stated, versions
-from .selection import backend_in, switch_backend
+from .selection import backend_in, meant_backend, switch_backend
 
 
 @rule("artifact-missing", each=versions)
@@ -107,7 +107,7 @@ def _explain_absence(model: Model, version: Version, artifact: File) -> Problem:
         where = misplaced.relative_to(model.directory)
         return error(
             version.directory,
-            f"{message}, but {where} does",
+            f"{message}, but {model.name}/{where} does",
             f"move it to {version.artifact_name}",
             related,
             gap="absent files",
@@ -150,6 +150,8 @@ def not_cross_checked(model: Model) -> Problems:
     Good:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
     """
+    if meant_backend(model.backend) and model.backend != "ensemble" and backend_in(model.latest.directory):
+        return  # unknown-backend says why
     for version in model.versions:
         reason = version.reading.unchecked
         if (

@@ -5,23 +5,22 @@ Source: the core's ensemble_utils.cc and ensemble_scheduler.cc.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from tritonlint.artifacts.signature import show_shape
 from tritonlint.errors import Unknown
 from tritonlint.pbtxt.edits import list_literal
-from tritonlint.problems import Problems, Remedy, Where, error, warning
+from tritonlint.problems import Problem, Problems, Remedy, Where, error, warning
 from tritonlint.registry import extend
 from tritonlint.repository.model import Model
-from tritonlint.repository.pipeline import End, pipeline
+from tritonlint.repository.pipeline import End, Step, pipeline
 from tritonlint.triton.shapes import Expectation, compatible, diagnose
 from tritonlint.wording import quote
 
 from ._clashes import fits
 from ._common import remove, set_to
-from .backend_ensemble import ENSEMBLE
+from .backend_ensemble import ENSEMBLE, steps
 
 _MOST_COMPARED = 20  # distinct shapes of one tensor
 
@@ -156,17 +155,18 @@ def shapes_between_steps(model: Model) -> Problems:
     yield from _conflicts(model, "different")
 
 
-def _links(model: Model) -> Iterator[tuple[End, End]]:
-    graph = pipeline(model)
-    for step in graph.steps:
-        for reader in step.reads:
-            yield from ((writer, reader) for writer in graph.writers.get(reader.tensor, [])[:1])
+@extend("step-batch-size", each=steps, backends=ENSEMBLE)
+def batch_axis_between_steps(model: Model, step: Step) -> Problems:
+    """These load, and fail only on some batch sizes. A step gets one finding, however many inputs show it."""
+    problems: list[Problem] = []
+    for reader in step.reads:
+        for writer in pipeline(model).writers.get(reader.tensor, [])[:1]:
+            with suppress(Unknown):
+                problems += _batch_axis(model, writer, reader)
+    yield from sorted(problems, key=lambda problem: problem.severity != "error")[:1]
 
 
-@extend("step-batch-size", each=_links, backends=ENSEMBLE)
-def batch_axis_between_steps(model: Model, link: tuple[End, End]) -> Problems:
-    """These load, and fail only on some batch sizes."""
-    writer, reader = link
+def _batch_axis(model: Model, writer: End, reader: End) -> Problems:
     if bool(writer.max_batch_size) == bool(reader.max_batch_size) or not _agree(writer, reader) or reader.step is None:
         return
     limit, name, related = model.config["max_batch_size"], quote(reader.step.name), _related("dims", reader)

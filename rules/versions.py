@@ -51,6 +51,8 @@ def version_name(model: Model, directory: File) -> Problems:
     help = f"rename it to {meant}" if free else "rename it to an unused number, or move it out of the model"
     if read is not None and abs(read) > LARGEST_VERSION:
         yield error(directory, f"{name} is too large for a version number, and crashes the server", help)
+    elif read is not None and read < 0 and not model.version_numbers:
+        yield error(directory, f"a version cannot be negative, so the server cannot load {name}", help, fix=fix)
     elif read is not None and read not in model.version_numbers:
         if read in served_versions(model.config, {*model.version_numbers, read}) and not model.is_ensemble:
             yield error(

@@ -144,3 +144,20 @@ def test_the_shortcut_for_dense_layers_agrees_with_onnx(layers, shape):
     if (ours := dense_shapes(model.graph, {"t0": shape}).get(f"t{len(layers)}")) is not None:
         theirs = onnx.shape_inference.infer_shapes(model).graph.output[0].type.tensor_type.shape.dim
         assert ours == tuple(dim.dim_param or dim.dim_value for dim in theirs)
+
+
+@pytest.mark.parametrize("trap", ["nested functions", "doubling ranks"])
+def test_graphs_that_would_stall_shape_inference(tmp_path, trap):
+    def call(depth, source, result):
+        return helper.make_node(f"f{depth}", [source], [result], domain="local")
+
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("local", 1)]
+    bodies = [[call(depth + 1, "x", "t"), call(depth + 1, "t", "y")] for depth in range(60)]
+    functions = [
+        helper.make_function("local", f"f{depth}", ["x"], ["y"], body, opsets) for depth, body in enumerate(bodies)
+    ]
+    gathers = [helper.make_node("Gather", [f"t{index}"] * 2, [f"t{index + 1}"]) for index in range(60)]
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n", 4])] for name in ("t0", "t60")]
+    graph = helper.make_graph(gathers if trap == "doubling ranks" else [call(0, "t0", "t60")], "g", *ends)
+    onnx.save(helper.make_model(graph, opset_imports=opsets, functions=functions), tmp_path / "net.onnx")
+    assert tritonlint.read_signature("net.onnx").outputs[0].shape == ("n", 4)

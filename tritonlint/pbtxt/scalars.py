@@ -106,7 +106,7 @@ def _in_range(field: Field, text: str) -> Scalar:
         for name, value in field.enum.items():
             if value == number:
                 return name
-        raise BadValue(f"{field.name} has no value number {text}", f"write {series(field.enum, 'or', 20)}")
+        raise BadValue(f"{field.name} has no value number {text}", f"write {_choices(field)}")
     if number not in field.bounds or (text[0] == "-" and field.bounds.start == 0):
         help = f"write a number from {field.bounds.start} to {field.bounds[-1]}"
         raise BadValue(f"{text} is out of range for {field.name}", help)
@@ -138,5 +138,9 @@ def _diagnose_enum(field: Field, text: str) -> BadValue:
     endings = {"_" + _SYNONYMS.get(part, part) for part in (word, stem)}
     exact = [name for name in field.enum if name == word or name.endswith(tuple(endings))]
     meant = exact[0] if len(exact) == 1 else nearest(text, field.enum, 0.8)
-    help = f"write {meant or series(field.enum, 'or', 20)}"
+    help = f"write {meant or _choices(field)}"
     return BadValue(f"{quote(text)} is not a value of {field.name}", help, meant, certain=len(exact) == 1)
+
+
+def _choices(field: Field) -> str:
+    return series((name for name in field.enum if not name.endswith("_INVALID")), "or", 20)

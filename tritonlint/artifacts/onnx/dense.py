@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
+from tritonlint import limits
 from tritonlint.artifacts.onnx.needs import BROADCASTING, SAME_SHAPE, attribute
 from tritonlint.artifacts.signature import Dim
 
@@ -22,7 +23,7 @@ def dense_shapes(graph: Any, inputs: Mapping[str, Shape]) -> Mapping[str, Shape]
         operands = [shapes.get(name) for name in node.input]
         known = [shape for shape in operands if shape is not None]
         result = _result(node, known) if known and len(known) == len(operands) and not node.domain else None
-        if result is None or not node.output:
+        if result is None or len(result) > limits.AXES or not node.output:
             break
         shapes[node.output[0]] = result
     return shapes

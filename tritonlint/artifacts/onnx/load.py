@@ -8,8 +8,9 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from tritonlint import limits
 from tritonlint.artifacts.wire import Malformed, skim
-from tritonlint.errors import Unreadable
+from tritonlint.errors import OverLimit, Unreadable
 from tritonlint.files import File
 from tritonlint.submodules import load_alone
 
@@ -18,6 +19,9 @@ _BULK_FIELDS = frozenset(
     {"raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data", "string_data", "doc_string"}
 )
 _READ_WHOLE_BELOW = 16384
+_NESTING = ("If", "Loop", "Scan")
+_GATHERS = ("Gather", "GatherND")
+_MOST_GROWTH = 1024
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch model",
     b"ftrt": "a TensorRT plan",
@@ -46,6 +50,8 @@ def load_graph(file: File) -> Any:
             raise _not_a_graph(file, model_class) from error
     if not model.HasField("graph"):
         raise _not_a_graph(file, model_class)
+    if len(model.graph.input) + len(model.graph.output) > limits.GRAPH_TENSORS:
+        raise OverLimit(f"the graph has more inputs and outputs than the limit of {limits.GRAPH_TENSORS:,}")
     return model
 
 
@@ -75,14 +81,45 @@ def all_graphs(graph: Any) -> Iterator[Any]:
     """A graph, and those inside its If, Loop and Scan nodes."""
     yield graph
     for node in graph.node:
-        if node.op_type in ("If", "Loop", "Scan"):
+        if node.op_type in _NESTING:
             for attribute in node.attribute:
                 if attribute.HasField("g"):
                     yield from all_graphs(attribute.g)
 
 
+def _ranks_could_explode(graph: Any) -> bool:
+    """A Gather adds the ranks of its operands, so a chain of them can double a shape until memory runs out."""
+    growth: dict[str, int] = {}
+    largest = 1
+    for node in graph.node:
+        operands = [growth.get(name, 1) for name in node.input]
+        if node.op_type in _NESTING:
+            factor = largest * 2 ** sum(_gathers(inner) for each in node.attribute for inner in all_graphs(each.g))
+        else:
+            factor = (
+                sum(operands)
+                if node.op_type in _GATHERS
+                else 1
+                if node.op_type in ("Shape", "Reshape")
+                else max(operands, default=1)
+            )
+        if factor > 1:
+            growth.update(dict.fromkeys(node.output, factor))
+            largest = max(largest, factor)
+            if largest > _MOST_GROWTH:
+                return True
+    return False
+
+
+def _gathers(graph: Any) -> int:
+    return sum(node.op_type in _GATHERS for node in graph.node)
+
+
 def inferred_graph(model: Any) -> Any | None:
     """The graph with the shapes that its inputs and weights imply, whatever it declares. Changes `model`."""
+    if _ranks_could_explode(model.graph):
+        return None
+    del model.functions[:]  # onnx expands every call, which takes exponential time when functions nest
     del model.graph.value_info[:]
     for output in model.graph.output:
         if output.type.HasField("tensor_type"):
