@@ -55,7 +55,9 @@ def types_between_steps(model: Model, ends: list[End]) -> Problems:
     ours, theirs = first.known["data_type"], other.known["data_type"]
     message = f"{first.label} is {ours.text}, but {other.label} is {theirs.text}"
     if first.step is None:
-        agreed = all(end.known["data_type"].text == theirs.text for end in typed if end.step is not None)
+        agreed = other.step is not None and all(
+            end.known["data_type"].text == theirs.text for end in typed if end.step is not None
+        )
         related = [(other.at, "joined here"), *_related("data_type", other)]
         yield error(
             ours, message, f"write data_type: {theirs.text}", related, set_to(ours, theirs.text) if agreed else None
@@ -97,9 +99,20 @@ def _find_conflicts(model: Model) -> list[Conflict]:
         for one, other in ((a, b) for index, a in enumerate(shaped) for b in shaped[index + 1 :]):
             comparable = one is ends[0] or (one.max_batch_size > 0) == (other.max_batch_size > 0)
             if comparable and not _agree(one, other):
-                found.append(_conflict(one, other, alone=len(shaped) == 2))
+                alone = (
+                    other.step is not None
+                    and len(shaped) == 2
+                    and not any(end.step and _is_like(end, one) for end in ends)
+                )
+                found.append(_conflict(one, other, alone))
                 break
     return found
+
+
+def _is_like(end: End, other: End) -> bool:
+    with suppress(Unknown):
+        return end.dims == other.dims and end.full_dims == other.full_dims
+    return True
 
 
 def _shown(end: End) -> str:

@@ -213,5 +213,8 @@ def unknown_parameter(model: Model, entry: Node) -> Problems:
         if meant
         else f"remove it, unless a client reads it; the backend knows {series(known, most=5)}"
     )
-    fix = set_to(key, meant) if meant and meant not in model.config["parameters"].entries else None
+    is_free = meant is not None and meant not in model.config["parameters"].entries
+    fix = (
+        set_to(key, meant) if meant and is_free and known[meant].accepts(entry["value"]["string_value"].text) else None
+    )
     yield warning(key, f"the {model.backend} backend ignores the parameter {quote(key.text)}", help, fix=fix)

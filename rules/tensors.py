@@ -201,7 +201,7 @@ def duplicate_tensor(model: Model) -> Problems:
         for again, first in repeats(node["name"] for node in model.config[side] if node["name"].value):
             assert again.parent is not None and first.parent is not None
             same = again.parent.to_data() == first.parent.to_data()
-            harmless = side == "output" or again.parent["optional"].flag or model.is_ensemble
+            harmless = side == "output" or again.parent["optional"].flag
             yield Problem(
                 "warning" if harmless else "error",
                 again,

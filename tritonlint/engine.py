@@ -14,7 +14,7 @@ from tritonlint.errors import Unknown, UsageError
 from tritonlint.files import Storage, relative_path
 from tritonlint.findings import Finding, Fix, Related, Report, Summary, reaches
 from tritonlint.places import Edit, Splice
-from tritonlint.problems import Problem, place_of
+from tritonlint.problems import Problem, note, place_of
 from tritonlint.registry import INTERNAL_ERROR, Check, all_rules, checks_for, run_special
 from tritonlint.repository.discovery import discover
 from tritonlint.repository.model import Model
@@ -25,6 +25,7 @@ from tritonlint.wording import nearest
 
 Progress = Callable[[str], None]
 Found = list[tuple[str, Problem]]  # each with the name of its rule
+_UNEXPLAINED = "none of the config's tensors could be compared with the artifact"
 _MEND_THESE = "mend these, and run again"
 _UNCHECKED = ("not-cross-checked", INTERNAL_ERROR)
 
@@ -72,12 +73,13 @@ def examine(paths: Sequence[str], settings: Settings, storage: Storage, progress
         for name in names:
             model = repository.model(name)
             found = _problems(model)
-            findings += (
-                to_findings(_unsuppressed(found, model), model.settings, model)
-                if found or model.document.comments
-                else []
-            )
-            cross_checked += not any(name in _UNCHECKED for name, _ in found) and model.cross_checked
+            is_checked = not any(name in _UNCHECKED for name, _ in found) and model.cross_checked
+            if not (is_checked or model.is_ensemble or any(p.gap or p.severity == "error" for _, p in found)):
+                found.append(
+                    (_UNCHECKED[0], note(model.directory, _UNEXPLAINED, "tritonlint smoke tries it on a server"))
+                )
+            findings += to_findings(_unsuppressed(found, model), model.settings, model)
+            cross_checked += is_checked
             repository.release_model(name)
             done += 1
             if progress:
@@ -155,8 +157,10 @@ def _run(check: Check, model: Model, subjects: list[Any] | None, found: Found) -
             continue
 
 
-def to_findings(found: Iterable[tuple[str, Problem]], settings: Settings, model: Model | None) -> list[Finding]:
+def to_findings(found: Found, settings: Settings, model: Model | None) -> list[Finding]:
     """The findings that the settings leave switched on, each once, the most severe first up to a file's limit."""
+    if not found:
+        return []
     findings: dict[tuple[object, ...], Finding] = {}
     for name, problem in found:
         selected = name not in settings.ignore and (not settings.select or name in settings.select)

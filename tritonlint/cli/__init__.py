@@ -50,6 +50,9 @@ def run(command: Command = _dispatch) -> NoReturn:
         if not isinstance(error, BrokenPipeError):
             _complain(error)
         status = 2
+    except Exception as crash:  # Python's own status, 1, would pass for findings
+        _complain(Exception(f"internal error, please report it: {crash!r:.300}"))
+        status = 2
     if sys.stderr is not None:
         sys.stderr.flush()
     os._exit(status)  # everything is written and closed, and tearing the interpreter down takes a tenth of a run

@@ -34,8 +34,8 @@ def heading(model: Model, config: Node, style: Style, version: Version | None = 
     facts = []
     with suppress(Unknown):
         facts.append(model.backend)
-    if version is not None:
-        facts.append(version.artifact_name + (" (as locked)" if version.from_lock else ""))
+        if version is not None:
+            facts.append(version.artifact_name + (" (as locked)" if version.from_lock else ""))
     limit = config["max_batch_size"]
     facts.append(f"max_batch_size {shown(limit)}" + (" (auto-completed)" if limit.value and not limit.written else ""))
     facts += [name for name in ("dynamic_batching", "sequence_batching") if name in config.fields]

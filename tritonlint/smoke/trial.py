@@ -21,8 +21,8 @@ from tritonlint.triton.schema import fields_newer_than
 from tritonlint.wording import count, quote
 
 _DEVICES = {1: "GPU", 2: "CPU", 3: "chosen by the model"}  # ModelInstanceGroup.Kind
-# A server that lacks a backend of such a name is right to: the config is at fault.
-_NAMING_RULES = ("unknown-backend", "runtime-name", "unfilled-placeholder")
+# With one of these errors, a backend or an import that the server cannot find is the model's own fault.
+_NAMING_RULES = ("unknown-backend", "runtime-name", "unfilled-placeholder", "python-exception", "artifact-missing")
 _SAMPLING_BACKENDS = ("vllm", "tensorrtllm")  # made-up values for their optional inputs would be nonsense
 
 

@@ -99,7 +99,8 @@ def listed_ports(config: Node, side: str) -> list[Port]:
     sequences = config["sequence_batching"]
     lists = [config[side], config["batch_input"], sequences["state"], sequences["control_input"]]
     names = [port.name for port in ports if port.role == side]
-    if config.hidden or any(node.hidden for node in lists) or "" in names or len(set(names)) < len(names):
+    repeats_an_input = side == "input" and len(set(names)) < len(names)
+    if config.hidden or any(node.hidden for node in lists) or "" in names or repeats_an_input:
         raise Unknown
     return [port for port in ports if port.role == side or not uses_python_runtime(config)]
 
