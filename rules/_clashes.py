@@ -59,7 +59,7 @@ class Clash(NamedTuple):
         dims = self.mismatch.dims
         if dims is None or self.port.role == "control":
             return (
-                "give the tensor the model's shape"
+                "give the tensor the model's shape, or export the model again"
                 if self.port.role != "control"
                 else "export the model with one value per request here"
             )

@@ -189,6 +189,8 @@ def stale_lock(model: Model) -> Problems:
     if isinstance(model.lock, Unreadable):
         yield error(lock, model.lock.message, model.lock.help)
         return
+    if model.lock and model.is_checkout and not model.served_numbers:
+        yield warning(lock, "the lock describes none of the versions that version_policy selects", help)
     for version in model.versions if model.lock else ():
         locked, (signature, pointer, *_) = version.locked, version.reading
         name = version.artifact_name

@@ -229,7 +229,7 @@ def ensemble_cycle(model: Model) -> Problems:
     path: dict[Step, None] = {}
     while stuck is not None and stuck not in path:  # walk back from a step that never runs, until the walk repeats
         path[stuck] = None
-        waits = [(end, writer.step) for end in stuck.reads for writer in graph.writers.get(end.tensor, [])[:1]]
+        waits = [(end, writer.step) for end in stuck.reads if (writer := graph.source(end.tensor))]
         end, stuck = next((end, source) for end, source in waits if source is not None and source not in ready)
     if stuck is not None:
         circle = list(path)[list(path).index(stuck) :]
@@ -239,5 +239,5 @@ def ensemble_cycle(model: Model) -> Problems:
             if len(circle) > 1
             else f"the step {names} waits for its own output"
         )
-        related = [(graph.writers[end.tensor][0].at, "written here")]
+        related = [(writer.at, "written here") for writer in graph.writers[end.tensor] if writer.step]
         yield error(end.at, message, "feed one of them from an earlier step, or from the ensemble's input", related)

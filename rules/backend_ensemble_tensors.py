@@ -184,7 +184,17 @@ def _batch_axis(model: Model, writer: End, reader: End) -> Problems:
         return
     limit, name, related = model.config["max_batch_size"], quote(reader.step.name), _related("dims", reader)
     if not reader.max_batch_size:
-        if limit.number > 1 and not (compatible(writer.full_dims, reader.dims) and reader.dims[0] == -1):
+        if writer.step is None and not compatible(writer.dims, reader.dims) and reader.dims[0] > limit.number:
+            message = (
+                f"{reader.label} needs {reader.dims[0]} rows, but the ensemble takes batches of at most {limit.number}"
+            )
+            yield error(
+                reader.at,
+                message,
+                "set the ensemble's max_batch_size to 0, and write the whole shape in its dims",
+                related,
+            )
+        elif limit.number > 1 and not (compatible(writer.full_dims, reader.dims) and reader.dims[0] == -1):
             message = (
                 f"the ensemble takes batches of {limit.number}, "
                 f"but {name} does not batch and takes {show_shape(reader.dims)}, so only a batch of one works"

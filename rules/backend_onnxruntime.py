@@ -89,6 +89,17 @@ def short_external_data(model: Model, subject: tuple[Version, Graph]) -> Problem
             yield error(file, damage.message, damage.help)
 
 
+@extend("unreadable-file", each=graphs, backends=ONNX)
+def mistyped_output(model: Model, subject: tuple[Version, Graph]) -> Problems:
+    version, graph = subject
+    for name in graph.mistyped_outputs:
+        message = (
+            f"{version.artifact_name} states another type for output {quote(name)} than its last layer gives, "
+            "so it does not load"
+        )
+        yield error(graph.file, message, "correct the output's type in the graph, as after a conversion to FP16")
+
+
 @rule("custom-operator", each=graphs, backends=ONNX)
 def custom_operator(model: Model, subject: tuple[Version, Graph]) -> Problems:
     """The graph uses an operator that ONNX Runtime does not have, and the config names no library for it.

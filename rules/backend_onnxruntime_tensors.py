@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tritonlint.artifacts.onnx.reader import ANONYMOUS, Graph
+from tritonlint.artifacts.onnx.outputs import ANONYMOUS
+from tritonlint.artifacts.onnx.reader import Graph
 from tritonlint.artifacts.signature import Tensor, show_shape
 from tritonlint.backends.base import Pair, pair_by_name
 from tritonlint.backends.onnxruntime import sides_to_complete, unbatchable

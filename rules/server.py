@@ -9,6 +9,7 @@ from tritonlint.pbtxt.tree import Node
 from tritonlint.problems import Problems, error, warning
 from tritonlint.registry import extend, rule
 from tritonlint.repository.model import Model
+from tritonlint.repository.pipeline import is_decoupled
 from tritonlint.triton.onnxruntime import RUNTIME_NAMES
 from tritonlint.triton.parameters import CORE_PARAMETERS
 from tritonlint.wording import nearest, quote, series
@@ -108,7 +109,7 @@ def response_cache(model: Model) -> Problems:
     """
     if "response_cache" not in model.config or not model.config["response_cache"]["enable"].flag:
         return
-    decoupled = model.config["model_transaction_policy"]["decoupled"].flag
+    decoupled = is_decoupled(model) if model.is_ensemble else model.config["model_transaction_policy"]["decoupled"].flag
     if decoupled or "sequence_batching" in model.config:
         node = model.config["response_cache"]
         message = f"a {'decoupled' if decoupled else 'sequence'} model cannot use the response cache"

@@ -171,7 +171,7 @@ def stop_batching(model: Model, version: Version) -> Remedy | None:
             continue
         whole: Dims = dims if len(dims) == len(shape) else (-1, *dims)
         axes = Expectation(shape, tensor.extra_axes).of_rank(len(whole))
-        if axes is None:
+        if axes is None or 0 in axes:
             return None
         edits += assignment(port.node["dims"], Expectation(shape).corrected(whole, axes))
         edits += [

@@ -113,7 +113,7 @@ def invalid_dims(model: Model, port: Port) -> Problems:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, 4 ] } ]
     """
     for sizes in (port.node["dims"], port.node["reshape"]["shape"]):
-        for size in sizes:
+        for size in sizes if not sizes.hidden else ():
             if size.number < 1 and size.number != -1:
                 fix = set_to(size, -1) if "reshape" not in port.node else None
                 yield error(

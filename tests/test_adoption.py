@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from support import MISNAMED, SOUND, rules_of
 
+from tritonlint import UsageError
+
 MISTYPED = SOUND.replace('input [ { name: "x" data_type: TYPE_FP32', 'input [ {\nname: "x"\ndata_type: TYPE_INT8\n')
 
 
@@ -117,3 +119,16 @@ def test_a_baseline_never_overwrites_another_file(model, cli):
     before = config.read_text()
     assert cli("models", "--baseline", config, "--write-baseline")[0] == 2
     assert config.read_text() == before
+
+
+def test_writing_the_baseline_of_one_model_keeps_the_others(model, cli, found):
+    model(MISNAMED)
+    model(MISNAMED, name="second")
+    for path in ("models", "models/second"):
+        cli(path, "--baseline", "accepted.json", "--write-baseline")
+    assert found("models", "--baseline", "accepted.json") == []
+
+
+def test_the_library_refuses_a_string_for_a_list(lint):
+    with pytest.raises(UsageError, match="list of strings"):
+        lint(SOUND, exclude="zz*")

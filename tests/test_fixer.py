@@ -125,3 +125,40 @@ def test_a_linked_config_stays_a_link_and_other_files_are_not_rewritten(model, t
     tritonlint.fix("models")
     assert os.path.islink(directory / "config.pbtxt")
     assert ("max_batch_size" in Path(target).read_text()) == fixed
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "/* tuned\ndynamic_batching { }",
+        'name: "{"url": "https://x.y/z"}"',
+        "input { dims: [4,,8] }",
+        "input { dims: [ 2*2 ] }",
+        "input { dims: [2-8] }",
+        "input { dims: [ 1 000 ] }",
+        "input { data_type: TYPE_FP8 }",
+        "dynamic_batching { max_queue_delay_milliseconds: 100 }",
+    ],
+)
+def test_a_slip_with_several_readings_is_left_alone(model, slip):
+    model('backend: "acme"\n==> 1/', slip)
+    before = snapshot("models")
+    assert tritonlint.fix("models", unsafe=True).exit_status == 1
+    assert snapshot("models") == before
+
+
+@pytest.mark.parametrize("unsafe", [False, True])
+def test_a_shared_config_is_not_mended_at_the_cost_of_a_sound_model(model, unsafe):
+    model(SOUND.replace('name: "example"', "").replace("[ 4 ]", "[ 8, 4 ]").replace("batch, 4", "batch, 8, 4"))
+    model(GRAPH, "==> config.pbtxt (link to ../example/config.pbtxt)", name="twin")
+    before = snapshot("models")
+    assert tritonlint.fix("models", unsafe=unsafe).fixed == ()
+    assert snapshot("models") == before
+
+
+def test_git_applies_the_diff_from_a_subdirectory(model, cli, monkeypatch):
+    model(MISNAMED)
+    subprocess.run(["git", "init", "-q"], check=True)
+    monkeypatch.chdir("models")
+    subprocess.run(["git", "apply"], input=cli(".", "--diff")[1], text=True, check=True)
+    assert tritonlint.lint(".").findings == ()

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tritonlint.errors import Unreadable, UsageError
 from tritonlint.files import File, relative_path
 from tritonlint.findings import Finding
+from tritonlint.overlay import is_under
 from tritonlint.registry import INTERNAL_ERROR
 from tritonlint.writing import replace_file
 
@@ -23,16 +24,20 @@ def identity(finding: Finding, directory: str) -> tuple[str, ...]:
     return path, finding.rule, finding._place.route if finding._place else "", finding.severity
 
 
-def write_baseline(findings: Iterable[Finding], path: str) -> None:
-    """An existing file is replaced only if it is a baseline."""
-    if os.path.lexists(path) and os.path.getsize(path):
-        read_baseline(path)
-    replace_file(os.path.abspath(path), _dump(findings, path).encode())
-
-
-def _dump(findings: Iterable[Finding], path: str) -> str:
+def write_baseline(findings: Iterable[Finding], path: str, linted: Sequence[str]) -> None:
+    """An existing file must be a baseline. What it accepts outside the linted paths stays accepted."""
     directory = os.path.dirname(os.path.abspath(path))
-    counts = Counter(identity(finding, directory) for finding in findings if finding.rule != INTERNAL_ERROR)
+    counts = Counter(identity(finding, directory) for finding in findings)
+    old = read_baseline(path) if os.path.lexists(path) and os.path.getsize(path) else Counter()
+    roots = [os.path.abspath(root if os.path.isdir(root) else os.path.dirname(root)) for root in linted or ["."]]
+    for key, count in old.items():
+        place = os.path.normpath(os.path.join(directory, str(key[0])))
+        if key not in counts and os.path.lexists(place) and not any(is_under(place, root) for root in roots):
+            counts[key] = count
+    replace_file(os.path.abspath(path), _dump(counts).encode())
+
+
+def _dump(counts: Counter[tuple[str, ...]]) -> str:
     entries = [json.dumps({**dict(zip(_KEYS, key, strict=True)), "count": counts[key]}) for key in sorted(counts)]
     listing = ",".join(f"\n    {entry}" for entry in entries)
     return f'{{\n  "version": {FORMAT_VERSION},\n  "findings": [{listing}\n  ]\n}}\n'
@@ -41,12 +46,14 @@ def _dump(findings: Iterable[Finding], path: str) -> str:
 def read_baseline(path: str) -> Counter[tuple[str, ...]]:
     file = File(os.path.abspath(path))
     if not file.exists:
-        raise UsageError(f"the baseline {path} does not exist: create it with --write-baseline")
+        raise UsageError(
+            f"the baseline {path} does not exist: create it with --baseline {os.path.relpath(path)} --write-baseline"
+        )
     try:
         data = file.read_json()
         if data["version"] != FORMAT_VERSION and "findings" in data:
             raise UsageError(f"the baseline {path} has a format that this tritonlint does not know: upgrade it")
-        return Counter({tuple(entry[key] for key in _KEYS): int(entry["count"]) for entry in data["findings"]})
+        return Counter({tuple(str(entry[key]) for key in _KEYS): int(entry["count"]) for entry in data["findings"]})
     except Unreadable as error:
         raise UsageError(f"the baseline {error.message}") from error
     except (KeyError, TypeError, ValueError, OverflowError) as error:

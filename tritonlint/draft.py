@@ -74,6 +74,8 @@ def _fields(name: str, tensor: Tensor, example: Example | None, batched: bool) -
     if shape is None:
         yield f"dims: [ -1 ]{_MARK}a guess; the file does not tell the shape"
         return
+    if 0 in shape:
+        raise UsageError(f"{quote(name)} has an axis of size 0, which no config can describe: export it as dynamic")
     axes = shape[batched:]
     line = f"dims: {list_literal([axis if isinstance(axis, int) else -1 for axis in axes] or [1])}"
     if example and None in axes:

@@ -18,7 +18,7 @@ from tritonlint.problems import Problem, note, place_of
 from tritonlint.registry import INTERNAL_ERROR, Check, all_rules, checks_for, run_special
 from tritonlint.repository.discovery import discover
 from tritonlint.repository.model import Model
-from tritonlint.settings import SEVERITIES, Settings
+from tritonlint.settings import SEVERITIES, Override, Settings
 from tritonlint.suppressions import Suppressions
 from tritonlint.triton.releases import find_release
 from tritonlint.wording import nearest
@@ -39,6 +39,13 @@ class Outcome(NamedTuple):
 
 
 def validate(settings: Settings) -> None:
+    owners: list[Settings | Override] = [settings, *settings.overrides]
+    for owner in owners:
+        for name in ("paths", "select", "ignore", "exclude", "models"):
+            if isinstance(getattr(owner, name, None), str):
+                raise UsageError(f"{name} takes a list of strings, not one string")
+        if not isinstance(owner.triton_version, str | None):
+            raise UsageError('triton_version takes a string, such as "25.10"')
     find_release(settings.triton_version)
     names = [*settings.select, *settings.ignore, *settings.severity]
     severities = [settings.fail_on, *settings.severity.values()]

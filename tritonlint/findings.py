@@ -95,6 +95,7 @@ class Report:
     fixed: tuple[Finding, ...] = ()
     diff: str = ""
     smoke: tuple[SmokeResult, ...] | None = None
+    _withheld: int = field(default=0, repr=False, compare=False)
     _baselined: int = field(default=0, repr=False, compare=False)
 
 

@@ -28,6 +28,26 @@ class Plan(NamedTuple):
 
 
 def plan_fixes(paths: Sequence[str], settings: Settings, unsafe: bool, progress: Progress | None = None) -> Plan:
+    """A file that several models share through links is left alone if mending one of them would break another."""
+    spared: set[str] = set()
+    while True:
+        plan = _plan(paths, settings, unsafe, progress, spared)
+        if not (harmed := _harmed_files(plan) - spared):
+            return plan
+        spared |= harmed
+
+
+def _harmed_files(plan: Plan) -> set[str]:
+    """The rewritten files that ended as they began, or that gave a sound model an error through a link."""
+    rewrites = plan.overlay.rewrites
+    unchanged = {real for real, rewrite in rewrites.items() if rewrite.before == rewrite.after}
+    faulty = {finding.path for finding in plan.before.findings}
+    mended = {os.path.realpath(finding.path) for finding in plan.before.findings if finding.fix}
+    newly = {f.path for f in (*plan.fixed, *plan.after.findings) if f.severity == "error"} - faulty
+    return unchanged | ({os.path.realpath(path) for path in newly} & mended & rewrites.keys())
+
+
+def _plan(paths: Sequence[str], settings: Settings, unsafe: bool, progress: Progress | None, spared: set[str]) -> Plan:
     overlay = Overlay()
     fixed: list[Finding] = []
     tried: set[object] = set()
@@ -36,7 +56,7 @@ def plan_fixes(paths: Sequence[str], settings: Settings, unsafe: bool, progress:
         wanted = [
             f for f in after.findings if f.fix and (unsafe or f.fix.safety == "safe") and _attempt(f) not in tried
         ]
-        chosen = _compatible(wanted)
+        chosen = _compatible([f for f in wanted if not spared or os.path.realpath(f.path) not in spared])
         if not chosen:
             break
         tried.update(map(_attempt, chosen))
@@ -126,12 +146,16 @@ def _empty_directories(overlay: Overlay) -> list[str]:
 
 
 def unified_diff(overlay: Overlay) -> str:
-    """The changes in git's format, with paths from the current directory."""
+    """The changes in git's format, with paths from the root of the checkout, or else from the current directory."""
     import difflib
     import io
+    from pathlib import Path
+
+    here = Path.cwd()
+    root = next((directory for directory in (here, *here.parents) if (directory / ".git").exists()), here)
 
     def shown(path: str) -> str:
-        return relative_path(path, os.getcwd())
+        return relative_path(path, str(root))
 
     def lines(data: bytes) -> list[str]:
         return [line.decode("utf-8", "surrogateescape") for line in io.BytesIO(data)]

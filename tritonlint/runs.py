@@ -48,9 +48,10 @@ def fix(
         trials = _try(paths, settings, options, overlay, progress)
         confirmed = [model.directory.path for model, passed in trials.passed.items() if passed]
         overlay = overlay.within(confirmed)
+        proposed = len(fixed)
         fixed = [f for f in fixed if any(is_under(os.path.abspath(f.path), directory) for directory in confirmed)]
         outcome = examine(paths, settings, overlay if write else Storage(), progress)
-        before = after = _with_trials(outcome, trials, settings, options)
+        before = after = replace(_with_trials(outcome, trials, settings, options), _withheld=proposed - len(fixed))
     diff = unified_diff(overlay)
     if not write:
         return replace(before, diff=diff, exit_status=before.exit_status or int(bool(diff)))

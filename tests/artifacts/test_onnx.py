@@ -161,3 +161,46 @@ def test_graphs_that_would_stall_shape_inference(tmp_path, trap):
     graph = helper.make_graph(gathers if trap == "doubling ranks" else [call(0, "t0", "t60")], "g", *ends)
     onnx.save(helper.make_model(graph, opset_imports=opsets, functions=functions), tmp_path / "net.onnx")
     assert tritonlint.read_signature("net.onnx").outputs[0].shape == ("n", 4)
+
+
+def info(name, shape, dtype=TensorProto.FLOAT):
+    return helper.make_tensor_value_info(name, dtype, shape)
+
+
+def lint_graph(model, nodes, source, result, weights=(), config="max_batch_size: 8", **graph):
+    """`weights` maps names to shapes."""
+    tensors = [numpy_helper.from_array(np.ones(shape, np.float32), name) for name, shape in dict(weights).items()]
+    made = helper.make_graph(
+        [helper.make_node(*node[:3], **dict(node[3:])) for node in nodes], "g", [source], [result], tensors, **graph
+    )
+    onnx.save(
+        helper.make_model(made, opset_imports=[helper.make_opsetid("", 17)], ir_version=8),
+        model(config, "==> 1/") / "1/model.onnx",
+    )
+    return rules_of(tritonlint.lint("models"))
+
+
+def test_a_batch_size_left_in_the_inner_tensors_counts(model):
+    nodes = [("Relu", ["x"], ["t"]), ("Neg", ["t"], ["y"])]
+    assert lint_graph(model, nodes, info("x", ["n", 4]), info("y", ["n", 4]), value_info=[info("t", [1, 4])]) == [
+        "batch-axis-fixed"
+    ]
+
+
+def test_unsorted_nodes_make_no_error(model):
+    nodes = [("Relu", ["t"], ["y"]), ("MatMul", ["x", "W"], ["t"])]
+    config = 'max_batch_size: 8 output { name: "y" data_type: TYPE_FP32 dims: 4 }'
+    assert lint_graph(model, nodes, info("x", ["n", 6]), info("y", ["n", "k"]), {"W": (6, 4)}, config) == []
+
+
+@pytest.mark.parametrize(("dims", "rules"), [([1, 8, 8], []), ([8, 8, 3], ["transposed-shape"])])
+def test_one_channel_may_be_broadcast_to_three(model, dims, rules):
+    nodes = [("Sub", ["x", "mean"], ["t"]), ("Conv", ["t", "W"], ["y"])]
+    config = f'max_batch_size: 8 input {{ name: "x" data_type: TYPE_FP32 dims: {dims} }}'
+    weights = {"mean": (1, 3, 1, 1), "W": (2, 3, 1, 1)}
+    assert lint_graph(model, nodes, info("x", list("nkhw")), info("y", ["n", 2, "h", "w"]), weights, config) == rules
+
+
+def test_an_output_whose_layer_gives_another_type(model):
+    nodes = [("Cast", ["x"], ["y"], ("to", TensorProto.FLOAT16))]
+    assert lint_graph(model, nodes, info("x", ["n", 4]), info("y", ["n", 4])) == ["unreadable-file"]

@@ -2,7 +2,7 @@ import hashlib
 import shutil
 
 import pytest
-from support import ROOT, SOUND, rules_of, write_model
+from support import GRAPH, ROOT, SOUND, rules_of, write_model
 
 import tritonlint
 
@@ -80,3 +80,17 @@ def test_files_stored_in_format_1_still_open(tmp_path, cli, monkeypatch):
     status, out, _ = cli("--format", "concise")
     assert status == 1
     assert [line.split(": ")[1] for line in out.splitlines()] == ["error[dtype-mismatch]"]
+
+
+@pytest.mark.parametrize("config", ["", SOUND.replace('backend: "onnxruntime"', "")], ids=["no config", "no backend"])
+def test_the_lock_also_stands_in_for_an_inferred_backend(model, cli, config):
+    directory = model(config, GRAPH)
+    cli("lock", "models")
+    shutil.rmtree(directory / "1")
+    assert tritonlint.lint("models", CHECKOUT).summary == tritonlint.Summary(1, 1, 0, 0, 0)
+
+
+def test_a_policy_that_the_lock_does_not_cover(locked):
+    shutil.rmtree(locked / "1")
+    write_model(locked, "version_policy { specific { versions: 2 } }")
+    assert rules_of(tritonlint.lint("models", CHECKOUT)) == ["stale-lock"]

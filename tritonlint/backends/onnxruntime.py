@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tritonlint.artifacts.onnx.reader import read_onnx
+from tritonlint.artifacts.onnx.reader import BROADCAST_TRAIT, read_onnx
 from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
 from tritonlint.errors import NotChecked
@@ -14,7 +14,7 @@ from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
 from tritonlint.triton.onnxruntime import AUTO_COMPLETED_BATCH_SIZE, GPU_PARAMETERS, PARAMETERS
 from tritonlint.triton.parameters import TEXT, ValueKind
-from tritonlint.triton.ports import instance_kinds
+from tritonlint.triton.ports import Port, instance_kinds
 from tritonlint.triton.schema import TYPE_BYTES
 
 
@@ -54,7 +54,7 @@ class OnnxRuntime(Adapter):
         pairs = [
             Pair(port, replace(tensor, shape=None, declared=None))
             if port.ragged or (port.is_output and misdirected) or port.name in scattered or tensor.declared == ()
-            else Pair(port, tensor)
+            else Pair(port, _unless_broadcast(port, tensor, signature))
             for port, tensor in pairing.pairs
         ]
         return pairing._replace(pairs=pairs)
@@ -62,6 +62,16 @@ class OnnxRuntime(Adapter):
     def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind]:
         on_gpu = bool(instance_kinds(deployment.config) & {"KIND_GPU", "KIND_AUTO"})
         return {**PARAMETERS, **(GPU_PARAMETERS if on_gpu else dict.fromkeys(GPU_PARAMETERS, TEXT))}
+
+
+def _unless_broadcast(port: Port, tensor: Tensor, signature: Signature) -> Tensor:
+    """What the layers need does not hold for a size of 1 that the graph stretches first."""
+    stretches = f"{BROADCAST_TRAIT}{tensor.name}" in signature.traits and not port.is_output
+    return (
+        replace(tensor, shape=tensor.declared)
+        if stretches and any(size.value == 1 for size in port.shape_node)
+        else tensor
+    )
 
 
 def sides_to_complete(config: Node) -> list[str]:

@@ -86,6 +86,6 @@ def _write_baseline(options: Namespace, settings: Settings) -> int:
     if report.exit_status == 2:
         show(report, options)
         return 2
-    write_baseline(report.findings, options.baseline)
+    write_baseline(report.findings, options.baseline, options.paths or settings.paths)
     print(printable(f"Accepted {count(len(report.findings), 'finding')} in {options.baseline}."), file=sys.stderr)
     return 0

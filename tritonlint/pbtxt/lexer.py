@@ -69,6 +69,13 @@ class _Slips:
         self.repairs: dict[tuple[str, str, str], list[Splice]] = {}
 
     def mend(self, token: Token) -> list[Token]:
+        if token.text.startswith("/*") and not token.text[2:].endswith("*/"):
+            span = Span(token.start, token.start + 2)
+            report(
+                self.document,
+                Fault("syntax-error", span, "/* does not start a comment", "start each line of a comment with #"),
+            )
+            return [token._replace(kind="broken")]
         if token.kind == "slashes":
             body = token.text[2:].removesuffix("*/") if token.text.startswith("/*") else token.text[2:]
             rest_of_line = re.match(r"[^\n]*", self.document.source.text[token.end : token.end + 200])

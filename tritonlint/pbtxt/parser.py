@@ -57,7 +57,9 @@ class _Parser(ScalarReader, UnknownFields):
         """Whether the next token belongs to an enclosing block, so that this one lacks its closer."""
         token = self.token
         if token.text in ENDS:
-            return token.text in self.open[:-1]
+            return token.text in self.open[:-1] and not (
+                token.text == "]" == self.tokens[self.index - 1].text and self.peek().text == "}"
+            )
         if token.text == "{":
             return block.is_item and self.unbalanced()
         if token.kind != "word" or token.text in block.field.fields:
@@ -101,6 +103,11 @@ class _Parser(ScalarReader, UnknownFields):
             return
         if token.text in ENDS:
             self.fault(token, f"this {token.text} closes nothing", "delete it, or add the opening one that is missing")
+        elif (last := self.last_field(message)) and last.field.repeated and self.tokens[self.index - 1].text == ",":
+            self.fault(
+                token, f"several values of {last.field.name} need brackets", f"write {last.field.name}: [ …, … ]"
+            )
+            last.hidden = True
         elif token.kind not in ("placeholder", "broken"):
             self.fault(
                 token, f"a field's name is expected, not {quote(token.text)}", "delete it, or start a comment with #"
@@ -108,6 +115,9 @@ class _Parser(ScalarReader, UnknownFields):
         message.hidden = True
         self.skip_value()
         self.lost_until = self.index
+
+    def last_field(self, message: Node) -> Node | None:
+        return next((node for node in message.fields.values() if node.end == self.tokens[self.index - 2].end), None)
 
     def read_field(self, message: Node) -> None:
         name = self.advance()
@@ -216,6 +226,15 @@ class _Parser(ScalarReader, UnknownFields):
                     continue
                 self.unclosed(items, opener)
                 break
+            if token.text == ",":
+                self.fault(
+                    token,
+                    f"the list of {items.field.name} has a comma too many",
+                    "delete it, or fill in the missing item",
+                )
+                items.hidden = True
+                self.advance()
+                continue
             self.read_item(items, token.start)
             if self.token is token:
                 self.advance()
@@ -240,10 +259,14 @@ class _Parser(ScalarReader, UnknownFields):
                 self.fault(token, f"the items of {name} need commas", "write ,", (token.start, token.end, ","))
             self.advance()
         elif token.kind in ("number", "string") or token.text in ("{", "<", "-"):
-            end = self.previous_end
-            self.fault(
-                token, f"a comma is missing between the items of {name}", "add , before this one", (end, end, ",")
+            end, is_block = self.previous_end, token.text in ("{", "<")
+            # 2-8 and 1 000 were meant as one value, and after a wrong item nothing is certain.
+            is_plain = is_block or (
+                end < token.start and not items.items[-1].hidden and not token.text.startswith("00")
             )
+            repair = [(end, end, ",")] if is_plain else []
+            items.hidden |= not is_plain
+            self.fault(token, f"a comma is missing between the items of {name}", "add , before this one", *repair)
 
     def read_list_for_single(self, node: Node) -> None:
         opener, name = self.advance(), node.field.name
@@ -274,7 +297,10 @@ class _Parser(ScalarReader, UnknownFields):
                 self.skip_rest_of_string(node)
         elif token.text in ENDS or token.text in (",", ";") or self.starts_field(node):
             text = f"{node.field.name} has no value"
-            self.fault(Span(node.key, max(node.key, self.previous_end)), text, "give it one, or delete the field")
+            help = (
+                f"write {node.field.name} {{ }}" if node.field.kind == "message" else "give it one, or delete the field"
+            )
+            self.fault(Span(node.key, max(node.key, self.previous_end)), text, help)
             node.hidden = True
             node.start = node.key
         elif node.field.kind == "message":
@@ -294,8 +320,13 @@ class _Parser(ScalarReader, UnknownFields):
             self.advance()
 
     def starts_field(self, node: Node) -> bool:
+        token = self.token
+        is_url = self.document.source.text.startswith("://", token.end)
         return (
-            self.token.kind == "word" and self.token.text not in node.field.enum and self.peek().text in (":", "{", "[")
+            token.kind == "word"
+            and token.text not in node.field.enum
+            and self.peek().text in (":", "{", "[")
+            and not is_url
         )
 
     def read_message(self, node: Node) -> None:

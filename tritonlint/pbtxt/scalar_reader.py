@@ -10,7 +10,7 @@ from tritonlint.pbtxt.scalars import BadValue
 from tritonlint.pbtxt.tokens import PLACEHOLDER, fill
 from tritonlint.pbtxt.tree import Node, Placeholder, Span
 
-_UNQUOTED = re.compile(r"[\w./\\-]+")
+_UNQUOTED = re.compile(r"[\w./\\*-]+(?:://[\w./*-]+)?")
 
 
 class ScalarReader(Cursor):

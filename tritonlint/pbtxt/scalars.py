@@ -122,8 +122,9 @@ def _diagnose(field: Field, text: str) -> BadValue:
         meant = _BOOLEAN_WORDS.get(text.lower())
         return BadValue(f"{quote(text)} is not a boolean", f"write {meant or 'true or false'}", meant)
     if field.kind == "integer":
-        if text in ("None", "null", "none"):
-            return BadValue(f"{field.name} takes a number, not {text}", "write a number; in dims, -1 is any size")
+        if field.name in ("dims", "shape") and (text.isidentifier() or text in "?*"):
+            help = "-1 is any size; leave the batch axis out if max_batch_size is above 0"
+            return BadValue(f"{field.name} takes numbers, not {text[:40]}", help)
         with suppress(ValueError, OverflowError):
             if (number := float(text)) == int(number) and abs(number) < 2**53:
                 cause = "a leading zero makes it octal" if text.isdigit() else "only digits are allowed"
@@ -137,7 +138,8 @@ def _diagnose_enum(field: Field, text: str) -> BadValue:
     stem = word.partition("_")[2] or word
     endings = {"_" + _SYNONYMS.get(part, part) for part in (word, stem)}
     exact = [name for name in field.enum if name == word or name.endswith(tuple(endings))]
-    meant = exact[0] if len(exact) == 1 else nearest(text, field.enum, 0.8)
+    same_size = [name for name in field.enum if re.findall(r"\d+", name) == re.findall(r"\d+", text)]
+    meant = exact[0] if len(exact) == 1 else nearest(text, same_size, 0.8)
     help = f"write {meant or _choices(field)}"
     return BadValue(f"{quote(text)} is not a value of {field.name}", help, meant, certain=len(exact) == 1)
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from tritonlint.pbtxt.cursor import CLOSERS, ENDS, Cursor
 from tritonlint.pbtxt.schema import Field, routes_to
 from tritonlint.pbtxt.tokens import Token
-from tritonlint.pbtxt.tree import Node
+from tritonlint.pbtxt.tree import Node, Span
 from tritonlint.wording import nearest, quote, series
 
 # Names from Triton's metadata endpoint and from other servers.
@@ -42,10 +44,24 @@ class UnknownFields(Cursor):
             self.lost_until = self.index
             message.hidden = True
             return None
+        if before.kind == "number" and before.end == name.start and not nearest(name.text, fields):
+            help = "write the bare number, in the unit that the field's name gives"
+            self.fault(
+                Span(before.start, name.end),
+                f"a number takes no suffix such as {quote(name.text)}",
+                help,
+                kind="invalid-value",
+            )
+            for node in message.fields.values():
+                node.hidden |= node.end == before.end
+            return None
         text = f"{where} has no field {quote(name.text)}"
         routes = routes_to(name.text, message.field) or routes_to(name.text, self.document.root.field)
         alias = _ALIASES.get(name.text, "")
         meant = alias if alias in fields else nearest(name.text, fields, 0.9 if routes else 0.8)
+        if meant is not None and meant.endswith("_microseconds") and not re.search("micro|_us$|_mi?c", name.text):
+            self.fault(name, text, f"write {meant}, with the value in microseconds", kind="unknown-field")
+            return None
         if meant is not None and self.fits(fields[meant]):
             certain = nearest(name.text.removesuffix("s"), [meant.removesuffix("s")], 0.9) is not None
             self.fault(

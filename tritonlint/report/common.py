@@ -67,6 +67,10 @@ def summary_line(report: Report) -> str:
     parts.append(f"({summary.cross_checked:,} cross-checked) for Triton {report.triton_version}.")
     if report._baselined:
         parts.append(f"{report._baselined:,} more in the baseline.")
+    if report._withheld:
+        return " ".join(
+            [*parts, f"Left {count(report._withheld, 'finding')} unfixed, as the fixed models did not pass."]
+        )
     safety: Counter[str] = Counter(finding.fix.safety for finding in report.findings if finding.fix)
     offers = [
         f"{safety[kind]:,} with {flag}"

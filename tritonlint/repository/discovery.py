@@ -12,6 +12,7 @@ from tritonlint.errors import Unreadable, UsageError
 from tritonlint.files import File, Storage, relative_path
 from tritonlint.pbtxt.tokens import scan
 from tritonlint.repository.gitignore import IgnoreRules
+from tritonlint.repository.lock import LOCK_NAME
 from tritonlint.repository.model import CONFIG_NAME, Repository, holds_artifact
 from tritonlint.settings import Settings
 from tritonlint.triton.backends import SUFFIXES
@@ -31,7 +32,7 @@ class Target(NamedTuple):
 
 
 def is_model(directory: File) -> bool:
-    """Whether a directory holds a config, or a version with a known artifact."""
+    """Whether a directory holds a config, a lock, or a version with a known artifact."""
     children = directory.children()
     versions = [child for child in children if is_version_name(child.name) and child.is_directory]
     if any(child.name == CONFIG_NAME for child in children):
@@ -40,6 +41,8 @@ def is_model(directory: File) -> bool:
         # A config also strays into a version directory, and into the repository itself.
         in_version = is_version_name(directory.name) and directory.parent.name not in ("", "models", "model_repository")
         return not in_version and not any((child / CONFIG_NAME).exists and _has_versions(child) for child in children)
+    if any(child.name == LOCK_NAME for child in children):
+        return True
     return any(holds_artifact(version) or _holds_misplaced_config(version) for version in versions)
 
 

@@ -96,7 +96,10 @@ class Model:
         if self.config.hidden and not (stated[0] or stated[1]):
             raise Unknown
         backend, platform, filename = ("" if node is None else node.text for node in stated)
-        return choose_backend(backend, platform, filename, self.directory)
+        choice = choose_backend(backend, platform, filename, self.directory)
+        if not any(choice) and self.is_checkout and isinstance(self.lock, dict) and self.lock:
+            return choose_backend(self.lock[min(self.lock)].backend, "", "", self.directory)  # as the files would tell
+        return choice
 
     @cached_property
     def choice(self) -> Choice:

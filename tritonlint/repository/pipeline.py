@@ -159,7 +159,7 @@ class Pipeline:
     @cached_property
     def order(self) -> list[Step]:
         """The steps that can run, each after those that it waits for. Tensors that nothing writes count as ready."""
-        waiting = {step: {end.tensor for end in step.reads if self._comes_from_step(end.tensor)} for step in self.steps}
+        waiting = {step: {end.tensor for end in step.reads if self.source(end.tensor)} for step in self.steps}
         order = [step for step in self.steps if not waiting[step]]
         for step in order:
             for end in step.writes:
@@ -170,9 +170,9 @@ class Pipeline:
                             order.append(reader.step)
         return order
 
-    def _comes_from_step(self, tensor: str) -> bool:
-        writers = self.writers.get(tensor, [])
-        return bool(writers) and writers[0].step is not None
+    def source(self, tensor: str) -> End | None:
+        """Where a step first writes a tensor."""
+        return next((end for end in self.writers.get(tensor, ()) if end.step is not None), None)
 
 
 def pipeline(model: Model) -> Pipeline:

@@ -142,7 +142,11 @@ class LocalServer(Server):
             return log.read().decode("utf-8", "replace")
 
     def _errors(self) -> str:
-        lines = [line.strip('" ') for line in _ERROR_LINE.findall(self._log()) if "CudaDriverHelper" not in line]
+        lines = [
+            line.strip('" ')
+            for line in _ERROR_LINE.findall(self._log())
+            if not re.search("CudaDriverHelper|CUDA driver version", line)
+        ]
         return "; ".join(dict.fromkeys(lines))[:700]
 
     def _trouble(self) -> str | None:

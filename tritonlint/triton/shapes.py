@@ -54,6 +54,11 @@ class Expectation(NamedTuple):
 
 
 def diagnose(dims: Dims, max_batch_size: int, expected: Expectation) -> Mismatch | None:
+    mismatch = _diagnose(dims, max_batch_size, expected)
+    return mismatch._replace(dims=None) if mismatch and 0 in (mismatch.dims or ()) else mismatch  # no config can say 0
+
+
+def _diagnose(dims: Dims, max_batch_size: int, expected: Expectation) -> Mismatch | None:
     leading = int(max_batch_size > 0)
     axes = expected.of_rank(len(dims) + leading)
     if axes is None:

@@ -115,17 +115,26 @@ def _gathers(graph: Any) -> int:
     return sum(node.op_type in _GATHERS for node in graph.node)
 
 
-def inferred_graph(model: Any) -> Any | None:
-    """The graph with the shapes that its inputs and weights imply, whatever it declares. Changes `model`."""
-    if _ranks_could_explode(model.graph):
+def inferred_outputs(model: Any) -> dict[str, list[Any]] | None:
+    """Each output as the inputs and weights imply it, whatever the file states. Changes `model`.
+
+    If the file also records its inner tensors, a second value follows from those, since ONNX Runtime believes them.
+    """
+    graph = model.graph
+    if _ranks_could_explode(graph):
         return None
     del model.functions[:]  # onnx expands every call, which takes exponential time when functions nest
-    del model.graph.value_info[:]
-    for output in model.graph.output:
+    for output in graph.output:
         if output.type.HasField("tensor_type"):
-            output.type.tensor_type.ClearField("shape")
-    inference = load_alone("onnx.onnx_cpp2py_export").shape_inference
+            output.ClearField("type")
+    versions = [model.SerializeToString()] if graph.value_info else []
+    del graph.value_info[:]
+    infer = load_alone("onnx.onnx_cpp2py_export").shape_inference.infer_shapes
     try:
-        return type(model).FromString(inference.infer_shapes(model.SerializeToString(), False, False, False)).graph
+        results = [
+            type(model).FromString(infer(data, False, False, False)).graph
+            for data in (model.SerializeToString(), *versions)
+        ]
     except Exception:  # the C++ side raises many types, and each only means that the shapes stay unknown
         return None
+    return {values[0].name: list(values) for values in zip(*(result.output for result in results), strict=True)}

@@ -16,6 +16,7 @@ BROADCASTING = frozenset({"Add", "Sub", "Mul", "Div", "Pow"})
 class Needs:
     def __init__(self, graph: Any) -> None:
         self.weights = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
+        self.stretched: set[int] = set()  # the axes of the last input that a weight is broadcast along
         self.readers: dict[str, list[Any]] = defaultdict(list)
         for node in graph.node:
             if node.domain not in ("", "ai.onnx") or not node.output:
@@ -31,6 +32,7 @@ class Needs:
     def of(self, name: str, rank: int) -> dict[int, tuple[int, str]]:
         """For each axis of an input that some layer fixes: the size, and the reason."""
         needs: dict[int, tuple[int, str]] = {}
+        self.stretched = set()
         pending = [(name, tuple(range(rank)))]  # a tensor, and the input's axis behind each of its own
         for _ in range(_MOST_STEPS):
             if not pending:
@@ -70,6 +72,8 @@ class Needs:
         if node.op_type in BROADCASTING:
             others = [self.weights.get(name) for name in node.input if name != tensor]
             if all(other is not None and len(other) <= len(axes) for other in others):
+                sizes = (pair for other in others for pair in zip(axes[::-1], (other or ())[::-1], strict=False))
+                self.stretched.update(axis for axis, size in sizes if size > 1)
                 return axes
         return None
 
