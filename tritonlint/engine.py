@@ -25,9 +25,8 @@ from tritonlint.wording import nearest
 
 Progress = Callable[[str], None]
 Found = list[tuple[str, Problem]]  # each with the name of its rule
-_UNEXPLAINED = "none of the config's tensors could be compared with the artifact"
 _MEND_THESE = "mend these, and run again"
-_UNCHECKED = ("not-cross-checked", INTERNAL_ERROR)
+_UNCHECKED = "not-cross-checked"
 
 
 class Outcome(NamedTuple):
@@ -80,13 +79,8 @@ def examine(paths: Sequence[str], settings: Settings, storage: Storage, progress
         for name in names:
             model = repository.model(name)
             found = _problems(model)
-            is_checked = not any(name in _UNCHECKED for name, _ in found) and model.cross_checked
-            if not (is_checked or model.is_ensemble or any(p.gap or p.severity == "error" for _, p in found)):
-                found.append(
-                    (_UNCHECKED[0], note(model.directory, _UNEXPLAINED, "tritonlint smoke tries it on a server"))
-                )
+            cross_checked += _confirm_cross_check(model, found)
             findings += to_findings(_unsuppressed(found, model), model.settings, model)
-            cross_checked += is_checked
             repository.release_model(name)
             done += 1
             if progress:
@@ -94,6 +88,18 @@ def examine(paths: Sequence[str], settings: Settings, storage: Storage, progress
     if settings.define or any(override.define for override in settings.overrides):
         findings = _without_fixes_from_defines(findings, paths, settings, storage)
     return Outcome(findings, total, cross_checked)
+
+
+def _confirm_cross_check(model: Model, found: Found) -> bool:
+    """Whether a model counts as cross-checked. If not, and nothing in `found` says why, a note is added."""
+    if any(name == INTERNAL_ERROR for name, _ in found):
+        return False
+    if all(name != _UNCHECKED for name, _ in found) and model.cross_checked:
+        return True
+    if not (model.is_ensemble or any(problem.gap or problem.severity == "error" for _, problem in found)):
+        message = "none of the config's tensors could be compared with the artifact"
+        found.append((_UNCHECKED, note(model.directory, message, "tritonlint smoke tries it on a server")))
+    return False
 
 
 def _without_fixes_from_defines(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tritonlint.files import File
@@ -34,40 +35,9 @@ class Problem(NamedTuple):
 Problems = Iterator[Problem]
 
 
-def error(
-    at: Where,
-    message: str,
-    help: str,
-    related: Sequence[tuple[Where, str]] = (),
-    fix: Remedy | None = None,
-    gap: str | None = None,
-) -> Problem:
-    """The server refuses the model, requests fail, or the reply contradicts the config."""
-    return Problem("error", at, message, help, related, fix, gap)
-
-
-def warning(
-    at: Where,
-    message: str,
-    help: str,
-    related: Sequence[tuple[Where, str]] = (),
-    fix: Remedy | None = None,
-    gap: str | None = None,
-) -> Problem:
-    """The model serves, but not as its author meant."""
-    return Problem("warning", at, message, help, related, fix, gap)
-
-
-def note(
-    at: Where,
-    message: str,
-    help: str,
-    related: Sequence[tuple[Where, str]] = (),
-    fix: Remedy | None = None,
-    gap: str | None = None,
-) -> Problem:
-    """Advice, or something that could not be checked."""
-    return Problem("note", at, message, help, related, fix, gap)
+error = partial(Problem, "error")  # the server refuses the model, requests fail, or the reply contradicts the config
+warning = partial(Problem, "warning")  # the model serves, but not as its author meant
+note = partial(Problem, "note")  # advice, or something that could not be checked
 
 
 def safe(description: str, edits: Sequence[Edit]) -> Remedy | None:

@@ -120,7 +120,7 @@ def test_a_config_s_text_stays_text(model, cli, format):
     model(SOUND.replace('"example"', f'"{HOSTILE}"  # \033]0;title\007'), name="a\n::error::b\033")
     out = cli("models", "--format", format)[1]
     assert "[red]" in out or "[red\\\\]" in out
-    assert not re.search("[\x00-\x09\x0b-\x1f]", out)
+    assert not re.search("[\x00-\x09\x0b-\x1f]|##\\[", out)
     assert len(re.findall(r"(?m)^\s*::error", out)) == (format == "github")
     if format == "junit":
         assert [element.tag for element in ElementTree.fromstring(out).iter()] == [
@@ -129,6 +129,11 @@ def test_a_config_s_text_stays_text(model, cli, format):
             "testcase",
             "failure",
         ]
+
+
+def test_a_path_cannot_start_a_workflow_command(model, cli, monkeypatch):
+    monkeypatch.chdir(model(MISNAMED, name="::error::a").parent)
+    assert cli(".", "--format", "concise")[1].startswith("\\::error")
 
 
 def test_the_job_summary_holds_no_markup(lint):

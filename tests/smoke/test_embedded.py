@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import ROOT, snapshot
+from support import ROOT, SOUND, snapshot
 
 import tritonlint
 from tritonlint import SmokeOptions
@@ -148,3 +148,13 @@ def test_nothing_is_left_behind(python_model, tmp_path, ending):
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert eventually(lambda: not list(scratch.iterdir()) and not list(Path("/dev/shm").glob(f"{region}*")))
     assert not server.exists() or server.joinpath("cmdline").read_text() == ""
+
+
+def test_a_checkout_without_its_weights_is_untried(model, cli):
+    directory = model(SOUND)
+    cli("lock", "models")
+    (directory / "1/model.onnx").unlink()
+    model('backend: "onnxruntime"', name="unlocked")
+    assert set(verdicts(tritonlint.run_smoke("models", tritonlint.Settings(artifacts="optional"))).values()) == {
+        "untried"
+    }

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from importlib import import_module
 from typing import NamedTuple
 
 from tritonlint.findings import Report
 
 FORMATS = ("text", "concise", "json", "github", "sarif", "gitlab", "junit")
+_BRACKETS = {"text": " [", "concise": " [", "github": " [", "junit": "&#91;"}
 
 
 class Style(NamedTuple):
@@ -19,4 +21,6 @@ class Style(NamedTuple):
 
 def render(report: Report, format: str, style: Style) -> str:
     text: str = import_module(f"{__name__}.{format}").render(report, style)
-    return text
+    # GitHub's runner obeys ##[ anywhere in a log, and :: at the start of a line, whichever format is printed.
+    text = text.replace("##[", "##" + _BRACKETS.get(format, "\\u005b"))
+    return re.sub(r"(?m)^( *)::", r"\1\\::", text) if format != "github" and "::" in text else text

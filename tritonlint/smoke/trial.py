@@ -77,6 +77,9 @@ class Trial:
                 gaps = [
                     finding for finding in lint_model(model) if finding._gap and finding.rule != "not-cross-checked"
                 ]
+                with suppress(Unknown):
+                    if any(version.from_lock for version in model.versions):
+                        raise Untried(f"only the lock of {quote(model.name)} is here", "fetch its weights first")
                 if gaps:
                     raise Untried(f"{quote(model.name)} is not complete here: {gaps[0].message}", gaps[0].help)
 

@@ -10,7 +10,6 @@ from collections.abc import Collection
 
 from tritonlint.pbtxt.tree import Node
 
-RESERVED_DIRECTORIES = frozenset({"warmup", "initial_state", "configs"})
 LARGEST_VERSION = 2**63 - 1
 _LEADING_NUMBER = re.compile(r"\s*[-+]?\d+", re.ASCII)
 

@@ -141,7 +141,7 @@ def const(value: object) -> Value:
     return Const(type(value), value)
 
 
-NONE, TRUE, FALSE, TEXT = const(None), const(True), const(False), Scalar(str)
+NONE, FALSE, TEXT = const(None), const(False), Scalar(str)
 
 
 def boolean(answer: bool | None) -> Value:
