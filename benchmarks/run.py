@@ -57,8 +57,8 @@ def benchmarks(scratch):
     def against_plain(kind, size):
         return lambda: ([*LINT, make(scratch, kind, size)], [*PLAIN, make(scratch, kind, size)])
 
-    def one_model():
-        return [*LINT, make(scratch, "models", 1)], [sys.executable, "-c", "import google.protobuf.text_format"]
+    def one_model(kind):
+        return lambda: ([*LINT, make(scratch, kind, 1)], [sys.executable, "-c", "import google.protobuf.text_format"])
 
     def one_among_many():
         return [[*LINT, f"{make(scratch, 'models', size)}/m0/config.pbtxt"] for size in (10_000, 1)]
@@ -67,11 +67,13 @@ def benchmarks(scratch):
         repository = make(scratch, "python", 100)
         return [*LINT, repository], [sys.executable, str(HERE / "load.py"), repository]
 
-    yield "one ONNX model / importing text_format", "3", 21, one_model
+    yield "one dense ONNX model / importing text_format", "3", 21, one_model("models")
+    yield "one convolutional model / importing text_format", "3", 21, one_model("convolutional")
     yield "1.5 GB ONNX file / plain script", "0.1, 80 MB", 3, against_plain("onnx", 1_500_000_000)
     yield "1.5 GB TorchScript file / tiny one", "1.5", 9, scaled("torchscript", 1_500_000_000, 0)
     yield "15 GB checkpoint / tiny one", "1.5", 9, scaled("checkpoint", 15_000_000_000, 4096)
     yield "1,000 models / plain script", "2.5", 5, against_plain("models", 1000)
+    yield "1,000 convolutional models / plain script", "2.5", 5, against_plain("convolutional", 1000)
     yield "10,000 models / 1,000", "11", 3, scaled("models", 10_000, 1000)
     yield "ensemble of 2,000 steps / 200", "11", 3, scaled("ensemble", 2000, 200)
     yield "graph of 100,000 nodes / 10,000", "11", 3, scaled("graph", 100_000, 10_000)

@@ -60,6 +60,14 @@ def models(root, count):
         (model(root, f"m{index}", 'backend: "onnxruntime"') / "model.onnx").write_bytes(data)
 
 
+def convolutional(root, count):
+    """Unlike dense layers, these need onnx's shape inference."""
+    for index in range(count):
+        body = tensors("3, 32, 32", 5).replace('"x"', '"image"').replace('"y"', '"logits"')
+        directory = model(root, f"m{index}", 'backend: "onnxruntime"', body)
+        (directory / "model.onnx").write_bytes((ARTIFACTS / "onnx/torch_cnn.onnx").read_bytes())
+
+
 def onnx(root, size, width=1024):
     directory = model(root, "large", 'backend: "onnxruntime"', tensors(width, width))
     (directory / "model.onnx").write_bytes(chain(size // (4 * width * width), width))
@@ -82,7 +90,7 @@ def ensemble(root, count):
 
 def torchscript(root, size):
     """A traced model, with its first weight's storage padded by `size` bytes."""
-    directory = model(root, "traced", 'backend: "pytorch"', tensors(12, 10))
+    directory = model(root, "traced", 'backend: "pytorch"', tensors(12, 3))
     with zipfile.ZipFile(ARTIFACTS / "torch/mlp_traced.pt") as old, zipfile.ZipFile(directory / "model.pt", "w") as new:
         for member in old.infolist():
             with new.open(member.filename, "w") as stream:

@@ -133,7 +133,7 @@ def unreadable_file(model: Model, version: Version) -> Problems:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
     """
     damage = version.reading.damage
-    if damage is not None and not isinstance(damage, OverLimit):
+    if damage is not None and not isinstance(damage, OverLimit) and not version.directory.listing_error():
         yield error(version.witness, damage.message, damage.help)
 
 
