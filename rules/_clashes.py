@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from tritonlint.artifacts.signature import Tensor, show_shape
+from tritonlint.artifacts.signature import Tensor, show_dims, show_shape
 from tritonlint.errors import Unknown
 from tritonlint.pbtxt.edits import assignment, insertion, list_literal, removal
 from tritonlint.pbtxt.tree import Node
@@ -43,7 +43,7 @@ class Clash(NamedTuple):
     @property
     def shapes(self) -> str:
         """Both sides in one phrase, each with its batch axis."""
-        ours = show_shape([*(["batch"] if self.max_batch_size else []), *(self.port.shape or ())])
+        ours = show_dims(self.port.shape or (), self.max_batch_size > 0)
         return (
             f"the config says {ours}, "
             f"but the model {self.verb} {show_shape(self.expected.shape, self.expected.extra_axes)}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from tritonlint.artifacts.pointers import find_pointer
-from tritonlint.backends.base import Pair
+from tritonlint.backends.base import Pair, pair_by_name
 from tritonlint.errors import Unknown
 from tritonlint.files import File
 from tritonlint.pbtxt.edits import assignment, list_literal, removal
@@ -36,6 +36,13 @@ def paired(model: Model) -> Iterator[tuple[Version, Pair]]:
     for version in model.versions:
         with suppress(Unknown):
             yield from [(version, pair) for pair in version.pairing.pairs]
+
+
+def paired_by_name(model: Model) -> Iterator[tuple[Version, Pair]]:
+    """Pairs with the artifact's own shapes, also where the general shape rules do not apply."""
+    for version in model.versions:
+        if version.signature is not None:
+            yield from ((version, pair) for pair in pair_by_name(version.config, version.signature).pairs)
 
 
 def repeats(nodes: Iterable[Node]) -> Iterator[tuple[Node, Node]]:

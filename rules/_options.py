@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tritonlint.pbtxt.edits import assignment, insertion, removal
 from tritonlint.pbtxt.tree import Node
-from tritonlint.problems import Problems, Remedy, error, safe, unsafe
+from tritonlint.problems import Problem, Problems, Remedy, error, safe, unsafe, warning
 from tritonlint.repository.model import Model
 from tritonlint.triton.ports import parameter
 from tritonlint.wording import nearest, quote, quoted
@@ -52,9 +52,18 @@ def gpu_accelerators(model: Model) -> Iterator[Node]:
 
 
 def unknown_accelerator(accelerator: Node, known: Sequence[str]) -> Problems:
+    if accelerator["name"].text not in ("", *known):
+        yield no_such_accelerator(accelerator, known)
+
+
+def no_such_accelerator(accelerator: Node, known: Sequence[str]) -> Problem:
     name = accelerator["name"]
-    if name.text and name.text not in known:
-        meant = nearest(name.text, known)
-        help = f"write {quoted([meant] if meant else known, 'or')}" if known else "remove it: the backend has none"
-        message = f"{quote(name.text)} is not a {accelerator.field.name} of this backend"
-        yield error(name, message, help, fix=set_to(name, meant, is_safe=True) if meant else None)
+    meant = nearest(name.text, known)
+    help = f"write {quoted([meant] if meant else known, 'or')}" if known else "remove it: the backend has none"
+    message = f"{quote(name.text)} is not a {accelerator.field.name} of this backend"
+    return error(name, message, help, fix=set_to(name, meant, is_safe=True) if meant else None)
+
+
+def idle_accelerator(accelerator: Node) -> Problem:
+    message = "no instance is on a GPU, so this accelerator is ignored"
+    return warning(accelerator["name"], message, "remove it, or add a KIND_GPU instance group")

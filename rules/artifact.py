@@ -7,7 +7,7 @@ from tritonlint.files import File
 from tritonlint.places import Move
 from tritonlint.problems import Problem, Problems, error, note, unsafe, warning
 from tritonlint.registry import rule
-from tritonlint.repository.lock import LOCK_NAME
+from tritonlint.repository.lock import LOCK_CURE, LOCK_NAME
 from tritonlint.repository.model import Model, is_python_model
 from tritonlint.repository.version import Version
 from tritonlint.triton.backends import BACKEND_OF_FILE, PLATFORMS, SUFFIXES
@@ -185,7 +185,7 @@ def stale_lock(model: Model) -> Problems:
     Good:
         backend: "onnxruntime"
     """
-    lock, help = model.directory / LOCK_NAME, "run tritonlint lock where the weights are, and commit the result"
+    lock, help = model.directory / LOCK_NAME, LOCK_CURE
     if isinstance(model.lock, Unreadable):
         yield error(lock, model.lock.message, model.lock.help)
         return

@@ -8,7 +8,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import NamedTuple
 
-from tritonlint.artifacts.signature import show_shape
+from tritonlint.artifacts.signature import show_dims, show_shape
 from tritonlint.errors import Unknown
 from tritonlint.pbtxt.edits import list_literal
 from tritonlint.problems import Problem, Problems, Remedy, Where, error, warning
@@ -116,7 +116,7 @@ def _is_like(end: End, other: End) -> bool:
 
 
 def _shown(end: End) -> str:
-    return show_shape([*(["batch"] if end.max_batch_size > 0 else []), *end.dims])
+    return show_dims(end.dims, end.max_batch_size > 0)
 
 
 def _conflict(one: End, other: End, alone: bool) -> Conflict:

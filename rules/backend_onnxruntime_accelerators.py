@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tritonlint.pbtxt.tree import Node
-from tritonlint.problems import Problems, error, warning
+from tritonlint.problems import Problems, error
 from tritonlint.registry import rule
 from tritonlint.repository.model import Model
 from tritonlint.triton.onnxruntime import ACCELERATORS, RUNTIME_NAMES, TENSORRT_OPTIONS
 from tritonlint.triton.ports import instance_kinds
-from tritonlint.wording import nearest, quote, quoted
+from tritonlint.wording import nearest, quote
 
-from ._common import set_to, wrong_value
+from ._common import wrong_value
+from ._options import idle_accelerator, no_such_accelerator
 
 
 def _accelerators(model: Model) -> Iterator[Node]:
@@ -38,19 +39,9 @@ def execution_accelerator(model: Model, accelerator: Node) -> Problems:
     """
     name, known = accelerator["name"], ACCELERATORS[accelerator.field.name]
     if accelerator.field.name.startswith("gpu") and not instance_kinds(model.config) & {"KIND_GPU", "KIND_AUTO"}:
-        yield warning(
-            name,
-            "no instance is on a GPU, so this accelerator is ignored",
-            "remove it, or add a KIND_GPU instance group",
-        )
+        yield idle_accelerator(accelerator)
     elif name.text not in known:
-        meant = nearest(name.text, known)
-        yield error(
-            name,
-            f"{quote(name.text)} is not a {accelerator.field.name} of this backend",
-            f"write {quoted([meant] if meant else known, 'or')}",
-            fix=set_to(name, meant, True) if meant else None,
-        )
+        yield no_such_accelerator(accelerator, known)
     elif name.text == "tensorrt":
         for key, entry in accelerator["parameters"].entries.items():
             if key in TENSORRT_OPTIONS:

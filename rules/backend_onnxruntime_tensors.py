@@ -2,36 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from tritonlint.artifacts.onnx.outputs import ANONYMOUS
 from tritonlint.artifacts.onnx.reader import Graph
 from tritonlint.artifacts.signature import Tensor, show_shape
-from tritonlint.backends.base import Pair, pair_by_name
+from tritonlint.backends.base import Pair
 from tritonlint.backends.onnxruntime import sides_to_complete, unbatchable
 from tritonlint.pbtxt.edits import list_literal
 from tritonlint.problems import Problems, error, note, warning
 from tritonlint.registry import extend, rule
 from tritonlint.repository.model import Model
 from tritonlint.repository.version import Version
-from tritonlint.triton import onnxruntime
+from tritonlint.triton.backends import DEFAULT_BATCH_SIZE
 from tritonlint.wording import quote
 
 from ._clashes import clashes, fits
-from ._common import remove, set_to, stated, versions
+from ._common import paired_by_name, remove, set_to, stated, versions
 from .backend_onnxruntime import ONNX, graphs
 from .shapes import stop_batching
 from .signature import witness
 
 
-def _named_pairs(model: Model) -> Iterator[tuple[Version, Pair]]:
-    """Pairs with the graph's own shapes, also where the general shape rules do not apply."""
-    for version in model.versions:
-        if version.signature is not None:
-            yield from ((version, pair) for pair in pair_by_name(version.config, version.signature).pairs)
-
-
-@rule("optional-input", each=_named_pairs, backends=ONNX)
+@rule("optional-input", each=paired_by_name, backends=ONNX)
 def optional_input(model: Model, subject: tuple[Version, Pair]) -> Problems:
     """An input is `optional` where the backend cannot do without it, or the other way round.
 
@@ -69,7 +60,7 @@ def optional_input(model: Model, subject: tuple[Version, Pair]) -> Problems:
         )
 
 
-@extend("shape-mismatch", each=_named_pairs, backends=ONNX)
+@extend("shape-mismatch", each=paired_by_name, backends=ONNX)
 def flat_and_scalar_tensors(model: Model, subject: tuple[Version, Pair]) -> Problems:
     version, (port, tensor) = subject
     dims = port.shape
@@ -165,9 +156,7 @@ def zero_is_overridden(model: Model, version: Version) -> Problems:
         and version.config["max_batch_size"].number
         and not clashes(model, "batch-repeated")
     ):
-        message = (
-            f"auto-complete replaces this 0 with {onnxruntime.AUTO_COMPLETED_BATCH_SIZE}, and turns dynamic batching on"
-        )
+        message = f"auto-complete replaces this 0 with {DEFAULT_BATCH_SIZE}, and turns dynamic batching on"
         yield warning(node, message, "list both inputs and outputs to keep batching off")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tritonlint.artifacts.python.facts import Facts, ModelCall
-from tritonlint.artifacts.signature import Tensor, show_shape
+from tritonlint.artifacts.signature import Tensor, show_dims, show_shape
 from tritonlint.pbtxt.edits import assignment, insertion
 from tritonlint.pbtxt.tree import Node
 from tritonlint.problems import Problem, Problems, Remedy, Where, error, note, unsafe
@@ -193,7 +193,7 @@ def _clash(callee: Model, node: Node, tensor: Tensor) -> tuple[Node, str, str] |
     batched, dims = callee.effective["max_batch_size"].number > 0, node["dims"].numbers
     if compatible(tuple(size if isinstance(size, int) else -1 for size in tensor.shape), (*[-1] * batched, *dims)):
         return None
-    return node["dims"], show_shape(tensor.shape), show_shape([*["batch"] * batched, *dims])
+    return node["dims"], show_shape(tensor.shape), show_dims(dims, batched)
 
 
 @extend("bls-call", backends=PYTHON)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from tritonlint.artifacts.python.arrays import BATCH
 from tritonlint.artifacts.python.facts import Facts
-from tritonlint.artifacts.signature import show_shape
-from tritonlint.backends.base import Pair, pair_by_name
+from tritonlint.artifacts.signature import show_dims, show_shape
+from tritonlint.backends.base import Pair
 from tritonlint.backends.python import has_other_rank
 from tritonlint.problems import Problem, Problems, note, warning
 from tritonlint.registry import extend, rule
@@ -15,17 +15,14 @@ from tritonlint.repository.model import Model
 from tritonlint.repository.version import Version
 from tritonlint.wording import quote
 
-from ._common import paired, remove, stated
+from ._common import paired, paired_by_name, remove, stated
 from .backend_python import PYTHON, faults, problem_of, scripts
 from .signature import witness
 
 
 def _outputs(model: Model) -> Iterator[tuple[Version, Pair]]:
     """The outputs with the shapes that the code gives them."""
-    for version in model.versions:
-        if version.signature is not None:
-            pairs = pair_by_name(version.config, version.signature).pairs
-            yield from ((version, pair) for pair in pairs if pair.port.role == "output")
+    return ((version, pair) for version, pair in paired_by_name(model) if pair.port.role == "output")
 
 
 @extend("missing-input", backends=PYTHON)
@@ -78,7 +75,7 @@ def other_rank(model: Model, subject: tuple[Version, Pair]) -> Problems:
     if tensor.shape is None or tensor.usual_rank or not port.shape or not has_other_rank(version.config, port, tensor):
         return
     batched = version.config["max_batch_size"].number > 0
-    promised = show_shape([*["batch"] * batched, *port.shape])
+    promised = show_dims(port.shape, batched)
     message = f"the config says {promised} for {port.label}, but the code gives {show_shape(tensor.shape)}"
     lacks_batch = batched and len(tensor.shape) == len(port.shape) and tensor.shape[:1] != (BATCH,)
     help = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tritonlint.artifacts.signature import Signature, Tensor, show_shape
+from tritonlint.artifacts.signature import Signature, Tensor, show_dims
 from tritonlint.artifacts.torchscript.reader import Script
 from tritonlint.backends.base import Pair
 from tritonlint.backends.pytorch import is_refused
@@ -85,7 +85,7 @@ def strings_have_one_axis(model: Model, port: Port) -> Problems:
         return
     batched, dims = model.config["max_batch_size"].number > 0, port.shape or ()
     if len(dims) + batched > 1:
-        shape = show_shape([*["batch"] * batched, *dims])
+        shape = show_dims(dims, batched)
         yield error(
             port.shape_node,
             f"{port.label} is a string tensor of {shape}, but the PyTorch backend passes strings only as a flat list",

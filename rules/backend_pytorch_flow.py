@@ -16,7 +16,7 @@ from tritonlint.problems import Problem, Problems, error, note, warning
 from tritonlint.registry import extend, rule
 from tritonlint.repository.model import Model
 from tritonlint.repository.version import Version
-from tritonlint.settings import Severity
+from tritonlint.settings import SEVERITIES, Severity
 from tritonlint.triton import pytorch
 from tritonlint.triton.ports import Port
 from tritonlint.triton.shapes import Expectation, diagnose
@@ -234,4 +234,4 @@ def hard_coded_device(model: Model, subject: Subject) -> Problems:
                 message = f"the model's code makes tensors on {quote(device)}, but {circumstance}"
                 help = f"write instance_group [ {{ {group} }} ]; or {_RETRACE}"
                 found.append(Problem(severity, node, message, help, [(version.witness, fact)]))
-    yield from sorted(found, key=lambda problem: ("error", "warning", "note").index(problem.severity))[:1]
+    yield from sorted(found, key=lambda problem: SEVERITIES.index(problem.severity))[:1]

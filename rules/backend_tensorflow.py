@@ -16,7 +16,7 @@ from tritonlint.triton.ports import instance_kinds, parameter
 from tritonlint.wording import nearest, quote, quoted
 
 from ._common import set_to, versions, wrong_value
-from ._options import cpu_accelerators, gpu_accelerators, unknown_accelerator
+from ._options import cpu_accelerators, gpu_accelerators, idle_accelerator, unknown_accelerator
 
 TENSORFLOW = ("tensorflow",)
 _TENSORRT_OPTIONS = {
@@ -104,11 +104,7 @@ def no_cpu_accelerator(model: Model, accelerator: Node) -> Problems:
 def gpu_accelerator(model: Model, accelerator: Node) -> Problems:
     name = accelerator["name"]
     if instance_kinds(model.config) == {"KIND_CPU"}:
-        yield warning(
-            name,
-            "no instance is on a GPU, so this accelerator is ignored",
-            "remove it, or add a KIND_GPU instance group",
-        )
+        yield idle_accelerator(accelerator)
         return
     yield from unknown_accelerator(accelerator, ("tensorrt", "gpu_io", "auto_mixed_precision"))
     if name.text != "tensorrt":

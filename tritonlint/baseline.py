@@ -8,9 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from tritonlint.errors import Unreadable, UsageError
-from tritonlint.files import File, relative_path
+from tritonlint.files import File, is_under, relative_path
 from tritonlint.findings import Finding
-from tritonlint.overlay import is_under
 from tritonlint.registry import INTERNAL_ERROR
 from tritonlint.writing import replace_file
 

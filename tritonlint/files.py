@@ -177,3 +177,8 @@ def relative_path(path: str, directory: str) -> str:
     prefix = os.path.join(directory, "")
     relative = path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, directory)
     return relative.replace(os.sep, "/")
+
+
+def is_under(path: str, directory: str) -> bool:
+    """Whether `path` is `directory` or lies in it, by their names alone."""
+    return path == directory or path.startswith(os.path.join(directory, ""))

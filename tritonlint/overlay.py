@@ -6,7 +6,7 @@ import io
 import os
 from typing import BinaryIO, NamedTuple
 
-from tritonlint.files import Kind, Storage
+from tritonlint.files import Kind, Storage, is_under
 
 
 class Rewrite(NamedTuple):
@@ -63,7 +63,3 @@ class Overlay(Storage):
         part.moves = [move for move in self.moves if kept(move[0])]
         part.directories = [path for path in self.directories if kept(path)]
         return part
-
-
-def is_under(path: str, directory: str) -> bool:
-    return path == directory or path.startswith(directory + os.sep)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tritonlint.engine import Outcome, Progress, conclude, examine, validate
-from tritonlint.files import Storage
+from tritonlint.files import Storage, is_under
 from tritonlint.findings import Report
 from tritonlint.settings import Settings
 
@@ -41,7 +41,6 @@ def fix(
 ) -> Report:
     """The report describes the files as they are on disk afterwards."""
     from tritonlint.fixer import plan_fixes, unified_diff, write_fixes
-    from tritonlint.overlay import is_under
 
     overlay, fixed, before, after = plan_fixes(paths, settings, unsafe, progress)
     if options is not None:

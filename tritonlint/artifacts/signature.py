@@ -83,3 +83,8 @@ class Signature:
 def show_shape(shape: Sequence[Dim], extra_axes: int = 0) -> str:
     axes = ["?" if dim is None else str(dim) for dim in shape]
     return f"[{', '.join(['…', *axes] if extra_axes else axes)}]"
+
+
+def show_dims(dims: Sequence[int], batched: bool) -> str:
+    """A config's dims, behind the batch axis if the model has one."""
+    return show_shape([*["batch"] * batched, *dims])

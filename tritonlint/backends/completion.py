@@ -8,8 +8,6 @@ from tritonlint.artifacts.signature import Tensor
 from tritonlint.backends.base import unknown_completion
 from tritonlint.pbtxt.tree import Node
 
-DEFAULT_BATCH_SIZE = 4  # the server's default-max-batch-size
-
 
 def entry_for(tensor: Tensor, batches: bool) -> dict[str, Any]:
     """The config's entry for a tensor of the artifact, as data for `Node.filled`."""

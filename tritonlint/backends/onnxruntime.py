@@ -12,9 +12,10 @@ from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by
 from tritonlint.errors import NotChecked
 from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
-from tritonlint.triton.onnxruntime import AUTO_COMPLETED_BATCH_SIZE, GPU_PARAMETERS, PARAMETERS
+from tritonlint.triton.backends import DEFAULT_BATCH_SIZE
+from tritonlint.triton.onnxruntime import GPU_PARAMETERS, PARAMETERS
 from tritonlint.triton.parameters import TEXT, ValueKind
-from tritonlint.triton.ports import Port, instance_kinds
+from tritonlint.triton.ports import Port, instance_kinds, scattered_outputs
 from tritonlint.triton.schema import TYPE_BYTES
 
 
@@ -38,7 +39,7 @@ class OnnxRuntime(Adapter):
         values: dict[str, Any] = {}
         batches = not unbatchable(signature)
         if batches and not config["max_batch_size"].number:
-            values["max_batch_size"] = AUTO_COMPLETED_BATCH_SIZE
+            values["max_batch_size"] = DEFAULT_BATCH_SIZE
         if batches and not any(name in config for name in ("dynamic_batching", "sequence_batching")):
             values["dynamic_batching"] = {}
         for side in sides:
@@ -48,7 +49,7 @@ class OnnxRuntime(Adapter):
 
     def pair(self, config: Node, signature: Signature) -> Pairing:
         pairing = pair_by_name(config, signature)
-        scattered = {name.value for batch_output in config["batch_output"] for name in batch_output["target_name"]}
+        scattered = scattered_outputs(config)
         misdirected = not scattered <= {output["name"].value for output in config["output"]}
         # Ragged inputs and scattered outputs are flat, and a scalar passes for any ones: these have their own checks.
         pairs = [

@@ -9,10 +9,11 @@ from typing import Any
 from tritonlint.artifacts.openvino import BATCH_LAYOUT, read_ir
 from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
-from tritonlint.backends.completion import DEFAULT_BATCH_SIZE, entry_for
+from tritonlint.backends.completion import entry_for
 from tritonlint.errors import NotChecked
 from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
+from tritonlint.triton.backends import DEFAULT_BATCH_SIZE
 from tritonlint.triton.parameters import TEXT, ValueKind
 from tritonlint.triton.ports import Port, parameter
 

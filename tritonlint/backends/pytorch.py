@@ -20,7 +20,7 @@ from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
 from tritonlint.triton import pytorch
 from tritonlint.triton.parameters import ValueKind
-from tritonlint.triton.ports import Port
+from tritonlint.triton.ports import Port, scattered_outputs
 from tritonlint.triton.shapes import Expectation, diagnose
 
 
@@ -214,7 +214,7 @@ def _amended(port: Port, tensor: Tensor, trial: Trial, max_batch_size: int) -> T
 
 def _comparable(config: Node, port: Port, tensor: Tensor) -> Tensor:
     """Without the parts of a shape that dims does not describe, or that have a check of their own."""
-    scattered = {name.value for output in config["batch_output"] for name in output["target_name"]}
+    scattered = scattered_outputs(config)
     if port.node["data_type"].value == "TYPE_BF16" and pytorch.uses_python_runtime(config):
         tensor = replace(tensor, dtypes=())  # a signature lists only the types that libtorch's side carries
     is_string = "TYPE_STRING" in (port.node["data_type"].value, *tensor.dtypes)

@@ -10,12 +10,13 @@ from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.artifacts.signature import Signature
 from tritonlint.artifacts.tensorflow import MetaGraph, read_saved_model
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name
-from tritonlint.backends.completion import DEFAULT_BATCH_SIZE, blind_completion, entry_for, with_gaps_filled
+from tritonlint.backends.completion import blind_completion, entry_for, with_gaps_filled
 from tritonlint.errors import NotChecked, Unreadable
 from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
+from tritonlint.triton.backends import DEFAULT_BATCH_SIZE
 from tritonlint.triton.parameters import BOOLEAN, INTEGER, TEXT, ValueKind
-from tritonlint.triton.ports import input_ports, parameter
+from tritonlint.triton.ports import input_ports, parameter, scattered_outputs
 
 GRAPH_FILE = "saved_model.pb"
 _PARAMETERS = {
@@ -95,7 +96,7 @@ class TensorFlow(Adapter):
 
     def pair(self, config: Node, signature: Signature) -> Pairing:
         pairing = pair_by_name(config, signature)
-        scattered = {name.value for batch_output in config["batch_output"] for name in batch_output["target_name"]}
+        scattered = scattered_outputs(config)
         pairs = [
             Pair(port, replace(tensor, shape=None, declared=None) if port.ragged or port.name in scattered else tensor)
             for port, tensor in pairing.pairs

@@ -46,6 +46,11 @@ class Document:
         self.strings: list[Node] = []
         self.maps: list[Node] = []
 
+    @property
+    def fatal_faults(self) -> list[Fault]:
+        """The faults for which the server would not read the text."""
+        return [fault for fault in self.faults if fault.kind != "misleading-literal"]
+
 
 class Node:
     """A message, a scalar, or the list of a repeated field.

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from tritonlint.artifacts.signature import show_shape
+from tritonlint.artifacts.signature import show_dims
 from tritonlint.errors import Unknown
 from tritonlint.findings import Finding
 from tritonlint.report import Style
-from tritonlint.report.inspection import heading, shown
+from tritonlint.report.inspection import heading, rules_inside, shown
 from tritonlint.report.paint import paint, wrapped
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import End, Step, pipeline
@@ -19,21 +19,12 @@ from tritonlint.wording import printable, series
 
 def _typed(end: End) -> str:
     with suppress(Unknown):
-        batch = ["batch"] if end.max_batch_size > 0 else []
-        return f"{end.known['data_type'].text.removeprefix('TYPE_')} {show_shape([*batch, *end.dims])}"
+        return f"{end.known['data_type'].text.removeprefix('TYPE_')} {show_dims(end.dims, end.max_batch_size > 0)}"
     return "?"
 
 
 def _faults(end: End, findings: Sequence[Finding]) -> list[str]:
-    node = end.entry or end.known
-    places = [
-        (f.rule, place)
-        for f in findings
-        if f.severity != "note"
-        for place in (f._place, *(r._place for r in f.related))
-    ]
-    inside = (rule for rule, p in places if p and p.source is node.document.source and node.key <= p.start < node.end)
-    return list(dict.fromkeys(inside))
+    return rules_inside(end.entry or end.known, findings)
 
 
 def _own_ends(model: Model, side: str) -> list[End]:

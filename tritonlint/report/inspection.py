@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from tritonlint.artifacts.signature import Tensor, show_shape
+from tritonlint.artifacts.signature import Tensor, show_dims, show_shape
 from tritonlint.errors import Unknown
 from tritonlint.findings import Finding
 from tritonlint.pbtxt.tree import Node
@@ -25,7 +25,7 @@ def shown(node: Node) -> str:
 
 def declared_shape(config: Node, port: Port) -> str:
     try:
-        return show_shape([*(["batch"] if config["max_batch_size"].number > 0 else []), *(port.shape or ())])
+        return show_dims(port.shape or (), config["max_batch_size"].number > 0)
     except Unknown:
         return "?"
 
@@ -104,8 +104,12 @@ def _artifact_side(tensor: Tensor, name: str | None) -> str:
 
 
 def _differences(port: Port, findings: Sequence[Finding]) -> str:
-    """The rules that point into this tensor's block."""
-    node = port.node
+    rules = rules_inside(port.node, findings)
+    return f"{_MARK} {series(rules)}" if rules else ""
+
+
+def rules_inside(node: Node, findings: Sequence[Finding]) -> list[str]:
+    """The rules whose errors or warnings point into a block."""
     rules = [
         finding.rule
         for finding in findings
@@ -115,4 +119,4 @@ def _differences(port: Port, findings: Sequence[Finding]) -> str:
         and place.source is node.document.source
         and node.key <= place.start < node.end
     ]
-    return f"{_MARK} {series(dict.fromkeys(rules))}" if rules else ""
+    return list(dict.fromkeys(rules))

@@ -12,7 +12,7 @@ from tritonlint.files import File
 
 LOCK_NAME = "tritonlint.lock"
 FORMAT_VERSION = 1
-_CURE = "run tritonlint lock where the weights are, and commit the result"
+LOCK_CURE = "run tritonlint lock where the weights are, and commit the result"
 _TENSOR_KEYS = (
     "name",
     "dtypes",
@@ -63,13 +63,13 @@ def read_lock(file: File) -> dict[int, Locked]:
     try:
         data = file.read_json()
     except Unreadable as error:
-        raise Unreadable(error.message, _CURE) from error
+        raise Unreadable(error.message, LOCK_CURE) from error
     try:
         if data["version"] != FORMAT_VERSION:
             raise Unreadable(f"{file.name} has a format that this tritonlint does not know", "upgrade tritonlint")
         return {_typed(int(number), int): _locked(entry) for number, entry in data["versions"].items()}
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise Unreadable(f"{file.name} is not as tritonlint lock wrote it", _CURE) from error
+        raise Unreadable(f"{file.name} is not as tritonlint lock wrote it", LOCK_CURE) from error
 
 
 def _typed(value: Any, *types: type | None) -> Any:

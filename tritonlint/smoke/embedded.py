@@ -19,6 +19,8 @@ from tritonlint.repository.model import Model
 from tritonlint.smoke.launchers import Launcher, has_gpu
 from tritonlint.smoke.verdicts import Untried
 from tritonlint.triton.ports import input_ports, instance_kinds, output_ports, parameter
+from tritonlint.triton.python import ENVIRONMENT_PARAMETER
+from tritonlint.triton.pytorch import AOTI_PLATFORM, uses_python_runtime
 from tritonlint.triton.schema import model_config_class
 
 INSTALL = "install tritonlint with its server extra (Linux, Python 3.11 or 3.12)"
@@ -74,7 +76,7 @@ class EmbeddedLauncher(Launcher):
         """The config as written, unless this server needs it changed. One with faults is left for it to refuse."""
         written = super().config(model)
         with suppress(Unknown):
-            if all(fault.kind == "misleading-literal" for fault in model.document.faults):
+            if not model.document.fatal_faults:
                 self._refuse_what_it_cannot_run(model)
                 data = (model.effective if model.backend in _STAND_INS else model.config).to_data()
                 if _adapt(data, model) or data != model.config.to_data():
@@ -96,14 +98,14 @@ class EmbeddedLauncher(Launcher):
             )
         if "batch_input" in config or "batch_output" in config or any(port.ragged for port in input_ports(config)):
             raise Untried(f"the embedded server's stand-in for {backend} does not form ragged batches")
-        if config["runtime"].text == "model.py" or config["platform"].text == "torch_aoti":
+        if uses_python_runtime(config) or config["platform"].text == AOTI_PLATFORM:
             raise Untried("the embedded server's stand-in for pytorch runs only TorchScript")
         if any(version.config.to_data() != model.effective.to_data() for version in model.versions):
             raise Untried("the embedded server's stand-in cannot auto-complete each version differently")
 
     def excuse(self, model: Model, message: str) -> Untried | None:
         with suppress(Unknown):
-            if (environment := parameter(model.config, "EXECUTION_ENV_PATH")) and environment.text.startswith("/"):
+            if (environment := parameter(model.config, ENVIRONMENT_PARAMETER)) and environment.text.startswith("/"):
                 return Untried(f"the model runs in an environment at {environment.text} on its own server")
             if (
                 "use_growable_memory" in model.document.source.text

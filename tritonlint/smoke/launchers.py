@@ -11,6 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tritonlint.errors import UsageError
+from tritonlint.files import is_under
 from tritonlint.repository.model import Model
 from tritonlint.smoke.guardian import Guardian
 from tritonlint.smoke.stage import Stage, config_text
@@ -119,6 +120,6 @@ def _outermost(paths: set[str]) -> list[str]:
     crowded = {parent for parent in set(parents) if parents.count(parent) > 1}
     kept: list[str] = []
     for path in sorted(paths | crowded, key=lambda path: path.split(os.sep)):
-        if not kept or not path.startswith(kept[-1] + os.sep):
+        if not kept or not is_under(path, kept[-1]):
             kept.append(path)
     return kept

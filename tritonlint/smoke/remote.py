@@ -115,8 +115,7 @@ class RemoteServer(Server):
 
 
 def _data(model: Model) -> dict[str, Any]:
-    faults = [fault for fault in model.document.faults if fault.kind != "misleading-literal"]
-    if faults:
+    if faults := model.document.fatal_faults:
         raise Failed(f"the config of {quote(model.name)} does not parse: {faults[0].message}", faults[0].help)
     try:
         data: dict[str, Any] = model.config.to_data()

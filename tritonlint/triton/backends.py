@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from tritonlint.files import File
 
+DEFAULT_BATCH_SIZE = 4  # the server's default-max-batch-size, which auto-complete writes
+
 
 class Format(NamedTuple):
     """A default file name, with the backend and platform that it selects."""

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from tritonlint.triton.parameters import BOOLEAN, INTEGER, TEXT, ValueKind, one_of
 
-AUTO_COMPLETED_BATCH_SIZE = 4
 BF16_SINCE = "26.03"  # src/onnxruntime_utils.cc on each branch
 HIGHEST_ML_OPSET = {"23.05": 3, "24.03": 4, "24.05": 5}  # from each release on
 

@@ -9,6 +9,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from tritonlint.wording import series
+
 
 class ValueKind(NamedTuple):
     """`pattern` must match the whole value. `synonyms` maps lower-case slips to what they mean."""
@@ -22,7 +24,7 @@ class ValueKind(NamedTuple):
 
 
 def one_of(*values: str) -> ValueKind:
-    description = f"{', '.join(values[:-1])} or {values[-1]}" if len(values) > 1 else values[0]
+    description = series(values, "or", len(values))
     return ValueKind(description, "|".join(map(re.escape, values)), {value.lower(): value for value in values})
 
 

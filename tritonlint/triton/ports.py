@@ -96,6 +96,11 @@ def tensors_by_name(config: Node, side: str) -> dict[str, Node]:
     return {node["name"].text: node for node in reversed(config[side].complete)}
 
 
+def scattered_outputs(config: Node) -> set[object]:
+    """The names of the outputs that a batch_output splits among the requests."""
+    return {name.value for batch_output in config["batch_output"] for name in batch_output["target_name"]}
+
+
 def parameter(config: Node, key: str) -> Node | None:
     """The string node of a model parameter."""
     entry = config["parameters"].entries.get(key)

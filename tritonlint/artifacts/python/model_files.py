@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tritonlint.artifacts.python.external import behaviour
 from tritonlint.artifacts.python.scalars import const, literal, path_text
 from tritonlint.artifacts.python.values import ANY, Arguments, Value
-from tritonlint.files import File
+from tritonlint.files import File, is_under
 
 if TYPE_CHECKING:
     from tritonlint.artifacts.python.run import Run
@@ -16,14 +16,10 @@ if TYPE_CHECKING:
 _READERS = "numpy.load numpy.loadtxt torch.load torch.jit.load joblib.load onnxruntime.InferenceSession"
 
 
-def lies_in(file: File, directory: File) -> bool:
-    return os.path.join(file.path, "").startswith(os.path.join(directory.path, ""))
-
-
 def report_if_absent(run: Run, file: File, purpose: str) -> None:
     """Outside the model's directory, or once the code may have written there, an absence proves nothing."""
     home = run.site.model_directory
-    if not run.certain or run.shares_paths or not lies_in(file, home) or file.exists:
+    if not run.certain or run.shares_paths or not is_under(file.path, home.path) or file.exists:
         return
     if file.parent.kind == "dangling":
         return

@@ -11,9 +11,10 @@ from tritonlint.artifacts.python.arrays import DEVICE, FLOATS, Array, conversion
 from tritonlint.artifacts.python.containers import Table, to_data
 from tritonlint.artifacts.python.facts import UNKNOWN
 from tritonlint.artifacts.python.heads import Head, forward, head_of
-from tritonlint.artifacts.python.model_files import lies_in, report_if_absent
+from tritonlint.artifacts.python.model_files import report_if_absent
 from tritonlint.artifacts.python.scalars import NONE, Const, const, literal, path_text
 from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Known, Member, Slots, Value, if_set, join
+from tritonlint.files import is_under
 from tritonlint.places import Place
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def _locate(run: Run, arguments: Arguments, overrides: dict[str, Any]) -> Checkp
         return None if subfolder else Checkpoint.from_hub(path, revision, overrides)
     model_directory = run.site.model_directory
     named = model_directory / os.path.join(path, subfolder)
-    directory = run.site.mapped(named.path) or (named if lies_in(named, model_directory.parent) else None)
+    directory = run.site.mapped(named.path) or (named if is_under(named.path, model_directory.parent.path) else None)
     if directory is not None and directory.is_directory:
         return None if run.shares_paths and not (directory / "config.json").exists else Checkpoint(directory, overrides)
     report_if_absent(run, named, "from_pretrained is given")
