@@ -10,7 +10,7 @@ from tritonlint import limits
 from tritonlint.errors import Unknown
 from tritonlint.files import File, Storage
 from tritonlint.repository.discovery import discover
-from tritonlint.repository.lock import LOCK_NAME, Locked, dump_lock
+from tritonlint.repository.lock import LOCK_NAME, Locked, UnknownFormat, dump_lock
 from tritonlint.repository.model import Model
 from tritonlint.repository.version import Version
 from tritonlint.settings import Settings
@@ -56,7 +56,7 @@ def _lock(model: Model) -> LockResult:
         return LockResult(model, f"not locked: {obstacles[0] if obstacles else 'it has no version'}", True)
     if entries == old:
         return LockResult(model, "up to date")
-    if not isinstance(model.lock, dict) and model.lock.help.startswith("upgrade"):
+    if isinstance(model.lock, UnknownFormat):
         return LockResult(model, f"not locked: {model.lock.message}", True)
     replace_file((model.directory / LOCK_NAME).path, dump_lock(entries).encode())
     return LockResult(model, f"wrote {LOCK_NAME}")

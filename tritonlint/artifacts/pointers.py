@@ -20,7 +20,6 @@ class Pointer(NamedTuple):
     description: str
     cure: str
     digest: str | None = None
-    size: int | None = None
 
 
 def find_pointer(file: File) -> Pointer | None:
@@ -37,9 +36,9 @@ def find_pointer(file: File) -> Pointer | None:
 def lfs_pointer(head: bytes) -> Pointer | None:
     if not (head.startswith(b"version ") and re.match(_LFS_VERSION, head)):
         return None
-    digest, size = re.search(rb"^oid (sha256:\w+)", head, re.M), re.search(rb"^size (\d{1,20})", head, re.M)
+    digest = re.search(rb"^oid (sha256:\w+)", head, re.M)
     cure = "run git lfs pull (in actions/checkout, set lfs: true)"
-    return Pointer("a Git LFS pointer", cure, digest and digest[1].decode(), size and int(size[1]))
+    return Pointer("a Git LFS pointer", cure, digest and digest[1].decode())
 
 
 def _dvc_pointer(file: File) -> Pointer | None:
@@ -59,5 +58,5 @@ def _with_identity(described: Pointer, pointer: File) -> Pointer:
     except Unreadable:
         return described
     outs = text.partition(b"outs:")[2]
-    digest, size = re.search(rb"\bmd5: (\w{32})\s", outs), re.search(rb"\bsize: (\d{1,20})", outs)
-    return described._replace(digest=digest and f"md5:{digest[1].decode()}", size=size and int(size[1]))
+    digest = re.search(rb"\bmd5: (\w{32})\s", outs)
+    return described._replace(digest=digest and f"md5:{digest[1].decode()}")

@@ -81,13 +81,10 @@ class UnknownBackend(Adapter):
     """A backend without an adapter: it may need any file, and complete anything."""
 
     def artifact(self, deployment: Deployment) -> File | None:
-        return super().artifact(deployment) if deployment.choice.backend in _HAVE_DEFAULT_FILE else None
+        return None
 
     def complete(self, deployment: Deployment, signature: Signature | None) -> Node:
         return unknown_completion(deployment.config)
-
-
-_HAVE_DEFAULT_FILE = ("onnxruntime", "pytorch", "python", "tensorrt", "tensorflow", "openvino")
 
 
 def unknown_completion(config: Node) -> Node:

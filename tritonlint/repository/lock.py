@@ -26,6 +26,10 @@ _TENSOR_KEYS = (
 )
 
 
+class UnknownFormat(Unreadable):
+    """The lock may be a newer tritonlint's, so it must not be overwritten."""
+
+
 class Locked(NamedTuple):
     """One version's artifact. `digests` are in the form of Pointer.digest."""
 
@@ -66,8 +70,8 @@ def read_lock(file: File) -> dict[int, Locked]:
         raise Unreadable(error.message, LOCK_CURE) from error
     try:
         if data["version"] != FORMAT_VERSION:
-            raise Unreadable(f"{file.name} has a format that this tritonlint does not know", "upgrade tritonlint")
-        return {_typed(int(number), int): _locked(entry) for number, entry in data["versions"].items()}
+            raise UnknownFormat(f"{file.name} has a format that this tritonlint does not know", "upgrade tritonlint")
+        return {int(number): _locked(entry) for number, entry in data["versions"].items()}
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise Unreadable(f"{file.name} is not as tritonlint lock wrote it", LOCK_CURE) from error
 

@@ -127,7 +127,7 @@ class Pipeline:
             key, value = entry["key"], entry["value"]
             if key.hidden or value.hidden:
                 continue
-            if key.text not in declared and value.text in unmapped and self._is_known_elsewhere(key.text):
+            if key.text not in declared and value.text in unmapped and key.text in self._names_in_use:
                 key, value = value, key
             meant = key.text if key.text in declared else nearest(key.text, unmapped)
             required = [name for name, node in unmapped.items() if side == "output" or not node["optional"].value]
@@ -135,9 +135,6 @@ class Pipeline:
                 meant = required[0]
             own.append(End(value.text, value, side, step.model, step, declared.get(meant or ""), entry))
             self._add(own[-1], ends)
-
-    def _is_known_elsewhere(self, name: str) -> bool:
-        return name in self._names_in_use
 
     @cached_property
     def _names_in_use(self) -> set[object]:

@@ -25,6 +25,7 @@ from tritonlint.wording import quote
 # Unequal, so that a transposition shows. Images get sizes that survive five halvings.
 _FREE_SIZES = (8, 12, 16, 20)
 _IMAGE_SIZES = (64, 96, 32, 128)
+_DEEPEST_ENSEMBLE = 4
 _MOST_ELEMENTS = 1 << 27
 _TYPE_NAMES = {number: name for name, number in config_schema().fields["input"].fields["data_type"].enum.items()}
 _ZERO_IS_VALID = re.compile(r"token_type|segment|speaker|^sid$|offset", re.IGNORECASE)
@@ -121,7 +122,7 @@ def _needed_sizes(model: Model, name: str, depth: int = 0) -> Sequence[Dim]:
                 (t.shape or () for p, t in pairs if p.role == "input" and p.name == name and "reshape" not in p.node),
                 (),
             )
-        for reader in pipeline(model).readers.get(name, []) if depth < len(_FREE_SIZES) else ():
+        for reader in pipeline(model).readers.get(name, []) if depth < _DEEPEST_ENSEMBLE else ():
             if reader.step is not None and reader.owner is not None:
                 inner = _needed_sizes(reader.owner, reader.known["name"].text, depth + 1)
                 padded = ([None] * len(reader.dims) + list(inner))[-len(reader.dims) :]
