@@ -5,7 +5,7 @@ from __future__ import annotations
 from tritonlint import limits
 from tritonlint.errors import OverLimit
 from tritonlint.problems import Problem, Problems, note, warning
-from tritonlint.registry import INTERNAL_ERROR, all_rules, rule, special_rule
+from tritonlint.registry import INTERNAL_ERROR, all_rules, is_rule, rule, special_rule
 from tritonlint.repository.model import Model
 from tritonlint.suppressions import Suppressions
 from tritonlint.wording import nearest, quote
@@ -40,7 +40,7 @@ def unused_suppressions(model: Model, suppressions: Suppressions) -> Problems:
                 at, "this comment names no rule, so it silences nothing", "write # tritonlint: ignore[rule-name]"
             )
         for name in comment.rules:
-            if name not in all_rules():
+            if not is_rule(name):
                 meant = nearest(name, all_rules(), 0.5)
                 yield warning(
                     at, f"there is no rule {quote(name)}", f"write {meant}" if meant else "see tritonlint rules"

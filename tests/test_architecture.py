@@ -65,6 +65,14 @@ def test_a_lint_prints_nothing_and_loads_nothing_heavy(model):
     assert python(f"import sys, tritonlint; tritonlint.lint('models'); print({heavy} & set(sys.modules))") == "set()\n"
 
 
+def test_naming_a_general_rule_loads_no_other_backend(model):
+    model(SOUND, "# tritonlint: ignore-file[label-file]")
+    lint = "tritonlint.lint('models', tritonlint.Settings(ignore=['name-mismatch']))"
+    assert (
+        python(f"import sys, tritonlint; {lint}; print('tritonlint.rules.backend_python' in sys.modules)") == "False\n"
+    )
+
+
 @pytest.mark.parametrize("order", ["{host}; {lint}", "{lint}; {host}"])
 def test_a_host_program_can_use_onnx_and_tritonclient(model, order):
     model(SOUND)

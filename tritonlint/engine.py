@@ -15,7 +15,7 @@ from tritonlint.files import Storage, relative_path
 from tritonlint.findings import Finding, Fix, Related, Report, Summary, reaches
 from tritonlint.places import Edit, Splice
 from tritonlint.problems import Problem, note, place_of
-from tritonlint.registry import INTERNAL_ERROR, Check, all_rules, checks_for, run_special
+from tritonlint.registry import INTERNAL_ERROR, Check, all_rules, checks_for, is_rule, run_special
 from tritonlint.repository.discovery import discover
 from tritonlint.repository.model import Model
 from tritonlint.settings import SEVERITIES, Override, Settings
@@ -62,7 +62,7 @@ def validate(settings: Settings) -> None:
 
 
 def check_rule_name(name: str) -> None:
-    if name not in all_rules():
+    if not is_rule(name):
         meant = nearest(name, all_rules(), 0.5)
         raise UsageError(f"unknown rule {name!r}: " + (f"did you mean {meant}?" if meant else "see tritonlint rules"))
 

@@ -104,3 +104,9 @@ def checks_for(backend: str | None) -> list[Check]:
 def all_rules() -> dict[str, Rule]:
     _import_rules(lambda module: True)
     return dict(sorted(_RULES.items()))
+
+
+def is_rule(name: str) -> bool:
+    """The backends' rules are slow to import, so they are looked at only for a name that the others lack."""
+    checks_for(None)
+    return name in _RULES or name in all_rules()

@@ -44,12 +44,8 @@ class Trial:
         self.needed = needed
         self.options = options
         self.data = data
-        self.errors = [
-            finding
-            for each in (model, *dependencies(model))
-            for finding in lint_model(each)
-            if finding.severity == "error"
-        ]
+        self.findings = {each: lint_model(each) for each in (model, *dependencies(model))}
+        self.errors = [f for findings in self.findings.values() for f in findings if f.severity == "error"]
 
     def verdicts(self) -> list[Verdict]:
         """One for each served version, or a single one if the model does not load."""
@@ -69,14 +65,12 @@ class Trial:
 
     def _refuse_what_cannot_be_tried(self) -> None:
         tag = tag_of_server(self.server.version)
-        for model in (self.model, *dependencies(self.model)):
+        for model, findings in self.findings.items():
             for _, name, since in fields_newer_than(model.config, tag) if tag else ():
                 if since <= model.release.tag:
                     raise Untried(f"the server is release {tag}, and {name} arrived in {since}")
             if model.is_checkout and self.server.reads_local_files:
-                gaps = [
-                    finding for finding in lint_model(model) if finding._gap and finding.rule != "not-cross-checked"
-                ]
+                gaps = [finding for finding in findings if finding._gap and finding.rule != "not-cross-checked"]
                 with suppress(Unknown):
                     if any(version.from_lock for version in model.versions):
                         raise Untried(f"only the lock of {quote(model.name)} is here", "fetch its weights first")
