@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from tritonlint.artifacts.onnx.reader import Graph
 from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.errors import Unreadable
+from tritonlint.files import is_under
 from tritonlint.problems import Problems, error
 from tritonlint.registry import extend, rule
 from tritonlint.repository.model import Model
@@ -65,7 +66,7 @@ def external_data(model: Model, subject: tuple[Version, Graph]) -> Problems:
     for location, _least_bytes in graph.external_files:
         file = graph.file.parent / location
         help = f"put it beside {graph.file.name} under exactly that name, which the graph records"
-        if location.startswith("/") or not file.path.startswith(graph.file.parent.path):
+        if location.startswith("/") or not is_under(file.path, graph.file.parent.path):
             yield error(
                 graph.file,
                 f"the graph keeps its weights in {quote(location)}, outside its directory",

@@ -1,5 +1,6 @@
 """Faults that the conformance cases do not pin down."""
 
+import onnx
 from support import SOUND, rules_of
 
 import tritonlint
@@ -61,3 +62,13 @@ def test_a_template_is_one_finding_and_the_rest_is_checked(lint):
 
 def test_an_unconfirmed_limit_makes_no_error(lint):
     assert lint(SOUND.replace("[batch, 2])", "[batch, 2]; opset 40)"), triton_version="26.10").findings == ()
+
+
+def test_weights_in_a_version_whose_name_starts_alike_are_outside(model):
+    path = model(SOUND, "==> 10/weights.bin", "version_policy { specific { versions: 1 } }") / "1/model.onnx"
+    graph = onnx.load(path)
+    weights = graph.graph.initializer.add(name="w", data_location=onnx.TensorProto.EXTERNAL)
+    weights.external_data.add(key="location", value="../10/weights.bin")
+    path.write_bytes(graph.SerializeToString())
+    [finding] = tritonlint.lint("models").findings
+    assert "outside its directory" in finding.message
