@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from math import prod
 
 from tritonlint.artifacts.signature import show_shape
+from tritonlint.errors import Unreadable
 from tritonlint.pbtxt.edits import insertion, list_literal, removal
 from tritonlint.pbtxt.tree import Node
-from tritonlint.problems import Problems, error, unsafe, warning
+from tritonlint.problems import Problems, Where, error, unsafe, warning
 from tritonlint.registry import extend, rule
 from tritonlint.repository.model import Model
 from tritonlint.triton.ports import FALSE_TRUE_TYPES, instance_kinds
@@ -266,10 +267,10 @@ def _initial_file(model: Model, initial: Node) -> Problems:
         yield problem
         return
     needed = prod(initial["dims"].numbers) * TYPE_BYTES.get(initial["data_type"].text, 0)
-    if file.size < needed:
-        yield error(
-            node,
-            f"{file.name} has {file.size} bytes, but the initial state needs {needed}",
-            "write every element to it",
-            [(file, "the data file")],
-        )
+    related: list[tuple[Where, str]] = [(file, "the data file")]
+    try:
+        if (size := file.size) < needed:
+            message = f"{file.name} has {size} bytes, but the initial state needs {needed}"
+            yield error(node, message, "write every element to it", related)
+    except Unreadable as damage:
+        yield error(node, damage.message, damage.help, related)

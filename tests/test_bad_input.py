@@ -62,6 +62,28 @@ def test_an_unreadable_directory(model, beside_a_faulty_model, monkeypatch, path
     assert "Permission denied" in finding.message
 
 
+def test_an_unreadable_initial_state(lint, monkeypatch):
+    open_file = files.Storage.open
+
+    def refuse(storage, path):
+        if path.endswith("start.bin"):
+            raise PermissionError(13, "Permission denied")
+        return open_file(storage, path)
+
+    monkeypatch.setattr(files.Storage, "open", refuse)
+    report = lint(
+        """backend: "acme"
+        sequence_batching { state {
+          input_name: "in" output_name: "out" data_type: TYPE_FP32 dims: 4
+          initial_state { name: "start" data_type: TYPE_FP32 dims: 4 data_file: "start.bin" }
+        } }
+        ==> 1/
+        ==> initial_state/start.bin"""
+    )
+    [finding] = [finding for finding in report.findings if finding.severity == "error"]
+    assert (finding.rule, finding.message) == ("initial-state", "start.bin cannot be read: Permission denied")
+
+
 def test_a_model_that_vanishes_during_the_run(model, beside_a_faulty_model, monkeypatch):
     directory, open_file = model(SOUND), files.Storage.open
 
