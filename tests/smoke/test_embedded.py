@@ -40,6 +40,12 @@ def test_replies_are_held_against_the_config(python_model):
     assert (report.exit_status, snapshot("models")) == (1, before)
 
 
+def test_a_comment_excuses_no_failure(python_model):
+    directory = python_model("x.astype(np.float64)", name="dtype", extra="# use_growable_memory: true")
+    assert "KIND_CPU" not in (directory / "config.pbtxt").read_text()
+    assert verdicts(smoke()) == {"dtype": "failed"}
+
+
 def test_what_the_server_lacks_is_untried(python_model, model, cli):
     python_model(name="imports", top="import a_package_that_is_not_installed")
     python_model(name="newer", extra="model_metrics { }")

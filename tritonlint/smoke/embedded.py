@@ -108,7 +108,7 @@ class EmbeddedLauncher(Launcher):
             if (environment := parameter(model.config, ENVIRONMENT_PARAMETER)) and environment.text.startswith("/"):
                 return Untried(f"the model runs in an environment at {environment.text} on its own server")
             if (
-                "use_growable_memory" in model.document.source.text
+                any(state["use_growable_memory"].flag for state in model.config["sequence_batching"]["state"])
                 and "KIND_CPU" not in instance_kinds(model.config)
                 and not has_gpu()
             ):
