@@ -148,7 +148,7 @@ def unseen_checkpoints(model: Model, subject: tuple[Version, Facts]) -> Problems
     for place, name in subject[1].unseen.items():
         which = f"the checkpoint {quote(name)} is not here" if name else "which checkpoint this loads is not known"
         help = (
-            "--path-map, or a copy in the local Hugging Face cache, makes it visible"
+            "map it with --path-map, or download it into the local Hugging Face cache"
             if name
             else "tritonlint smoke tries it on a server"
         )

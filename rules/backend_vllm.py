@@ -122,7 +122,9 @@ def argument_in_the_config(model: Model) -> Problems:
     for name, entry in model.config["parameters"].entries.items():
         if name in arguments():
             message = f"the vllm backend ignores the parameter {quote(name)}"
-            yield warning(entry["key"], message, f"engine arguments go into {vllm.ARGUMENTS_FILE}")
+            yield warning(
+                entry["key"], message, f"move it into {vllm.ARGUMENTS_FILE}, which holds the engine arguments"
+            )
 
 
 @extend("artifact-missing", each=engines, backends=VLLM)

@@ -143,7 +143,7 @@ def model_metrics(model: Model, control: Node) -> Problems:
         yield warning(
             family,
             f"the buckets of {quote(family.text)} cannot be set, so this is ignored",
-            f"only {_HISTOGRAM_FAMILY} takes buckets",
+            f"remove it, or name {_HISTOGRAM_FAMILY}, the only metric that takes buckets",
         )
     if "buckets" not in control["histogram_options"]:
         yield error(

@@ -67,7 +67,7 @@ class ModelConfig(Known):
         old = to_data(run, self._field(field))
         new = policy.get("decoupled", UNKNOWN) if isinstance(policy, dict) else UNKNOWN
         if isinstance(policy, dict) and (others := [key for key in policy if key not in ("decoupled", UNKNOWN)]):
-            self._refuse(run, f"sets the policy {quote(str(others[0]))}", help='the only key is "decoupled"')
+            self._refuse(run, f"sets the policy {quote(str(others[0]))}", help='remove it: the only key is "decoupled"')
         elif (
             isinstance(old, dict)
             and {old.get("decoupled") is True, new is True} == {True, False}
