@@ -1,4 +1,4 @@
-"""Writes tritonlint.lock. This is the only code that reads whole weights."""
+"""Writes tritonlint.lock. Unlike a lint, this reads whole weights."""
 
 from __future__ import annotations
 
