@@ -26,7 +26,8 @@ def report_if_absent(run: Run, file: File, purpose: str) -> None:
     found = next((each / file.name for each in (run.site.version_directory, home) if (each / file.name).exists), None)
     help = "put it there, or correct the path"
     if found:
-        help = f'change the path to {found.relative_to(home)}; args["model_repository"] is the directory above the versions'
+        meant = found.relative_to(home)
+        help = f'change the path to {meant}; args["model_repository"] is the directory above the versions'
     message = f"{purpose} {file.relative_to(home)}, which does not exist"
     run.fault("code" if found else "absent file", "", message, help)
 
