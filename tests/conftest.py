@@ -11,6 +11,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-snapshots", action="store_true", help="rewrite fixtures/conformance/findings")
+
+
 @pytest.fixture(autouse=True)
 def scratch_directory(tmp_path, monkeypatch):
     """Every test runs in an empty directory, with no colour settings and an empty Hugging Face cache."""
