@@ -23,6 +23,9 @@ inputs:
   smoke-url:
     description: Also send requests to the Triton server at this URL.
     default: ""
+  smoke-headers:
+    description: Headers for that server, one NAME:VALUE to a line. They are never printed.
+    default: ""
   args:
     description: Further arguments for tritonlint, split as a shell would.
     default: ""
@@ -37,6 +40,9 @@ outputs:
   notes:
     description: The number of notes.
     value: ${{ steps.lint.outputs.notes }}
+  silenced:
+    description: The number of findings that settings or comments hid.
+    value: ${{ steps.lint.outputs.silenced }}
   models:
     description: The number of models that were checked.
     value: ${{ steps.lint.outputs.models }}
@@ -53,17 +59,21 @@ runs:
         python-version: "3.12"
         update-environment: false
     # -I keeps the checkout, which may be a stranger's, off Python's import path.
+    # Outside GitHub's own machines, this Python finds its libpython only through LD_LIBRARY_PATH.
     - name: Install tritonlint
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        [ -z "$PYTHON" ] || export LD_LIBRARY_PATH="${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "${PYTHON:-python3}" -I -m venv "$RUNNER_TEMP/tritonlint"
         "$RUNNER_TEMP/tritonlint/bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
     - id: lint
       name: Lint
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        TRITONLINT_HEADERS: ${{ inputs.smoke-headers }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_TRITON_VERSION: ${{ inputs.triton-version }}
         INPUT_ARTIFACTS: ${{ inputs.artifacts }}
@@ -72,4 +82,5 @@ runs:
         INPUT_SMOKE_URL: ${{ inputs.smoke-url }}
         INPUT_ARGS: ${{ inputs.args }}
       run: |
+        [ -z "$PYTHON" ] || export LD_LIBRARY_PATH="${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$RUNNER_TEMP/tritonlint/bin/python" -I -m tritonlint.cli.action

@@ -67,23 +67,20 @@ def remove(node: Node, is_safe: bool = False) -> Remedy | None:
 
 
 def absent_file(
-    at: Where, file: File, model: Model, purpose: str, help: str, fix: Remedy | None = None
+    at: Where, file: File, model: Model, purpose: str, help: str, fix: Remedy | None = None, is_weights: bool = False
 ) -> Problem | None:
-    """The problem with a file that the config names, if it is missing or only a pointer."""
-    name = file.relative_to(model.directory)
+    """The problem with a file that the config names, if it is missing or only a pointer.
+
+    A `fix` means that the file lies elsewhere in the model.
+    """
+    name, needs = file.relative_to(model.directory), None if is_weights else file
     if pointer := find_pointer(file):
-        return error(
-            at, f"{purpose} {name} is {pointer.description}", pointer.cure, [(file, "the pointer")], gap="pointers"
-        )
+        message, needs = f"{purpose} {name} is {pointer.description}", needs if file.kind == "dangling" else None
+        return error(at, message, pointer.cure, [(file, "the pointer")], gap="pointers", needs=needs)
     if file.is_file:
         return None
-    return error(
-        at,
-        f"{purpose} {name} {'is not a file' if file.exists else 'does not exist'}",
-        help,
-        fix=fix,
-        gap="absent files",
-    )
+    message = f"{purpose} {name} {'is not a file' if file.exists else 'does not exist'}"
+    return error(at, message, help, fix=fix, gap="absent files", needs=needs, by_hand=fix is not None)
 
 
 def wrong_value(key: str, value: Node, kind: ValueKind) -> Problems:

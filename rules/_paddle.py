@@ -27,7 +27,16 @@ def paddle_files(model: Model, version: Version, needs_parameters: bool) -> Prob
         related = stated(model.config, {"default_model_filename": "this backend ignores it"})
         report = error if needs_parameters or program.name != PROGRAM_NAME else warning
         message = f"the backend opens only {PROGRAM_NAME} and {PARAMETERS_NAME}, but the version holds {names}"
-        yield report(version.directory, message, help, related, unsafe(help, moves), gap="absent files")
+        yield report(
+            version.directory,
+            message,
+            help,
+            related,
+            unsafe(help, moves),
+            gap="absent files",
+            needs=moves[0].target,
+            by_hand=True,
+        )
     elif pointer := find_pointer(parameters):
         yield error(
             parameters, f"{PARAMETERS_NAME} is {pointer.description}, not the weights", pointer.cure, gap="pointers"

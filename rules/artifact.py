@@ -7,10 +7,12 @@ from tritonlint.files import File
 from tritonlint.places import Move
 from tritonlint.problems import Problem, Problems, error, note, unsafe, warning
 from tritonlint.registry import rule
+from tritonlint.repository.checkout import deleted_from_version, is_bulky
 from tritonlint.repository.lock import LOCK_CURE, LOCK_NAME
 from tritonlint.repository.model import Model, is_python_model
 from tritonlint.repository.version import Version
 from tritonlint.triton.backends import BACKEND_OF_FILE, PLATFORMS, SUFFIXES
+from tritonlint.triton.versions import served_versions
 from tritonlint.wording import quote, quoted
 
 from ._common import set_to, stated, versions
@@ -43,7 +45,8 @@ def artifact_missing(model: Model, version: Version) -> Problems:
         yield _wrong_backend(model, version, model.server_choice.filename, model.backend)
     elif pointer := version.reading.pointer:
         message = f"{version.artifact_name} is {pointer.description}, not the model itself"
-        yield error(artifact, message, pointer.cure, gap="pointers")
+        is_lost = artifact.kind == "dangling" and not is_bulky(artifact.path)
+        yield error(artifact, message, pointer.cure, gap="pointers", needs=artifact if is_lost else None)
     elif not artifact.exists and not _platform_is_at_fault(model):
         yield _explain_absence(model, version, artifact)
 
@@ -88,9 +91,12 @@ def _explain_absence(model: Model, version: Version, artifact: File) -> Problem:
     siblings = [file for file in artifact.parent.children() if file.name.endswith(suffixes) and file.is_file]
     if model.backend == "python":  # a model may have many helper modules
         siblings = [file for file in siblings if is_python_model(file)]
-    other = backend_in(version.directory)
+    other, needs = backend_in(version.directory), None if is_bulky(artifact.path) else artifact
+    needs = needs or (deleted_from_version(model.directory, model.backend) if model.is_checkout else None)
     if other and other != model.backend and not siblings:
-        return _wrong_backend(model, version, name, other)._replace(gap="absent files")
+        return _wrong_backend(model, version, name, other)._replace(
+            gap="absent files", needs=needs, by_hand=bool(needs)
+        )
     if len(siblings) == 1:
         found = siblings[0]
         relative = found.relative_to(version.directory)
@@ -101,7 +107,16 @@ def _explain_absence(model: Model, version: Version, artifact: File) -> Problem:
             else unsafe(f"rename it to {artifact.name}", [Move(found, artifact)])
         )
         help = f"rename it to {artifact.name}, or write default_model_filename: {quote(relative)}"
-        return error(artifact.parent, f"{message}, but {found.name} does", help, related, fix, gap="absent files")
+        return error(
+            artifact.parent,
+            f"{message}, but {found.name} does",
+            help,
+            related,
+            fix,
+            gap="absent files",
+            needs=artifact,
+            by_hand=True,
+        )
     nearby = [model.directory / name, *(child / name for child in version.directory.subdirectories())]
     if misplaced := next((file for file in nearby if file.exists), None):
         where = misplaced.relative_to(model.directory)
@@ -111,11 +126,13 @@ def _explain_absence(model: Model, version: Version, artifact: File) -> Problem:
             f"move it to {version.artifact_name}",
             related,
             gap="absent files",
+            needs=artifact,
+            by_hand=True,
         )
     present = [file.name for file in version.directory.children() if not file.name.startswith(".")]
     holds = f"; the version holds {quoted(present)}" if present else ""
     help = "put the model there" + (", or remove this version" if len(model.version_numbers) > 1 else "")
-    return error(version.directory, message + holds, help, related, gap="absent files")
+    return error(version.directory, message + holds, help, related, gap="absent files", needs=needs, by_hand=True)
 
 
 @rule("unreadable-file", each=versions)
@@ -191,17 +208,19 @@ def stale_lock(model: Model) -> Problems:
         return
     if model.lock and model.is_checkout and not model.served_numbers:
         yield warning(lock, "the lock describes none of the versions that version_policy selects", help)
+    recorded = served_versions(model.config, {*model.version_numbers, *model.lock}) if model.lock else []
+    if model.is_checkout and (gone := set(recorded) - set(model.served_numbers)):
+        yield warning(lock, f"the lock describes version {max(gone)}, which is gone", help)
     for version in model.versions if model.lock else ():
-        locked, (signature, pointer, *_) = version.locked, version.reading
-        name = version.artifact_name
+        locked, signature, name = version.locked, version.reading.signature, version.artifact_name
         if locked is None or locked.artifact != name:
             yield warning(lock, f"the lock does not describe {name}", help)
         elif signature is not None and signature.contradicts(locked.signature):
             yield error(
                 lock, f"{name} has other tensors than the lock records", help, [(version.witness, "the artifact")]
             )
-        elif pointer is not None and not version.from_lock:
-            message = f"{name} points to other weights than the lock was made from"
-            yield error(lock, message, help, [(version.witness, "the pointer")])
+        elif moved := version.moved_on:
+            message = f"{moved.relative_to(model.directory)} points to other weights than the lock was made from"
+            yield error(lock, message, help, [(moved, "the pointer")])
         elif signature is not None and version.witness.is_file and version.witness.size != locked.size:
             yield note(lock, f"{name} has changed since it was locked, though its tensors have not", help)

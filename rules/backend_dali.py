@@ -23,4 +23,6 @@ def pipeline_under_another_name(model: Model, version: Version) -> Problems:
             f"rename it to {FALLBACK_NAME}, or write default_model_filename: {quote(found.name)}",
             fix=unsafe(f"rename it to {FALLBACK_NAME}", [Move(found, fallback)]),
             gap="absent files",
+            needs=fallback,
+            by_hand=True,
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tritonlint.pbtxt.edits import assignment, removal, renaming
-from tritonlint.problems import Problem, Problems, error, note, safe, warning
+from tritonlint.problems import Problem, Problems, as_deletion, error, note, safe, warning
 from tritonlint.registry import rule
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import Step, dependencies, pipeline
@@ -85,7 +85,7 @@ def step_model(model: Model, step: Step) -> Problems:
     """A step names a model that the repository does not have.
 
     Steps go by directory name. In a checkout (`--artifacts optional`) an absent model is a warning, unless the name
-    looks like a slip for one that is there.
+    looks like a slip for one that is there, or the last commit had the model.
 
     Server says:
         contains models that are not available or ambiguous
@@ -102,13 +102,15 @@ def step_model(model: Model, step: Step) -> Problems:
         yield error(step.node, "the step has no model_name", "add the name of the model that it runs")
     elif step.model is None:
         message = f"there is no model {quote(step.name)} in the repository"
-        if home := next((other for other in repository.neighbours if other.holds(step.name)), None):
+        if path := repository.deleted(step.name):
+            yield as_deletion(error(node, message, "remove the step"), path)
+        elif elsewhere := repository.find_elsewhere(step.name):
             help = "give the server both repositories; name both here to check the wiring"
             yield note(
                 node,
                 f"the model {quote(step.name)} is in another repository",
                 help,
-                [(home.directory / step.name, "found here")],
+                [(elsewhere.directory, "found here")],
             )
         elif meant := _misspelt(model, step):
             yield error(node, message, f"write {quote(meant)}", fix=set_to(node, meant))
@@ -157,6 +159,7 @@ def step_version(model: Model, step: Step) -> Problems:
             help,
             [(step.model.directory, "the step's model")],
             gap=None if unloaded else "absent version directories",
+            needs=step.model.directory / str(node.number),
         )
 
 

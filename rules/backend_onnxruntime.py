@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tritonlint.artifacts.onnx.reader import Graph
+from tritonlint.artifacts.onnx.reader import IR, Graph
 from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.errors import Unreadable
 from tritonlint.files import is_under
@@ -16,7 +16,7 @@ from tritonlint.triton import onnxruntime
 from tritonlint.triton.releases import releases
 from tritonlint.wording import quote, series
 
-from ._common import absent_file
+from ._common import absent_file, versions
 
 ONNX = ("onnxruntime",)
 
@@ -25,8 +25,8 @@ def graphs(model: Model) -> Iterator[tuple[Version, Graph]]:
     return ((version, version.details) for version in model.versions if isinstance(version.details, Graph))
 
 
-@rule("onnx-too-new", each=graphs, backends=ONNX)
-def onnx_too_new(model: Model, subject: tuple[Version, Graph]) -> Problems:
+@rule("onnx-too-new", each=versions, backends=ONNX)
+def onnx_too_new(model: Model, version: Version) -> Problems:
     """The file's IR version or opset is newer than the release's ONNX Runtime can load.
 
     Server says:
@@ -37,15 +37,14 @@ def onnx_too_new(model: Model, subject: tuple[Version, Graph]) -> Problems:
     Good:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2]; opset 17)
     """
-    version, graph = subject
-    release = model.release
+    release, formats = model.release, version.signature.formats if version.signature else {}
     ml_limits = [
         limit for since, limit in onnxruntime.HIGHEST_ML_OPSET.items() if since <= release.tag and release.opset
     ]
     for what, used, field, limit in (
-        ("opset", graph.opsets.get("ai.onnx", 0), "opset", release.opset),
-        ("IR version", graph.ir_version, "ir", release.ir),
-        ("ai.onnx.ml opset", graph.opsets.get("ai.onnx.ml", 0), None, max(ml_limits, default=None)),
+        ("opset", formats.get("ai.onnx", 0), "opset", release.opset),
+        ("IR version", formats.get(IR, 0), "ir", release.ir),
+        ("ai.onnx.ml opset", formats.get("ai.onnx.ml", 0), None, max(ml_limits, default=None)),
     ):
         if limit is not None and used > limit:
             first = next(
@@ -53,7 +52,7 @@ def onnx_too_new(model: Model, subject: tuple[Version, Graph]) -> Problems:
             )
             message = f"{version.artifact_name} has {what} {used}, but Triton {release.tag} loads at most {limit}"
             yield error(
-                graph.file,
+                version.witness,
                 message,
                 f"export it with {what} {limit} or lower" + (f", or deploy on {first} or later" if first else ""),
             )
@@ -72,7 +71,7 @@ def external_data(model: Model, subject: tuple[Version, Graph]) -> Problems:
                 f"the graph keeps its weights in {quote(location)}, outside its directory",
                 "save it again with the weights beside it",
             )
-        elif problem := absent_file(graph.file, file, model, "the weights file", help):
+        elif problem := absent_file(graph.file, file, model, "the weights file", help, is_weights=True):
             yield problem
 
 
@@ -101,8 +100,8 @@ def mistyped_output(model: Model, subject: tuple[Version, Graph]) -> Problems:
         yield error(graph.file, message, "correct the output's type in the graph, as after a conversion to FP16")
 
 
-@rule("custom-operator", each=graphs, backends=ONNX)
-def custom_operator(model: Model, subject: tuple[Version, Graph]) -> Problems:
+@rule("custom-operator", each=versions, backends=ONNX)
+def custom_operator(model: Model, version: Version) -> Problems:
     """The graph uses an operator that ONNX Runtime does not have, and the config names no library for it.
 
     For TorchScript it is only a note, since the server may preload the library.
@@ -116,13 +115,13 @@ def custom_operator(model: Model, subject: tuple[Version, Graph]) -> Problems:
     Good:
         model_operations { op_library_filename: "/opt/operators/libexample.so" }
     """
-    version, graph = subject
-    if graph.custom_operators and "op_library_filename" not in model.config["model_operations"]:
-        message = (
-            f"{version.artifact_name} uses {series(graph.custom_operators, most=3)}, which ONNX Runtime does not have"
-        )
+    operators = version.signature.custom_operators if version.signature else ()
+    if operators and "op_library_filename" not in model.config["model_operations"]:
+        message = f"{version.artifact_name} uses {series(operators, most=3)}, which ONNX Runtime does not have"
         yield error(
-            graph.file, message, 'add model_operations { op_library_filename: "…" }, or export with standard operators'
+            version.witness,
+            message,
+            'add model_operations { op_library_filename: "…" }, or export with standard operators',
         )
 
 

@@ -37,7 +37,9 @@ def weights_beside_the_graph(model: Model, version: Version) -> Problems:
         if len(others) == 1:
             message, help = f"{message}, but {others[0].name} does", f"rename it to {file.name}"
             fix = unsafe(help, [Move(others[0], file)])
-        yield error(file.parent, message, help, related, fix, gap="absent files")
+        yield error(
+            file.parent, message, help, related, fix, gap="absent files", needs=file if fix else None, by_hand=True
+        )
 
 
 @extend("unreadable-file", each=versions, backends=OPENVINO)

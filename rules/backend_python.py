@@ -8,7 +8,8 @@ from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.artifacts.python.facts import Facts, Fault, Kind
 from tritonlint.problems import Problem, Problems, error, warning
 from tritonlint.registry import extend, rule
-from tritonlint.repository.model import CONFIG_NAME, Model
+from tritonlint.repository.model import Model
+from tritonlint.repository.recognition import CONFIG_NAME
 from tritonlint.repository.version import Version
 from tritonlint.triton import python
 from tritonlint.triton.ports import parameter
@@ -127,7 +128,13 @@ def nothing_completes(model: Model, subject: tuple[Version, Facts]) -> Problems:
     described = model.config_file.exists or facts.completes or facts.completed is None
     if not described and model.auto_complete and not misplaced_configs(model):
         message = f"there is no {CONFIG_NAME}, and the model has no auto_complete_config, so it has no tensors"
-        yield error(model.directory, message, "write one that lists the inputs and outputs", gap="absent files")
+        yield error(
+            model.directory,
+            message,
+            "write one that lists the inputs and outputs",
+            gap="absent files",
+            needs=model.config_file,
+        )
 
 
 @rule("auto-complete-conflict", backends=PYTHON)

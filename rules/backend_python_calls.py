@@ -8,7 +8,7 @@ from tritonlint.artifacts.python.facts import Facts, ModelCall
 from tritonlint.artifacts.signature import Tensor, show_dims, show_shape
 from tritonlint.pbtxt.edits import assignment, insertion
 from tritonlint.pbtxt.tree import Node
-from tritonlint.problems import Problem, Problems, Remedy, Where, error, note, unsafe
+from tritonlint.problems import Problem, Problems, Remedy, Where, as_deletion, error, note, unsafe
 from tritonlint.registry import extend, rule
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import is_decoupled
@@ -119,13 +119,18 @@ def bls_call(model: Model, call: ModelCall) -> Problems:
     repository, name = model.repository, quote(call.model)
     callee = repository.find(call.model)
     if callee is None:
-        if home := next((other for other in repository.neighbours if other.holds(call.model)), None):
+        if path := repository.deleted(call.model):
+            yield as_deletion(
+                _problem(call, f"there is no model {name} in the repository", "remove the call", []), path
+            )
+            return
+        if elsewhere := repository.find_elsewhere(call.model):
             help = "give the server both repositories; name both here to check the call"
             yield note(
                 call.place,
                 f"the model {name} is in another repository",
                 help,
-                [(home.directory / call.model, "found here")],
+                [(elsewhere.directory, "found here")],
             )
             return
         meant = nearest(call.model, (other for other in repository.names if other != model.name), 0.9)

@@ -39,6 +39,8 @@ def saved_model_out_of_place(model: Model, version: Version) -> Problems:
             f"{wanted} does not exist; the SavedModel lies in {found.parent.relative_to(model.directory)}",
             f"move {found.name}, with its variables and assets, into {wanted}",
             gap="absent files",
+            needs=named,
+            by_hand=True,
         )
 
 

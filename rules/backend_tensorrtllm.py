@@ -10,7 +10,7 @@ from tritonlint.artifacts.jsonfile import JsonFile
 from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.artifacts.tensorrt import read_plan
 from tritonlint.artifacts.tensorrtllm import Build, read_build
-from tritonlint.errors import Unknown, Unreadable
+from tritonlint.errors import OverLimit, Unknown, Unreadable
 from tritonlint.files import File
 from tritonlint.pbtxt.edits import insertion
 from tritonlint.pbtxt.tree import Node
@@ -136,7 +136,9 @@ def engine_files(model: Model, path: Node) -> Problems:
 
 def _rank_problems(directory: File, build: Build, related: list[tuple[Where, str]]) -> Problems:
     absent = []
-    for file in (directory / f"rank{rank}.engine" for rank in range(min(build.ranks or 0, _MOST_RANKS))):
+    if (build.ranks or 0) > _MOST_RANKS:
+        raise OverLimit(f"the engine has {build.ranks:,} ranks, over the limit of {_MOST_RANKS:,}")
+    for file in (directory / f"rank{rank}.engine" for rank in range(build.ranks or 0)):
         try:
             if pointer := find_pointer(file):
                 yield obstacle_problem(file, pointer, related)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from tritonlint.artifacts.huggingface.checkpoint import read_json
 from tritonlint.artifacts.jsonfile import BadJson, JsonFile
 from tritonlint.pbtxt.edits import assignment, insertion, removal
-from tritonlint.pbtxt.tokens import PLACEHOLDER, fill
+from tritonlint.pbtxt.templates import fill
+from tritonlint.pbtxt.tokens import PLACEHOLDER
 from tritonlint.places import Place
 from tritonlint.problems import Problems, Where, error, safe, unsafe, warning
 from tritonlint.registry import extend
@@ -136,7 +137,7 @@ def adapter_list(model: Model, engine: Engine) -> Problems:
     if adapters is None:
         message = f"enable_lora is on, but {file.relative_to(model.directory)} does not exist"
         help = 'write it as {"NAME": "/path/of/adapter"}, or remove enable_lora'
-        yield error(switch, message, help, gap="absent files")
+        yield error(switch, message, help, gap="absent files", needs=file)
     elif not isinstance(adapters, JsonFile):
         yield obstacle_problem(file, adapters, [(switch, "read because of this")])
     else:

@@ -53,7 +53,7 @@ def engine_argument(model: Model, engine: Engine) -> Problems:
         {"model": "acme/chat", "max_model_len": 4096}
     """
     unknown = (key for key in engine.json.root if not engine.has(key))
-    problems = [_unknown_key(engine, key) for key in islice(unknown, limits.FINDINGS_PER_FILE + 1)]
+    problems = [_unknown_key(model, engine, key) for key in islice(unknown, limits.FINDINGS_PER_FILE + 1)]
     yield from problems
     for key in engine.json.root:
         if (value := engine.get(key)) is not None and (problem := _wrong_value(engine, key, value)):
@@ -63,10 +63,10 @@ def engine_argument(model: Model, engine: Engine) -> Problems:
         yield warning(engine.json.file, message, 'add "model": a hub id, or a path on the server')
 
 
-def _unknown_key(engine: Engine, key: str) -> Problem:
+def _unknown_key(model: Model, engine: Engine, key: str) -> Problem:
     place, name = engine.json.key(key), key.strip().lstrip("-").replace("-", "_").lower()
     message, fix = f"{engine.label} has no engine argument {quote(key)}", None
-    if name in arguments() and not engine.has(name):
+    if of_other_release := name in arguments() and not engine.has(name):
         tags = [
             tag
             for tag, each in releases().items()
@@ -88,6 +88,8 @@ def _unknown_key(engine: Engine, key: str) -> Problem:
     else:
         help = "remove it: any other key than an engine argument fails the load"
     problem = engine.refusal(place, message, help, fix=fix)
+    if of_other_release and model.is_checkout and not model.settings.triton_version:
+        problem = problem._replace(severity="warning")  # the checkout's own image may be of such a release
     return problem if key.isidentifier() else problem._replace(severity="error")  # no version can have such a name
 
 

@@ -247,6 +247,7 @@ def batch_strategy(model: Model) -> Problems:
         if local is not None and (problem := absent_file(node, local, model, "the batching library", help)):
             yield problem
     elif not any(file.exists for file in (model.directory / node.text, model.repository.directory.parent / node.text)):
-        yield error(node, f"the batching library {quote(node.text)} does not exist", help, gap="absent files")
+        message = f"the batching library {quote(node.text)} does not exist"
+        yield error(node, message, help, gap="absent files", needs=model.directory / node.text)
     else:
         yield note(node, "this path starts from the server's working directory, not from the model's", help)

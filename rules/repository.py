@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
+
 from tritonlint.artifacts.pointers import Pointer
 from tritonlint.errors import OverLimit, Unreadable
 from tritonlint.files import File
 from tritonlint.places import Move
 from tritonlint.problems import Problem, Problems, error, note, unsafe, warning
 from tritonlint.registry import extend, rule, special_rule
-from tritonlint.repository.discovery import is_model
-from tritonlint.repository.model import CONFIG_NAME, Model, Repository
+from tritonlint.repository.discovery import Discovery
+from tritonlint.repository.model import Model, Repository
+from tritonlint.repository.recognition import CONFIG_NAME, holds_artifact, is_model, named_configs
 from tritonlint.triton.versions import is_version_name
 from tritonlint.wording import nearest, quote, quoted
 
@@ -60,6 +63,10 @@ def name_mismatch(model: Model) -> Problems:
 
     The two must be equal, case and spaces included. `name` may also be left out.
 
+    Where a checkout shows that its build renames directories, tritonlint goes by the names: other models call them,
+    or they spell the directories' paths. Nor is a name held against the top of a git work tree, which any clone may
+    rename.
+
     Server says:
         directory name must equal model name
     Bad:
@@ -68,7 +75,12 @@ def name_mismatch(model: Model) -> Problems:
         name: "example"
     """
     node = model.config["name"]
-    if not node.text or node.text == model.name:
+    if not node.text or node.text == model.directory.name:
+        return
+    if node.text == model.name:
+        if not (model.is_clone and model.is_checkout):
+            message = f"it was checked as {quote(node.text)}, which its directory must be called on the server"
+            yield note(node, message, "see that the build names it so", gap="directories that a build renames")
         return
     callers = sorted(model.repository.quoted_names.get(node.text, set()) - {model.name})
     contested = bool(callers) and model.repository.find(node.text) is None
@@ -78,7 +90,22 @@ def name_mismatch(model: Model) -> Problems:
     fix = set_to(node, model.name, is_safe=not contested)
     if model.directory.is_link or model.config_file.is_link:  # the name may be right for the link's target
         help, fix = "the config is reached through a link: remove name, so that it suits every directory", None
-    yield error(node, f"name is {quote(node.text)}, but the directory is {quote(model.name)}", help, fix=fix)
+    message = f"name is {quote(node.text)}, but the directory is {quote(model.name)}"
+    if _is_assembled_elsewhere(model):
+        help = f"see that the build puts it into a directory {quote(node.text)}, or {help}"
+        yield warning(node, message, help, fix=fix and fix._replace(safe=False))
+    else:
+        yield error(node, message, help, fix=fix)
+
+
+def _is_assembled_elsewhere(model: Model) -> bool:
+    """Whether a checkout's directory is only material for a model: it has no version, and is in no repository."""
+    home = model.repository
+    if not model.is_checkout or model.version_numbers or model.lock or home.deleted(model.config["name"].text):
+        return False
+    has_matching_sibling = any(each.stated == each.directory.name for each in home.namings)
+    is_named_so = re.search("model|repo", home.directory.name, re.IGNORECASE) and not (home.directory / ".git").exists
+    return holds_artifact(model.directory) or not (home.strict or has_matching_sibling or is_named_so)
 
 
 @rule("duplicate-model")
@@ -89,10 +116,10 @@ def duplicate_model(model: Model) -> Problems:
     count as one server's.
     """
     for peer in model.repository.peers:
-        if peer is not model.repository and peer.holds(model.name):
+        if peer is not model.repository and (other := peer.own(model.name)):
             message = f"{quote(model.name)} is also in another of the repositories, so the server loads neither"
             help = "rename one; if the repositories are for different servers, lint them separately"
-            yield warning(model.directory, message, help, [(peer.directory / model.name, "the other one")])
+            yield warning(model.directory, message, help, [(other.directory, "the other one")])
 
 
 def misplaced_configs(model: Model) -> list[File]:
@@ -159,11 +186,22 @@ def config_missing(model: Model) -> Problems:
     """
     obstacle = model.config_obstacle
     if isinstance(obstacle, Pointer):
-        yield error(model.config_file, f"the config is {obstacle.description}", obstacle.cure, gap="pointers")
+        yield error(
+            model.config_file,
+            f"the config is {obstacle.description}",
+            obstacle.cure,
+            gap="pointers",
+            needs=model.config_file,
+        )
     elif not model.config_file.exists and not misplaced_configs(model) and _needs_config(model):
         reason = f"the {model.choice.backend} backend completes none" if model.auto_complete else "auto-complete is off"
         help = "write one; for ONNX and TorchScript, tritonlint init does that"
-        yield error(model.directory, f"there is no {CONFIG_NAME}, and {reason}", help, gap="absent files")
+        help = f"render {model.template.name} to it" if model.template else help
+        message = f"there is no {CONFIG_NAME}, and {reason}"
+        yield error(model.directory, message, help, gap="absent files", needs=model.config_file)
+    elif not model.config_file.exists and model.template:
+        message = f"the server never reads {model.template.name}, so it serves the model with settings of its own"
+        yield warning(model.template, message, f"render it to {CONFIG_NAME}")
 
 
 @extend("unreadable-file")
@@ -192,7 +230,7 @@ def dangling_link(model: Model) -> Problems:
     for child in model.children:
         if child.kind == "dangling" and child != model.config_file:
             message = f"the link {quote(child.name)} leads nowhere, so the server cannot list the model"
-            yield error(child, message, "remove the link, or restore its target", gap="pointers")
+            yield error(child, message, "remove the link, or restore its target", gap="pointers", needs=child)
 
 
 @extend("config-missing")
@@ -200,3 +238,33 @@ def named_config_needs_release(model: Model) -> Problems:
     if model.settings.model_config_name and model.release.tag < "24.05" and (model.directory / "configs").exists:
         message = f"Triton {model.release.tag} has no --model-config-name, so {CONFIG_NAME} was checked"
         yield note(model.directory / "configs", message, "deploy on 24.05 or later")
+
+
+@special_rule("unknown-config-name")
+def unknown_config_name(discovery: Discovery) -> Problems:
+    """No model has the config that `--model-config-name` selects.
+
+    The server then silently loads every model with its `config.pbtxt`.
+
+    Flags: --model-config-name prod
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        ==> configs/production.pbtxt
+        max_batch_size: 8
+    Good:
+        ==> configs/prod.pbtxt
+        max_batch_size: 8
+    """
+    homes: dict[str, list[File]] = {}
+    for repository, names, _ in discovery.targets:
+        for name in {repository.scopes.at(repository.directory / name).model_config_name for name in names}:
+            homes.setdefault(name or "", []).append(repository.directory)
+    for name, directories in homes.items():
+        models = [model for directory in directories for model in directory.subdirectories()] if name else []
+        if name and not any((model / f"configs/{name}.pbtxt").exists for model in models):
+            others = sorted({file.name.removesuffix(".pbtxt") for model in models for file in named_configs(model)})
+            help = f"name {quoted(others, 'or')}" if others else "add that file, or leave the name out"
+            yield warning(
+                directories[0], f"no model has configs/{name}.pbtxt, so each is served with {CONFIG_NAME}", help
+            )

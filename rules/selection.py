@@ -6,9 +6,11 @@ from tritonlint.files import File
 from tritonlint.pbtxt.edits import assignment, insertion, removal, renaming
 from tritonlint.problems import Problem, Problems, Remedy, error, note, safe, unsafe, warning
 from tritonlint.registry import rule
+from tritonlint.repository.checkout import deleted_from_version
 from tritonlint.repository.model import Model
 from tritonlint.settings import Severity
 from tritonlint.triton import backends as known
+from tritonlint.triton.versions import is_version_name
 from tritonlint.wording import nearest, quote, quoted
 
 from ._common import remove, set_to, stated
@@ -112,9 +114,12 @@ def unknown_backend(model: Model) -> Problems:
         at = config if model.config_file.exists else model.directory
         help = f"add backend: {quote(meant or '…')}"
         fix = switch_backend(model, meant, is_safe=True) if meant else None
-        yield error(
-            at, f"the config names no backend, and {reason}", help, fix=fix, gap=None if meant else "absent files"
-        )
+        # A build may yet put the file that the server looks for into the first version.
+        awaited = not meant or (first is not None and is_version_name(first.name) and not backend_in(first))
+        needs = deleted_from_version(model.directory, None) if model.is_checkout else None
+        needs = needs or (None if model.config_file.exists else model.config_file)
+        message = f"the config names no backend, and {reason}"
+        yield error(at, message, help, fix=fix, gap="absent files" if awaited else None, needs=needs)
 
 
 @rule("platform-conflict")
@@ -207,7 +212,8 @@ def runtime_name(model: Model) -> Problems:
 def backend_not_shipped(model: Model) -> Problems:
     """NVIDIA's images of this release do not have the model's backend.
 
-    It is an error only when `--triton-version` names the release. Ignore the rule if your image adds the backend.
+    It is an error only when `--triton-version` names the release; otherwise it is said once for all models.
+    Ignore the rule if your image adds the backend.
 
     Flags: --triton-version 25.03
     Bad:
@@ -227,4 +233,6 @@ def backend_not_shipped(model: Model) -> Problems:
     node = model.config["backend" if "backend" in model.config else "platform"]
     at = node if model.config_file.exists else model.directory
     severity: Severity = "error" if model.settings.triton_version else "warning"
-    yield Problem(severity, at, f"the images of Triton {tag} have no {backend} backend", help)
+    yield Problem(
+        severity, at, f"the images of Triton {tag} have no {backend} backend", help, shared=severity == "warning"
+    )

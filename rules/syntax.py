@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from tritonlint.pbtxt.edits import removal
+from tritonlint.pbtxt.templates import variable
 from tritonlint.pbtxt.tokens import scan
 from tritonlint.pbtxt.tree import Node
 from tritonlint.problems import Problem, Problems, Where, error, note, safe, unsafe, warning
@@ -200,8 +201,9 @@ def duplicate_key(model: Model, entries: Node) -> Problems:
 def unfilled_placeholder(model: Model) -> Problems:
     """The config is a template whose `${x}` or `{{ x }}` placeholders are not filled.
 
-    The server fills nothing in. Give the values with `--define NAME=VALUE`; either way the rest of the file is
-    checked. Inside a parameter a placeholder parses, and reaches the model as it stands.
+    The server fills nothing in. Give the values with `--define NAME=VALUE`. Without one, a default such as
+    `${batch:-8}` is used; an unfilled value, and what an `{% if %}` or a loop holds, is unknown. The rest of the file
+    is checked. Inside a parameter a placeholder parses, and reaches the model as it stands.
 
     Server says:
         Expected integer, got: $
@@ -221,13 +223,17 @@ def unfilled_placeholder(model: Model) -> Problems:
     first = (fatal or lenient)[0]
     names = list(dict.fromkeys(placeholder.text for placeholder in (*fatal, *lenient)))
     consequence = "the server refuses the config" if fatal else "the model receives the text as it stands"
-    name = re.search(r"[{$]+-? *([\w.]+)", first.text)
+    message = f"{count(len(names), 'placeholder')} left unfilled ({series(names, most=3)}), so {consequence}"
+    severity: Severity = "error" if fatal else "warning"
+    if model.document.is_template:
+        severity, message = "note", f"the template was checked without filling {series(names, most=3)}"
+    variables = (
+        found[0] for text in names if [token.kind for token in scan(text)] != ["tag"] and (found := variable(text))
+    )
+    name = next((name for name in variables if " " not in name), None)
+    help = "fill the template before deploying" + (f"; to lint it filled, pass --define {name}=VALUE" if name else "")
     yield Problem(
-        "error" if fatal else "warning",
-        model.document.source.place(*first.span, "placeholder"),
-        f"{count(len(names), 'placeholder')} left unfilled ({series(names, most=3)}), so {consequence}",
-        f"fill the template before deploying; to lint it filled, pass --define {name[1] if name else 'NAME'}=VALUE",
-        gap="unfilled placeholders",
+        severity, model.document.source.place(*first.span, "placeholder"), message, help, gap="unfilled placeholders"
     )
 
 

@@ -10,6 +10,7 @@ from tritonlint.pbtxt.edits import assignment, insertion
 from tritonlint.problems import Problem, Problems, error, unsafe, warning
 from tritonlint.registry import rule
 from tritonlint.repository.model import Model
+from tritonlint.triton.backends import BACKENDS
 from tritonlint.triton.ports import Port
 from tritonlint.wording import quote
 
@@ -41,11 +42,14 @@ def tensor_incomplete(model: Model, port: Port) -> Problems:
     if not port.name:
         yield error(node, f"an {port.role} has no name", 'add name: "…"')
         return
+    # A backend of one's own may fill these in before the core looks, as FasterTransformer's does.
+    backend = model.config["backend"].value
+    report = warning if model.auto_complete and backend and backend not in BACKENDS and not model.is_ensemble else error
     if node["data_type"].text == "TYPE_INVALID" and not _is_completed(model, port, "data_type"):
         tensor = _counterpart(model, port)
         dtype = next((dtype for dtype in (tensor.dtypes if tensor else ()) if dtype.startswith("TYPE_")), None)
         fix = set_to(node["data_type"], dtype, is_safe=True) if dtype else None
-        yield error(node, f"{port.label} has no data_type", f"add data_type: {dtype or 'TYPE_…'}", fix=fix)
+        yield report(node, f"{port.label} has no data_type", f"add data_type: {dtype or 'TYPE_…'}", fix=fix)
     if "dims" in node or _is_completed(model, port, "dims"):
         return
     if node["dims"].written:
@@ -61,7 +65,7 @@ def tensor_incomplete(model: Model, port: Port) -> Problems:
             fix=unsafe(help, [*assignment(node["dims"], [1]), *reshape]),
         )
     else:
-        yield error(
+        yield report(
             node, f"{port.label} has no dims", "add dims, without the batch axis and with -1 for a size that varies"
         )
 

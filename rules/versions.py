@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from tritonlint.artifacts.pointers import find_pointer
+from tritonlint.errors import Unknown
 from tritonlint.files import File
-from tritonlint.places import Edit, MakeDirectory, Move
+from tritonlint.places import Edit, MakeDirectory, MakeFile, Move
 from tritonlint.problems import Problem, Problems, error, note, unsafe, warning
 from tritonlint.registry import rule
-from tritonlint.repository.model import Model, holds_artifact
+from tritonlint.repository.checkout import deleted_from_version, is_bulky
+from tritonlint.repository.model import Model
+from tritonlint.repository.recognition import holds_artifact
 from tritonlint.triton.backends import BACKEND_OF_FILE
 from tritonlint.triton.versions import (
     LARGEST_VERSION,
@@ -98,7 +103,10 @@ def version_missing(model: Model) -> Problems:
     loose = [child for child in model.children if child.name in BACKEND_OF_FILE]
     edits: list[Edit] = [] if first.exists else [MakeDirectory(first)]
     if model.is_ensemble:
-        help, fix = "create 1/, with a .gitkeep in it so that git keeps it", unsafe("create 1/", edits)
+        help, fix = (
+            "create 1/, with a .gitkeep in it so that git keeps it",
+            unsafe("create 1/", edits and [*edits, MakeFile(first / ".gitkeep")]),
+        )
     elif loose:
         help = f"move {loose[0].name} into {model.name}/1/"
         # Other files may belong with it, so only a lone artifact is moved.
@@ -106,7 +114,21 @@ def version_missing(model: Model) -> Problems:
         fix = unsafe(help, [*edits, Move(loose[0], first / loose[0].name)]) if alone and edits else None
     else:
         help, fix = f"put the model's files into {model.name}/1/", None
-    yield error(model.directory, "the model has no version directory", help, fix=fix, gap="absent version directories")
+    message, gap = "the model has no version directory", "absent version directories"
+    yield error(model.directory, message, help, fix=fix, gap=gap, needs=_needed_version(model, loose), by_hand=True)
+
+
+def _needed_version(model: Model, loose: list[File]) -> File | None:
+    """What git should hold of a model without a version. Nothing, if it would hold only weights."""
+    if not model.is_checkout:
+        return None
+    with suppress(Unknown):
+        if lost := deleted_from_version(model.directory, model.backend):
+            return lost
+        artifact = model.directory / "1" if model.is_ensemble else model.latest.artifact
+        if artifact and not is_bulky(artifact.path):
+            return artifact
+    return model.directory / "1" / loose[0].name if loose else None
 
 
 @rule("version-policy")
@@ -141,4 +163,5 @@ def version_policy(model: Model) -> Problems:
                 f"version {node.number} does not exist; the model has {series(model.version_numbers)}",
                 "name a version that exists, or add its directory",
                 gap="absent version directories",
+                needs=model.directory / str(node.number),
             )

@@ -1,6 +1,8 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
-from support import write_model
+from support import git, write_model
 
 import tritonlint
 from tritonlint.cli import main
@@ -27,6 +29,8 @@ def scratch_directory(tmp_path, monkeypatch):
         "GITHUB_STEP_SUMMARY",
         "GITHUB_OUTPUT",
         "GITHUB_WORKSPACE",
+        "CI_PROJECT_DIR",
+        "TRITONLINT_HEADERS",
     ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HF_HOME", str(tmp_path / ".huggingface"))
@@ -61,3 +65,13 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def work_tree(tmp_path, monkeypatch):
+    """Makes the test's directory a git work tree, free of this machine's settings."""
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    git("init", "-q", "--initial-branch=main")
+    git("config", "user.name", "test")
+    git("config", "user.email", "test@example.com")
+    return tmp_path

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import onnx
@@ -96,3 +97,31 @@ def command(*arguments, **options):
 
 def snapshot(directory):
     return {path: path.read_bytes() if path.is_file() else None for path in Path(directory).rglob("*")}
+
+
+TENSORS = "\n".join(SOUND.splitlines()[2:5])
+SCRIPT = """==> 1/model.py
+import triton_python_backend_utils as pb_utils
+class TritonPythonModel:
+    def execute(self, requests):
+        inputs = [pb_utils.get_input_tensor_by_name(request, "x").as_numpy() for request in requests]
+        return [pb_utils.InferenceResponse([pb_utils.Tensor("y", x[:, :2].copy())]) for x in inputs]"""
+
+
+def ensemble(step, version=-1):
+    """The config of an ensemble around one model with the tensors of SOUND."""
+    maps = 'input_map { key: "x" value: "x" } output_map { key: "y" value: "y" }'
+    scheduling = f'ensemble_scheduling {{ step {{ model_name: "{step}" model_version: {version} {maps} }} }}'
+    return f'platform: "ensemble"\n{TENSORS}\n{scheduling}'
+
+
+def git(*arguments):
+    return subprocess.run(["git", *map(str, arguments)], check=True, capture_output=True, text=True).stdout
+
+
+def eventually(condition):
+    for _ in range(600):
+        if condition():
+            return True
+        time.sleep(0.1)
+    return False

@@ -11,15 +11,15 @@ import tritonlint
 
 # Each part may import from its own layer and those below it.
 LAYERS = [
-    "errors limits version wording submodules",
-    "files settings",
+    "errors limits version wording submodules git",
+    "files settings boundary",
     "places writing overlay",
     "pbtxt findings",
     "artifacts triton problems suppressions",
     "backends draft",
     "repository",
     "registry",
-    "rules ruledocs baseline",
+    "rules ruledocs validation diagnostics baseline outcome",
     "engine locking initialise",
     "fixer smoke report",
     "runs settings_file",
@@ -50,9 +50,9 @@ def test_imports_point_downwards():
 
 def test_the_public_api():
     names = (
-        "Finding Fix Override Related Report Settings Signature SmokeOptions SmokeResult Summary TensorSpec UsageError"
+        "Coverage Finding Fix Override Related Report Settings Signature SmokeOptions SmokeResult Summary TensorSpec"
     )
-    assert tritonlint.__all__ == [*names.split(), "fix", "lint", "read_signature", "run_smoke"]
+    assert tritonlint.__all__ == [*names.split(), "UsageError", "fix", "lint", "read_signature", "run_smoke"]
 
 
 def python(code):

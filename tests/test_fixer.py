@@ -10,6 +10,8 @@ from support import GRAPH, MISNAMED, SOUND, rules_of, snapshot, write_model
 
 import tritonlint
 from tritonlint.fixer import plan_fixes, write_fixes
+from tritonlint.report import FORMATS
+from tritonlint.settings import Scopes
 
 # Each line of a config: the right form, then wrong ones.
 LINES = [
@@ -93,7 +95,7 @@ def test_the_diff_writes_nothing_and_git_can_apply_it(model, cli):
 
 def test_a_file_that_changed_meanwhile_is_left_alone(model):
     config = model(MISNAMED) / "config.pbtxt"
-    plan = plan_fixes(["models"], tritonlint.Settings(), unsafe=False)
+    plan = plan_fixes(["models"], Scopes(tritonlint.Settings()), unsafe=False)
     config.write_text("# edited")
     with pytest.raises(tritonlint.UsageError, match="changed"):
         write_fixes(plan.overlay)
@@ -102,7 +104,7 @@ def test_a_file_that_changed_meanwhile_is_left_alone(model):
 
 def test_a_move_never_replaces_what_is_there(model):
     directory = model(SOUND.replace("1/model", "v1/model"))
-    plan = plan_fixes(["models"], tritonlint.Settings(), unsafe=True)
+    plan = plan_fixes(["models"], Scopes(tritonlint.Settings()), unsafe=True)
     (directory / "1").mkdir()
     with pytest.raises(tritonlint.UsageError, match="already exists"):
         write_fixes(plan.overlay)
@@ -119,7 +121,7 @@ def test_no_fix_writes_a_defined_value(model):
 
 
 @pytest.mark.parametrize(("target", "fixed"), [("shared.pbtxt", True), (".bashrc", False)])
-def test_a_linked_config_stays_a_link_and_other_files_are_not_rewritten(model, target, fixed):
+def test_a_linked_config_stays_a_link_and_other_files_are_not_rewritten(work_tree, model, target, fixed):
     Path(target).write_text("max_batchsize: 8\n")
     directory = model(GRAPH, f"==> config.pbtxt (link to ../../{target})")
     tritonlint.fix("models")
@@ -162,3 +164,21 @@ def test_git_applies_the_diff_from_a_subdirectory(model, cli, monkeypatch):
     monkeypatch.chdir("models")
     subprocess.run(["git", "apply"], input=cli(".", "--diff")[1], text=True, check=True)
     assert tritonlint.lint(".").findings == ()
+
+
+def test_a_fix_that_stops_half_way_says_what_it_changed(model, cli, monkeypatch):
+    def replace_once(origin, target):
+        monkeypatch.setattr(os, "replace", lambda *paths: os.mkdir("/"))
+        os.rename(origin, target)
+
+    model(MISNAMED)
+    model(MISNAMED, name="second")
+    monkeypatch.setattr(os, "replace", replace_once)
+    status, _, error = cli("models", "--fix")
+    assert (status, error.endswith("already changed: models/example/config.pbtxt\n")) == (2, True)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_says_what_was_fixed(model, cli, format):
+    model(MISNAMED)
+    assert "set name to" in "".join(cli("models", "--fix", "--format", format)[1:])

@@ -9,8 +9,11 @@ from tritonlint.cli import main
 from tritonlint.registry import all_rules
 from tritonlint.ruledocs import rule_text
 
-# These need a second repository, a huge file, a crash or a server, and have tests of their own.
-WITHOUT_EXAMPLES = {"duplicate-model", "internal-error", "over-limit", "smoke-failed", "smoke-untried"}
+# These need a second repository, a huge file, a crash, git or a server, and have tests of their own.
+WITHOUT_EXAMPLES = {"duplicate-model", "internal-error", "over-limit", "smoke-failed", "smoke-untried"} | {
+    "not-in-git",
+    "git-unavailable",
+}
 SYNTAX_RULES = {"syntax-error", "unknown-field", "invalid-value", "internal-error"}
 RULES = [name for name in all_rules() if name not in WITHOUT_EXAMPLES]
 

@@ -7,7 +7,7 @@ from tritonlint.version import VERSION
 if TYPE_CHECKING:
     from tritonlint.api import Signature, TensorSpec, fix, lint, read_signature, run_smoke
     from tritonlint.errors import UsageError
-    from tritonlint.findings import Finding, Fix, Related, Report, SmokeResult, Summary
+    from tritonlint.findings import Coverage, Finding, Fix, Related, Report, SmokeResult, Summary
     from tritonlint.settings import Override, Settings
     from tritonlint.smoke.options import SmokeOptions
 else:
@@ -27,6 +27,7 @@ else:
 
 __version__ = VERSION
 __all__ = [
+    "Coverage",
     "Finding",
     "Fix",
     "Override",

@@ -10,8 +10,9 @@ from tritonlint import runs
 from tritonlint.errors import UsageError
 from tritonlint.files import File
 from tritonlint.findings import Report
-from tritonlint.settings import Settings
+from tritonlint.settings import Scopes, Settings
 from tritonlint.smoke.options import SmokeOptions
+from tritonlint.validation import validate
 
 Path = str | os.PathLike[str]
 
@@ -20,13 +21,17 @@ def _listed(paths: Path | Iterable[Path]) -> list[str]:
     return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
+def _scopes(settings: Settings | None) -> Scopes:
+    return Scopes(validate(settings or Settings()))
+
+
 def lint(paths: Path | Iterable[Path], settings: Settings | None = None) -> Report:
     """Check models or repositories. It only reads, and runs none of their code.
 
     Raises:
         UsageError: A path does not exist or holds no model, or a setting is invalid.
     """
-    return runs.check(_listed(paths), settings or Settings(), None, None)
+    return runs.check(_listed(paths), _scopes(settings), None, None)
 
 
 def fix(
@@ -44,7 +49,7 @@ def fix(
     Raises:
         UsageError: As for `lint`; or a file changed meanwhile, or cannot be written.
     """
-    return runs.fix(_listed(paths), settings or Settings(), unsafe, write, smoke, None)
+    return runs.fix(_listed(paths), _scopes(settings), unsafe, write, smoke, None)
 
 
 def run_smoke(
@@ -55,7 +60,7 @@ def run_smoke(
     Raises:
         UsageError: As for `lint`; or there is no server to be had.
     """
-    return runs.smoke(_listed(paths), settings or Settings(), options or SmokeOptions(), None)
+    return runs.smoke(_listed(paths), _scopes(settings), options or SmokeOptions(), None)
 
 
 @dataclass(frozen=True)

@@ -5,45 +5,46 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 
+from tritonlint.diagnostics import Diagnostic
 from tritonlint.errors import Unreadable, UsageError
-from tritonlint.files import File, is_under, relative_path
+from tritonlint.files import File, Storage, relative_path
 from tritonlint.findings import Finding
-from tritonlint.registry import INTERNAL_ERROR
-from tritonlint.writing import replace_file
+from tritonlint.registry import INTERNAL_ERROR, OVER_LIMIT
+from tritonlint.writing import exclusively, write_named
 
 FORMAT_VERSION = 1
 _KEYS = ("path", "rule", "field", "severity")
+Entries = Counter[tuple[str, ...]]
 
 
-def identity(finding: Finding, directory: str) -> tuple[str, ...]:
-    """What a finding is, without its line or its wording. Its path is taken from `directory`."""
-    path = relative_path(os.path.abspath(finding.path), directory)
-    return path, finding.rule, finding._place.route if finding._place else "", finding.severity
+def may_be_accepted(finding: Finding) -> bool:
+    """These two stand for findings that nobody has seen, so accepting them would accept every later one."""
+    return finding.rule not in (INTERNAL_ERROR, OVER_LIMIT)
 
 
-def write_baseline(findings: Iterable[Finding], path: str, linted: Sequence[str]) -> None:
-    """An existing file must be a baseline. What it accepts outside the linted paths stays accepted."""
-    directory = os.path.dirname(os.path.abspath(path))
-    counts = Counter(identity(finding, directory) for finding in findings)
-    old = read_baseline(path) if os.path.lexists(path) and os.path.getsize(path) else Counter()
-    roots = [os.path.abspath(root if os.path.isdir(root) else os.path.dirname(root)) for root in linted or ["."]]
-    for key, count in old.items():
-        place = os.path.normpath(os.path.join(directory, str(key[0])))
-        if key not in counts and os.path.lexists(place) and not any(is_under(place, root) for root in roots):
-            counts[key] = count
-    replace_file(os.path.abspath(path), _dump(counts).encode())
+def _identity(finding: Finding, baseline: str) -> tuple[str, ...]:
+    """What a finding is, without its line or its wording."""
+    path = relative_path(os.path.abspath(finding.path), os.path.dirname(os.path.abspath(baseline)))
+    return path, finding.rule, finding.route, finding.severity
 
 
-def _dump(counts: Counter[tuple[str, ...]]) -> str:
-    entries = [json.dumps({**dict(zip(_KEYS, key, strict=True)), "count": counts[key]}) for key in sorted(counts)]
-    listing = ",".join(f"\n    {entry}" for entry in entries)
-    return f'{{\n  "version": {FORMAT_VERSION},\n  "findings": [{listing}\n  ]\n}}\n'
+def write_baseline(findings: Iterable[Finding], path: str, was_checked: Callable[[File, str], bool]) -> None:
+    """An existing file must be a baseline. An entry stays unless `was_checked` says so of its file and its rule."""
+    file = File(os.path.abspath(path), Storage())
+    counts = Counter(_identity(finding, path) for finding in findings)
+    with exclusively(file.parent.path):
+        for key, count in (read_baseline(path) if file.exists and file.head(1) else Counter()).items():
+            if key not in counts and not was_checked(file.parent / key[0], key[1]):
+                counts[key] = count
+        entries = [json.dumps({**dict(zip(_KEYS, key, strict=True)), "count": counts[key]}) for key in sorted(counts)]
+        listing = ",".join(f"\n    {entry}" for entry in entries)
+        write_named(path, f'{{\n  "version": {FORMAT_VERSION},\n  "findings": [{listing}\n  ]\n}}\n'.encode())
 
 
-def read_baseline(path: str) -> Counter[tuple[str, ...]]:
-    file = File(os.path.abspath(path))
+def read_baseline(path: str) -> Entries:
+    file = File(os.path.abspath(path), Storage())
     if not file.exists:
         raise UsageError(
             f"the baseline {path} does not exist: create it with --baseline {os.path.relpath(path)} --write-baseline"
@@ -59,13 +60,18 @@ def read_baseline(path: str) -> Counter[tuple[str, ...]]:
         raise UsageError(f"{path} is not a baseline that --write-baseline wrote") from error
 
 
-def beyond_baseline(findings: list[Finding], path: str) -> list[Finding]:
-    accepted = read_baseline(path)
-    directory = os.path.dirname(os.path.abspath(path))
+def beyond_baselines(diagnostics: list[Diagnostic], paths: Iterable[str]) -> list[Diagnostic]:
+    """Each is held against the baseline of its own settings, if that is among `paths`."""
+    accepted = {path: read_baseline(path) for path in paths}
     beyond = []
-    for finding in findings:
-        key = identity(finding, directory)
-        accepted[key] -= 1
-        if accepted[key] < 0 or finding.rule == INTERNAL_ERROR:
-            beyond.append(finding)
+    for each in diagnostics:
+        path = each.settings.baseline
+        if (
+            path in accepted
+            and may_be_accepted(each.finding)
+            and accepted[path][key := _identity(each.finding, path)] > 0
+        ):
+            accepted[path][key] -= 1
+        else:
+            beyond.append(each)
     return beyond

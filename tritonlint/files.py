@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import os
 import stat
+from collections.abc import Iterator
 from typing import Any, BinaryIO, Literal
 
 from tritonlint import limits
 from tritonlint.errors import OverLimit, Unreadable
+from tritonlint.git import WorkTree, ancestors
 
 Kind = Literal["file", "directory", "absent", "dangling", "special", "forbidden"]
 
@@ -19,6 +21,34 @@ class Storage:
     def __init__(self) -> None:
         self._kinds: dict[str, Kind] = {}
         self._names: dict[str, list[str]] = {}
+        self._trees: dict[str, WorkTree | None] = {}
+        self._hidden: set[str] = set()
+
+    def hide(self, paths: set[str]) -> None:
+        """Take these paths for absent, with all that lies under them."""
+        if new := paths - self._hidden:
+            self._hidden |= new
+            self._kinds.clear()
+            self._names.clear()
+
+    def _is_hidden(self, path: str) -> bool:
+        return bool(self._hidden) and not self._hidden.isdisjoint([path, *ancestors([path])])
+
+    def real(self, path: str) -> str:
+        """`path` with every link followed."""
+        return os.path.realpath(self.locate(path) or path)
+
+    def work_tree(self, path: str) -> WorkTree | None:
+        """The innermost git work tree at or above `path`."""
+        below = []
+        while path not in self._trees:
+            below.append(path)
+            if os.path.lexists(os.path.join(path, ".git")):
+                self._trees[path] = WorkTree(path)
+            elif path == (path := os.path.dirname(path)):
+                self._trees[path] = None
+        self._trees |= dict.fromkeys(below, self._trees[path])
+        return self._trees[path]
 
     def locate(self, path: str) -> str:
         """Where on the local disk the content of `path` lies."""
@@ -26,14 +56,14 @@ class Storage:
 
     def kind(self, path: str) -> Kind:
         if path not in self._kinds:
-            self._kinds[path] = _stat_kind(path)
+            self._kinds[path] = "absent" if self._is_hidden(path) else _stat_kind(path)
         return self._kinds[path]
 
     def names(self, path: str) -> list[str]:
         """A directory's entries in byte order, as the server lists them. Raises OSError."""
         if path not in self._names:
             with os.scandir(path) as listing:
-                entries = list(listing)
+                entries = [entry for entry in listing if not self._is_hidden(entry.path)]
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
                     self._kinds[entry.path] = "directory"
@@ -91,6 +121,14 @@ class File:
         return self.storage.locate(self.path)
 
     @property
+    def real(self) -> str:
+        return self.storage.real(self.path)
+
+    @property
+    def work_tree(self) -> WorkTree | None:
+        return self.storage.work_tree(self.path)
+
+    @property
     def kind(self) -> Kind:
         return self.storage.kind(self.path)
 
@@ -121,7 +159,7 @@ class File:
 
     def is_within(self, directory: File) -> bool:
         """Whether this lies in `directory` once links are followed."""
-        return os.path.realpath(self.local).startswith(os.path.join(os.path.realpath(directory.local), ""))
+        return self.real.startswith(os.path.join(directory.real, ""))
 
     def children(self) -> list[File]:
         """The entries of a directory; none if it cannot be listed, which `listing_error` explains."""
@@ -133,6 +171,15 @@ class File:
 
     def subdirectories(self) -> list[File]:
         return [child for child in self.children() if child.is_directory]
+
+    def walk(self, above: tuple[str, ...] = ()) -> Iterator[File]:
+        """Everything under a directory but git's and Python's caches, parents first, following links but not loops."""
+        real = self.real
+        for child in self.children() if real not in above else ():
+            if child.name not in ("__pycache__", ".git"):
+                yield child
+                if child.is_directory:
+                    yield from child.walk((*above, real))
 
     def listing_error(self) -> str | None:
         try:
@@ -148,6 +195,8 @@ class File:
         if self.kind == "directory":
             raise Unreadable(f"{self.name} is a directory, where a file is needed", "put the file itself in its place")
         try:
+            if self.kind == "absent":
+                raise FileNotFoundError(0, "No such file or directory")
             return self.storage.open(self.path)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)

@@ -1,12 +1,27 @@
-"""The results of a lint, as users of the library and every output format see them."""
+"""The results of a lint, as plain data. Fields without a repr serve the reports, and are not in the JSON."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from tritonlint.places import Edit, Place
 from tritonlint.settings import SEVERITIES, Severity
+
+
+class Replacement(NamedTuple):
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
+
+
+class Excerpt(NamedTuple):
+    """The line on which a span starts, and the span's length."""
+
+    text: str
+    length: int
 
 
 @dataclass(frozen=True)
@@ -17,21 +32,30 @@ class Related:
     line: int | None
     column: int | None
     message: str
-    _place: Place | None = field(default=None, repr=False, compare=False)
+    excerpt: Excerpt | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
 class Fix:
-    """What `--fix` would do about a finding; an unsafe fix also needs `--unsafe-fixes`."""
+    """What `--fix` would do about a finding; an unsafe fix also needs `--unsafe-fixes`.
+
+    `replacements` is empty for a fix that moves or creates files.
+    """
 
     safety: Literal["safe", "unsafe"]
     description: str
-    _edits: tuple[Edit, ...] = field(default=(), repr=False, compare=False)
+    replacements: tuple[Replacement, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault. Lines and columns count characters from 1, and are None for a whole file or directory."""
+    """One fault. Lines and columns count characters from 1, and are None for a whole file or directory.
+
+    Attributes:
+        route: The spot's name, which survives edits elsewhere, such as `input[image].dims`.
+        gap: For a note on something that was not there to check, what kind of thing.
+        annotated: The file that stands for a directory where only files can be annotated.
+    """
 
     rule: str
     severity: Severity
@@ -45,20 +69,44 @@ class Finding:
     end_column: int | None
     related: tuple[Related, ...] = ()
     fix: Fix | None = None
-    _place: Place | None = field(default=None, repr=False, compare=False)
-    _gap: str | None = field(default=None, repr=False, compare=False)
-    _config_path: str | None = field(default=None, repr=False, compare=False)
+    excerpt: Excerpt | None = field(default=None, repr=False)
+    route: str = field(default="", repr=False)
+    gap: str | None = field(default=None, repr=False)
+    annotated: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The configs' tensors, and how many of them had their name, type and shape compared with an artifact."""
+
+    tensors: int = 0
+    names: int = 0
+    dtypes: int = 0
+    shapes: int = 0
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`cross_checked` counts the models that were compared with their artifact or its lock, and their ensembles."""
+    """The counts of a run. Two are equal if they count the same models and findings.
+
+    Attributes:
+        cross_checked: The models of which a type or a shape was compared with an artifact or its lock.
+        silenced: The findings that settings or comments hid. An excluded model is not read, and counts as one.
+        excluded: The models that `exclude` left out.
+        baselined: The findings that a baseline accepts.
+        settings: The settings files that were read.
+    """
 
     models: int
     cross_checked: int
     errors: int
     warnings: int
     notes: int
+    silenced: int = field(default=0, compare=False)
+    excluded: int = field(default=0, compare=False)
+    baselined: int = field(default=0, compare=False)
+    coverage: Coverage = field(default=Coverage(), compare=False)
+    settings: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -86,6 +134,7 @@ class Report:
         fixed: The findings that fixes removed.
         diff: The fixes as a unified diff.
         smoke: The verdicts, or None if no server was asked.
+        withheld: How many fixes were not made, because no server confirmed them.
     """
 
     findings: tuple[Finding, ...]
@@ -95,8 +144,7 @@ class Report:
     fixed: tuple[Finding, ...] = ()
     diff: str = ""
     smoke: tuple[SmokeResult, ...] | None = None
-    _withheld: int = field(default=0, repr=False, compare=False)
-    _baselined: int = field(default=0, repr=False, compare=False)
+    withheld: int = 0
 
 
 def reaches(severity: Severity, threshold: Severity) -> bool:

@@ -7,31 +7,35 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tritonlint.engine import Progress, conclude, examine
+from tritonlint.diagnostics import Diagnostic
+from tritonlint.engine import Progress, examine
+from tritonlint.errors import UsageError
 from tritonlint.files import relative_path
 from tritonlint.findings import Finding, Report
 from tritonlint.overlay import Overlay
-from tritonlint.places import Edit, MakeDirectory, Move, Splice
-from tritonlint.settings import Settings
+from tritonlint.places import Edit, MakeDirectory, MakeFile, Move, Splice
+from tritonlint.settings import Scopes
+from tritonlint.wording import series
+from tritonlint.writing import create_file, move, refuse_if_changed, refuse_if_present, replace_file
 
 _MOST_ROUNDS = 100
-_KEEP_FILE = ".gitkeep"
 
 
 class Plan(NamedTuple):
-    """The changes, the findings that they remove, and the reports before and after them."""
+    """The changes, the findings that they remove, the reports before and after them, and the paths after them."""
 
     overlay: Overlay
     fixed: list[Finding]
     before: Report
     after: Report
+    paths: Sequence[str]
 
 
-def plan_fixes(paths: Sequence[str], settings: Settings, unsafe: bool, progress: Progress | None = None) -> Plan:
+def plan_fixes(paths: Sequence[str], scopes: Scopes, unsafe: bool, progress: Progress | None = None) -> Plan:
     """A file that several models share through links is left alone if mending one of them would break another."""
     spared: set[str] = set()
     while True:
-        plan = _plan(paths, settings, unsafe, progress, spared)
+        plan = _plan(paths, scopes, unsafe, progress, spared)
         if not (harmed := _harmed_files(plan) - spared):
             return plan
         spared |= harmed
@@ -47,30 +51,34 @@ def _harmed_files(plan: Plan) -> set[str]:
     return unchanged | ({os.path.realpath(path) for path in newly} & mended & rewrites.keys())
 
 
-def _plan(paths: Sequence[str], settings: Settings, unsafe: bool, progress: Progress | None, spared: set[str]) -> Plan:
+def _plan(paths: Sequence[str], scopes: Scopes, unsafe: bool, progress: Progress | None, spared: set[str]) -> Plan:
     overlay = Overlay()
     fixed: list[Finding] = []
     tried: set[object] = set()
-    before = after = conclude(examine(paths, settings, overlay, progress), settings)
+    outcome = examine(paths, scopes, overlay, progress)
+    before = outcome.report()
     for _ in range(_MOST_ROUNDS):
         wanted = [
-            f for f in after.findings if f.fix and (unsafe or f.fix.safety == "safe") and _attempt(f) not in tried
+            each
+            for each in outcome.unaccepted()
+            if each.finding.fix and (unsafe or each.finding.fix.safety == "safe") and _attempt(each) not in tried
         ]
-        chosen = _compatible([f for f in wanted if not spared or os.path.realpath(f.path) not in spared])
+        chosen = _compatible(
+            [each for each in wanted if not spared or os.path.realpath(each.finding.path) not in spared]
+        )
         if not chosen:
             break
         tried.update(map(_attempt, chosen))
-        _apply([edit for finding in chosen if finding.fix for edit in finding.fix._edits], overlay)
-        fixed += chosen
+        _apply([edit for each in chosen for edit in each.edits], overlay)
+        fixed += [each.finding for each in chosen]
         paths = [_moved(path, overlay) for path in paths]
-        after = conclude(examine(paths, settings, overlay, progress), settings)
-    return Plan(overlay, fixed, before, after)
+        outcome = examine(paths, scopes, overlay, progress)
+    return Plan(overlay, fixed, before, outcome.report(), paths)
 
 
-def _attempt(finding: Finding) -> object:
+def _attempt(diagnostic: Diagnostic) -> object:
     """A finding that comes back on the same text is not fixed again, so two fixes cannot undo each other for ever."""
-    source = finding._place.source if finding._place else None
-    return finding.rule, finding.path, finding.line, finding.column, finding.message, source and source.text
+    return diagnostic.finding, *(edit.source.text for edit in diagnostic.edits[:1] if isinstance(edit, Splice))
 
 
 def _moved(path: str, overlay: Overlay) -> str:
@@ -81,17 +89,16 @@ def _moved(path: str, overlay: Overlay) -> str:
     return absolute
 
 
-def _compatible(findings: list[Finding]) -> list[Finding]:
+def _compatible(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
     """The fixes that can be made together. A model's files move in a round before its text changes."""
-    moving = {f.model for f in findings if f.fix and not all(isinstance(edit, Splice) for edit in f.fix._edits)}
+    moving = {each.finding.model for each in diagnostics if not all(isinstance(edit, Splice) for edit in each.edits)}
     taken: dict[str, list[tuple[int, int]]] = defaultdict(list)
     chosen = []
-    for finding in findings:
-        edits = finding.fix._edits if finding.fix else ()
-        claims = [claim for edit in edits for claim in _claims(edit)]
-        waits = finding.model in moving and all(isinstance(edit, Splice) for edit in edits)
+    for each in diagnostics:
+        claims = [claim for edit in each.edits for claim in _claims(edit)]
+        waits = each.finding.model in moving and all(isinstance(edit, Splice) for edit in each.edits)
         if not waits and not any(start <= e and s <= end for path, start, end in claims for s, e in taken[path]):
-            chosen.append(finding)
+            chosen.append(each)
             for path, start, end in claims:
                 taken[path].append((start, end))
     return chosen
@@ -99,7 +106,7 @@ def _compatible(findings: list[Finding]) -> list[Finding]:
 
 def _claims(edit: Edit) -> Iterator[tuple[str, int, int]]:
     if isinstance(edit, Splice):
-        yield os.path.realpath(edit.source.file.local), edit.start, edit.end
+        yield edit.source.file.real, edit.start, edit.end
     else:
         yield from ((file.path, 0, 0) for file in edit)
 
@@ -111,6 +118,8 @@ def _apply(edits: list[Edit], overlay: Overlay) -> None:
             splices[edit.source.file.path].append(edit)
         elif isinstance(edit, MakeDirectory):
             overlay.directories.append(edit.directory.path)
+        elif isinstance(edit, MakeFile):
+            overlay.files.append(edit.file.path)
         elif isinstance(edit, Move):
             overlay.moves.append((edit.origin.path, edit.target.path))
     for path, changes in splices.items():
@@ -124,25 +133,29 @@ def _apply(edits: list[Edit], overlay: Overlay) -> None:
 
 def write_fixes(overlay: Overlay) -> None:
     """Make the changes on disk, or none of them if a file has changed since it was read."""
-    from tritonlint.writing import create_file, move, refuse_if_changed, refuse_if_present, replace_file
-
     for real, rewrite in overlay.rewrites.items():
         refuse_if_changed(real, rewrite.before)
     for path in (*overlay.directories, *(target for _, target in overlay.moves)):
         refuse_if_present(path)
-    for real, rewrite in overlay.rewrites.items():
-        refuse_if_changed(real, rewrite.before)
-        replace_file(real, rewrite.after)
-    for directory in overlay.directories:
-        os.mkdir(directory)
-    for origin, target in overlay.moves:
-        move(origin, target)
-    for directory in _empty_directories(overlay):
-        create_file(os.path.join(directory, _KEEP_FILE), b"")
-
-
-def _empty_directories(overlay: Overlay) -> list[str]:
-    return [path for path in overlay.directories if not any(os.path.dirname(new) == path for _, new in overlay.moves)]
+    changed: list[str] = []
+    try:
+        for real, rewrite in overlay.rewrites.items():
+            refuse_if_changed(real, rewrite.before)
+            replace_file(real, rewrite.after)
+            changed.append(real)
+        for directory in overlay.directories:
+            os.mkdir(directory)
+            changed.append(directory)
+        for origin, target in overlay.moves:
+            move(origin, target)
+            changed.append(target)
+        for path in overlay.files:
+            create_file(path, b"")
+            changed.append(path)
+    except (UsageError, OSError, KeyboardInterrupt) as error:
+        done = series(map(os.path.relpath, changed), most=len(changed))
+        state = f"these were already changed: {done}" if changed else "nothing was changed"
+        raise UsageError(f"{str(error) or 'interrupted'}; {state}") from error
 
 
 def unified_diff(overlay: Overlay) -> str:
@@ -165,8 +178,7 @@ def unified_diff(overlay: Overlay) -> str:
         output.append(f"diff --git a/{shown(path)} b/{shown(path)}\n")
         for line in difflib.unified_diff(lines(before), lines(after), f"a/{shown(path)}", f"b/{shown(path)}"):
             output.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
-    for directory in _empty_directories(overlay):
-        name = f"{shown(directory)}/{_KEEP_FILE}"
+    for name in map(shown, overlay.files):
         output.append(f"diff --git a/{name} b/{name}\nnew file mode 100644\n")
     for origin, target in overlay.moves:
         inside = [os.path.join(directory, name) for directory, _, names in os.walk(origin) for name in names]

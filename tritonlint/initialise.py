@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from tritonlint.artifacts.onnx.reader import external_data
+from tritonlint.boundary import Boundary
 from tritonlint.draft import draft_config
 from tritonlint.errors import UsageError
 from tritonlint.files import File
 from tritonlint.repository.loose import backend_of, read_loose
-from tritonlint.repository.model import CONFIG_NAME
+from tritonlint.repository.recognition import CONFIG_NAME
 from tritonlint.triton.versions import is_version_name
 from tritonlint.wording import quoted
-from tritonlint.writing import create_file, refuse_if_present
+from tritonlint.writing import create_file, refuse_if_present, refuse_link_out
 
 _DEFAULT_FILES = {"onnxruntime": "model.onnx", "pytorch": "model.pt"}
 
@@ -42,10 +46,19 @@ def initialise(path: str, repository: str | None, name: str | None) -> File:
     text = draft_config(
         directory.name, backend, signature, artifact.name if in_place and artifact.name != default else None
     )
-    if not in_place:
-        beside = [file.location for file in getattr(signature.details, "external_files", ())]
-        _copy({default: artifact} | {location: artifact.parent / location for location in beside}, directory / "1")
-    create_file(config.path, text.encode("utf-8", "surrogateescape"))
+    tree = Boundary()
+    tree.add_tree_of(named, artifact.parent)
+    files = {default: artifact} | {file.relative_to(artifact.parent): file for file in external_data(signature)}
+    for location, file in files.items() if not in_place else ():
+        if file != artifact and (location.startswith("../") or not file.is_file or not tree.may_quote(file)):
+            raise UsageError(f"the graph keeps its weights in {location}, which is not a file beside it")
+    refuse_link_out(config)
+    with _all_or_nothing(config if in_place else directory / "1"):
+        for location, file in files.items() if not in_place else ():
+            target = directory / "1" / location
+            os.makedirs(target.parent.path, exist_ok=True)
+            (shutil.copytree if file.is_directory else shutil.copyfile)(file.path, target.path)
+        create_file(config.path, text.encode("utf-8", "surrogateescape"))
     return directory
 
 
@@ -64,11 +77,16 @@ def _artifact_in(directory: File) -> File:
     return preferred[0]
 
 
-def _copy(files: dict[str, File], version: File) -> None:
-    refuse_if_present(version.path)
-    for name, file in files.items():
-        if not (version / name).path.startswith(version.path + os.sep) or not (file.is_file or file.is_directory):
-            raise UsageError(f"the graph keeps its weights in {name}, which is not beside it")
-    for name, file in files.items():
-        os.makedirs((version / name).parent.path, exist_ok=True)
-        (shutil.copytree if file.is_directory else shutil.copyfile)(file.path, (version / name).path)
+@contextmanager
+def _all_or_nothing(new: File) -> Iterator[None]:
+    """After a failure, remove `new` and the directories that were made for it, so that a rerun finds no stump."""
+    refuse_if_present(new.path)
+    while not os.path.lexists(new.parent.path):
+        new = new.parent
+    try:
+        yield
+    except BaseException as error:
+        shutil.rmtree(new.path, ignore_errors=True)
+        if isinstance(error, OSError):
+            raise UsageError(f"cannot write {os.path.relpath(new.path)}: {error.strerror or error}") from error
+        raise

@@ -16,6 +16,7 @@ class Source:
     def __init__(self, file: File, data: bytes) -> None:
         self.file = file
         self.text = data.decode("utf-8", "surrogateescape")
+        self._lines: dict[int, str] = {}  # so that the findings on a huge line share one copy
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -34,8 +35,10 @@ class Source:
         return self._line_starts[min(line, len(self._line_starts)) - 1] + column - 1
 
     def line(self, number: int) -> str:
-        end = self._line_starts[number] if number < len(self._line_starts) else len(self.text)
-        return self.text[self.offset(number) : end].rstrip("\r\n")
+        if number not in self._lines:
+            end = self._line_starts[number] if number < len(self._line_starts) else len(self.text)
+            self._lines[number] = self.text[self.offset(number) : end].rstrip("\r\n")
+        return self._lines[number]
 
     def place(self, start: int, end: int, route: str = "") -> Place:
         return Place(self.file, self, start, end, route)
@@ -70,4 +73,10 @@ class MakeDirectory(NamedTuple):
     directory: File
 
 
-Edit = Splice | Move | MakeDirectory
+class MakeFile(NamedTuple):
+    """An empty one."""
+
+    file: File
+
+
+Edit = Splice | Move | MakeDirectory | MakeFile

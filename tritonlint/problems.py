@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -21,7 +23,14 @@ class Remedy(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """`gap` marks what a build may still supply. In a checkout it is a note, and notes of one gap share a line."""
+    """What a rule has found.
+
+    Attributes:
+        gap: Marks what a build may still supply. In a checkout it is a note, and notes of one gap share a line.
+        needs: The absent file of a gap, unless that is weights. If the change at hand deletes it, it is no gap.
+        by_hand: Whether builds seldom supply that file, so that it is a warning unless git ignores it.
+        shared: Whether it is the same news for every model that has it, to be reported once.
+    """
 
     severity: Severity
     at: Where
@@ -30,6 +39,9 @@ class Problem(NamedTuple):
     related: Sequence[tuple[Where, str]] = ()
     fix: Remedy | None = None
     gap: str | None = None
+    needs: File | None = None
+    by_hand: bool = False
+    shared: bool = False
 
 
 Problems = Iterator[Problem]
@@ -48,6 +60,16 @@ def safe(description: str, edits: Sequence[Edit]) -> Remedy | None:
 def unsafe(description: str, edits: Sequence[Edit]) -> Remedy | None:
     """A fix that guesses, changes a tensor or a model that serves today, or moves or creates files."""
     return Remedy(False, description, tuple(edits)) if edits else None
+
+
+def as_deletion(problem: Problem, path: str) -> Problem:
+    """A problem whose cause is that the change at hand deletes `path`."""
+    name = os.path.relpath(path)
+    return problem._replace(
+        message=f"{problem.message}: this change deletes {name}",
+        help=f"restore it with git checkout HEAD -- {shlex.quote(name)}, or {problem.help}",
+        gap=None,
+    )
 
 
 def place_of(where: Where) -> Place:

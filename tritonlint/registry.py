@@ -14,6 +14,7 @@ from tritonlint.repository.model import Model
 Function = TypeVar("Function", bound=Callable[..., Problems])
 Each = Callable[[Model], Iterable[Any]]
 INTERNAL_ERROR = "internal-error"
+OVER_LIMIT = "over-limit"
 _BACKEND_PREFIX = "backend_"
 
 

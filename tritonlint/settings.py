@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from tritonlint.files import File
+
 Severity = Literal["error", "warning", "note"]
 Artifacts = Literal["required", "optional"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
@@ -59,3 +61,27 @@ def settings_for_model(settings: Settings, name: str) -> Settings:
                 triton_version=override.triton_version or settings.triton_version,
             )
     return settings
+
+
+def is_switched_on(rule: str, settings: Settings) -> bool:
+    return rule not in settings.ignore and (not settings.select or rule in settings.select)
+
+
+class Scopes:
+    """Which settings hold where. These hold everywhere; those of the command line come from files.
+
+    Attributes:
+        main: For the run as a whole.
+        file: The file that `main` comes from.
+        files: Every settings file that has been read.
+        named: The directories, besides the linted paths, that the caller named.
+    """
+
+    def __init__(self, main: Settings) -> None:
+        self.main = main
+        self.file: str | None = None
+        self.files: list[str] = []
+        self.named = list(main.path_map.values())
+
+    def at(self, directory: File) -> Settings:
+        return self.main

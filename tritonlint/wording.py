@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 _LONGEST_NAME = 80
@@ -50,8 +51,8 @@ def printable(text: str) -> str:
 
 
 def for_log(text: str) -> str:
-    """Printable text for stderr. GitHub's runner obeys ##[ anywhere in a line of the log."""
-    return printable(text).replace("##[", "## [")
+    """Printable text for stderr. GitHub's runner obeys ##[ anywhere in a line of the log. URLs lose their passwords."""
+    return re.sub(r"(:/|[\s'\"=]|^)(/?)[^\s/'\":=]*:(?!/)\S*@", r"\1\2…@", printable(text)).replace("##[", "## [")
 
 
 def _escape(character: str) -> str:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
+from tritonlint.boundary import Boundary
 from tritonlint.errors import UsageError
+from tritonlint.files import File, Storage, is_under
 
 
 def refuse_if_changed(path: str, expected: bytes) -> None:
@@ -23,8 +25,7 @@ def refuse_if_present(path: str) -> None:
 
 def create_file(path: str, data: bytes) -> None:
     refuse_if_present(path)
-    with open(path, "xb") as stream:
-        stream.write(data)
+    replace_file(path, data)
 
 
 def move(origin: str, target: str) -> None:
@@ -49,10 +50,51 @@ def replace_file(path: str, data: bytes) -> None:
         if os.path.isfile(path):
             with suppress(PermissionError, AttributeError):
                 os.chown(temporary, os.stat(path).st_uid, os.stat(path).st_gid)
-            shutil.copymode(path, temporary)
+            os.chmod(temporary, os.stat(path).st_mode & 0o7777)
         os.replace(temporary, path)
     except OSError as error:
         raise UsageError(f"cannot write {os.path.relpath(path)}: {error.strerror}") from error
     finally:
         with suppress(OSError):
             os.unlink(temporary)
+
+
+def refuse_link_out(file: File) -> None:
+    """A link in the checkout that a command runs in may be a stranger's, so nothing is written through one."""
+    here, tree = file / os.getcwd(), Boundary()
+    tree.add_tree_of(here, here)
+    [root] = tree.roots
+    if is_under(file.path, root) and (file.is_link or not is_under(file.real, root)):
+        name = os.path.relpath(file.path)
+        raise UsageError(
+            f"{name} was not written, as a link leads it to {file.real}: name that path, or remove the link"
+        )
+
+
+def write_named(path: str, data: bytes) -> None:
+    """Write a file that the command line names, in one step unless it is a stream such as /dev/stdout."""
+    file = File(os.path.abspath(path), Storage())
+    if not (is_stream := file.path.startswith(("/dev/std", "/dev/fd/", "/proc/"))):
+        refuse_link_out(file)
+    try:
+        os.makedirs(file.parent.path, exist_ok=True)
+        if file.kind == "special" or is_stream:
+            with open(path, "ab") as stream:
+                stream.write(data)
+        else:
+            replace_file(file.real, data)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
+def exclusively(directory: str) -> Iterator[None]:
+    """Wait for other runs that read and then write a file of this directory."""
+    import fcntl
+
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

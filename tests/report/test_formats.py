@@ -20,7 +20,18 @@ def test_json(model, cli):
     document = json.loads(out)
     [finding] = document["findings"]
     assert (status, document["version"]) == (1, 1)
-    assert document["summary"] == {"models": 1, "cross_checked": 1, "errors": 1, "warnings": 0, "notes": 0}
+    assert document["summary"] == {
+        "models": 1,
+        "cross_checked": 1,
+        "errors": 1,
+        "warnings": 0,
+        "notes": 0,
+        "silenced": 0,
+        "excluded": 0,
+        "baselined": 0,
+        "coverage": {"tensors": 2, "names": 2, "dtypes": 2, "shapes": 2},
+        "settings": [],
+    }
     assert list(finding) == "rule severity message help model path line column end_line end_column related fix".split()
     assert [finding[key] for key in ("path", "line", "column", "end_line", "end_column")] == [
         "models/example/config.pbtxt",
@@ -151,3 +162,10 @@ def test_output_goes_to_a_file(model, cli):
         json.loads(Path("report.json").read_text())["findings"][0]["message"]
         == tritonlint.lint("models").findings[0].message
     )
+
+
+def test_gitlab_paths_start_at_the_project(model, cli, monkeypatch, tmp_path):
+    model(MISNAMED)
+    monkeypatch.setenv("CI_PROJECT_DIR", str(tmp_path))
+    monkeypatch.chdir("models")
+    assert json.loads(cli(".", "--format", "gitlab")[1])[0]["location"]["path"] == "models/example/config.pbtxt"

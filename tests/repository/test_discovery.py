@@ -99,3 +99,8 @@ def test_exclude(model, glob):
 def test_what_a_build_will_supply_is_a_note_in_a_checkout(lint, files):
     assert lint('backend: "onnxruntime"', files).summary.errors == 1
     assert tritonlint.lint("models", Settings(artifacts="optional")).summary == tritonlint.Summary(1, 0, 0, 0, 1)
+
+
+def test_a_search_follows_a_link_to_a_repository_elsewhere(tmp_path_factory):
+    os.symlink(write_model(tmp_path_factory.mktemp("mounted") / "example", MISNAMED).parent, "models")
+    assert rules_of(tritonlint.lint([])) == ["name-mismatch"]

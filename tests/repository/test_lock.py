@@ -1,6 +1,8 @@
 import hashlib
 import shutil
+from dataclasses import replace
 
+import onnx
 import pytest
 from support import GRAPH, ROOT, SOUND, rules_of, write_model
 
@@ -94,3 +96,48 @@ def test_a_policy_that_the_lock_does_not_cover(locked):
     shutil.rmtree(locked / "1")
     write_model(locked, "version_policy { specific { versions: 2 } }")
     assert rules_of(tritonlint.lint("models", CHECKOUT)) == ["stale-lock"]
+
+
+@pytest.mark.parametrize(("option", "rule"), [("opset 20", "onnx-too-new"), ("domain com.example", "custom-operator")])
+def test_the_lock_keeps_what_the_runtime_must_support(model, cli, option, rule):
+    directory = model(SOUND.replace("2])", f"2]; {option})"))
+    cli("lock", "models")
+    shutil.rmtree(directory / "1")
+    assert rules_of(tritonlint.lint("models", replace(CHECKOUT, triton_version="23.12"))) == [rule]
+
+
+def test_an_artifact_that_cannot_load_is_not_locked(model, cli):
+    model(SOUND.replace("y FP32 [batch", "y COMPLEX64 [batch"))
+    status, out, _ = cli("lock", "models")
+    assert (status, "COMPLEX64" in out) == (1, True)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize("graph_is_here", [False, True])
+def test_external_data_is_held_against_its_digest(model, cli, swapped, graph_is_here):
+    version = model('backend: "onnxruntime"\n==> 1/') / "1"
+    graph = onnx.load(ROOT / "examples/models/ranker/1/model.onnx")
+    onnx.save(graph, version / "model.onnx", save_as_external_data=True, location="weights", size_threshold=0)
+    cli("lock", "models")
+    digest = hashlib.sha256((version / "weights").read_bytes() + b"new" * swapped).hexdigest()
+    (version / "weights").write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize 9\n")
+    if not graph_is_here:
+        (version / "model.onnx").unlink()
+    assert rules_of(tritonlint.lint("models", CHECKOUT)) == ["stale-lock"] * swapped
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_dvc_pointer_to_a_directory_is_held_against_its_digest(locked, swapped):
+    """DVC digests the JSON list of a directory's files."""
+    digest = hashlib.md5((locked / "1/model.onnx").read_bytes() + b"new" * swapped).hexdigest()
+    listing = hashlib.md5(f'[{{"md5": "{digest}", "relpath": "model.onnx"}}]'.encode()).hexdigest()
+    shutil.rmtree(locked / "1")
+    (locked / "1.dvc").write_text(f"outs:\n- md5: {listing}.dir\n  nfiles: 1\n  hash: md5\n  path: '1'\n")
+    report = tritonlint.lint("models", CHECKOUT)
+    assert (rules_of(report), report.summary.cross_checked) == ((["stale-lock"], 0) if swapped else ([], 1))
+
+
+def test_a_stored_lock_with_formats_still_opens():
+    models = ROOT / "fixtures/stored/1-with-formats/models"
+    assert tritonlint.lint(models, CHECKOUT).summary == tritonlint.Summary(1, 1, 0, 0, 0)
+    assert rules_of(tritonlint.lint(models, replace(CHECKOUT, triton_version="22.01"))) == ["onnx-too-new"]

@@ -127,3 +127,12 @@ def test_an_unseen_checkpoint_is_no_silent_pass(serve):
 def test_a_template_is_a_gap(lint, text):
     assert rules_of(lint(CONFIG, f"==> 1/model.json\n{text}")) == ["unfilled-placeholder"]
     assert rules_of(lint(artifacts="optional")) == []
+
+
+@pytest.mark.parametrize(("release", "errors"), [(None, 0), ("26.06", 1)])
+def test_a_checkout_may_be_for_the_release_that_has_an_argument(lint, release, errors):
+    files = '==> 1/model.json\n{"model": "a/b", "disable_log_requests": true}'
+    report = lint(
+        'backend: "vllm"\ninstance_group { kind: KIND_MODEL }', files, artifacts="optional", triton_version=release
+    )
+    assert (rules_of(report), report.summary.errors) == (["engine-argument"], errors)

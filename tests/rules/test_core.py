@@ -72,3 +72,8 @@ def test_weights_in_a_version_whose_name_starts_alike_are_outside(model):
     path.write_bytes(graph.SerializeToString())
     [finding] = tritonlint.lint("models").findings
     assert "outside its directory" in finding.message
+
+
+def test_a_backend_of_one_s_own_may_fill_in_a_type(lint):
+    report = lint('backend: "acme"\ninput { name: "x" dims: 1 }\noutput { name: "y" dims: 1 }\n==> 1/')
+    assert (report.summary.errors, rules_of(report)) == (0, ["tensor-incomplete"] * 2)

@@ -2,14 +2,14 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
-from support import ROOT, SOUND, snapshot
+from support import ROOT, SOUND, ensemble, eventually, snapshot
 
 import tritonlint
 from tritonlint import SmokeOptions
@@ -129,14 +129,6 @@ def test_with_a_gpu_the_gpu_does_the_work(gpu_model):
     assert (result.verdict, result.device) == ("passed", "GPU")
 
 
-def eventually(condition):
-    for _ in range(600):
-        if condition():
-            return True
-        time.sleep(0.1)
-    return False
-
-
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_nothing_is_left_behind(python_model, tmp_path, ending):
     marker, scratch = tmp_path / "server-group", tmp_path / "scratch"
@@ -164,3 +156,38 @@ def test_a_checkout_without_its_weights_is_untried(model, cli):
     assert set(verdicts(tritonlint.run_smoke("models", tritonlint.Settings(artifacts="optional"))).values()) == {
         "untried"
     }
+
+
+def test_a_model_that_writes_beside_itself_changes_nothing_of_the_user_s(python_model, monkeypatch):
+    paths = '[f"{os.path.dirname(__file__)}/{name}" for name in ("cache.bin", "../../shared/cache.bin")]'
+    directory = python_model(top=f'for path in {paths}: os.truncate(path, 1)\nopen("here", "w").close()')
+    (directory.parent / "shared").mkdir()
+    for path in (directory / "1/cache.bin", directory.parent / "shared/cache.bin"):
+        path.write_bytes(bytes(5 << 20))
+    before = snapshot(".")
+    assert (verdicts(smoke(directory)), snapshot(".")) == ({"example": "passed"}, before)
+
+
+def test_a_stand_in_does_not_clear_an_error(model):
+    source = ROOT / "examples/models/ranker"
+    directory = model("==> 1/", name="ranker")
+    shutil.copy(source / "1/model.onnx", directory / "1")
+    (directory / "config.pbtxt").write_text((source / "config.pbtxt").read_text().replace("[ 16 ]", "[ -1 ]"))
+    report, [error] = smoke(), tritonlint.lint("models").findings
+    assert (verdicts(report), report.exit_status) == ({"ranker": "failed"}, 1)
+    assert [(finding.rule, finding.line) for finding in report.findings] == [("smoke-failed", error.line)]
+
+
+def test_a_stray_directory_fails_the_run(python_model):
+    python_model()
+    Path("models/scripts").mkdir()
+    Path("models/scripts/deploy.sh").touch()
+    report = smoke()
+    assert (verdicts(report), report.exit_status) == ({"example": "passed", "scripts": "failed"}, 1)
+
+
+def test_the_fixes_of_an_ensemble_s_steps_are_written_with_its_own(python_model, model, cli):
+    python_model("x[:, :2].copy()", output_dims="2", extra='name: "old_step"')
+    model('name: "old"', ensemble("example"), "==> 1/", name="both")
+    assert cli("models", "--fix", "--smoke", "--embedded", "--model", "both")[0] == 0
+    assert tritonlint.lint("models").summary.errors == 0

@@ -5,6 +5,7 @@ import os
 import select
 import shlex
 import shutil
+import signal
 import socket
 import socketserver
 import ssl
@@ -12,10 +13,11 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, eventually
 from tritonclient.http import InferenceServerClient
 
 import tritonlint
@@ -180,3 +182,89 @@ def test_the_container_gets_everything_that_links_lead_to_and_is_removed(python_
     started, removed = map(json.loads, Path("docker.log").read_text().splitlines())
     assert {"nvcr.io/nvidia/tritonserver:24.10-py3", "--env=A=1", f"{weights.parent}:/data:ro"} <= set(started)
     assert removed == ["rm", "--force", started[started.index("--name") + 1]]
+
+
+def test_the_container_sees_nothing_else_of_the_model_s_surroundings(python_model, on_path, tmp_path):
+    directory = python_model()
+    for path in (directory / "1/a.bin", directory / "1/b.bin", tmp_path / "models/diary", tmp_path / "models/taxes"):
+        path.write_bytes(bytes(5 << 20))
+    on_path("docker", f"#!{sys.executable}\n{(ROOT / 'tests/smoke/stand_in_docker.py').read_text()}")
+    assert tritonlint.run_smoke(directory, options=SmokeOptions(image="")).exit_status == 0
+    started = json.loads(Path("docker.log").read_text().splitlines()[0])
+    assert [word for word in started if word.startswith(str(tmp_path))] == [f"{directory}:{directory}:ro"]
+
+
+def test_the_server_s_copy_clears_no_error_and_confirms_no_fix(python_model, running_server, cli):
+    directory = python_model()
+    with running_server(shutil.copytree("models", "live")) as (http, _):
+        (directory / "1/model.py").write_text("def broken(:")
+        assert verdicts(url=f"127.0.0.1:{http}") == {"example": "failed"}
+        config = python_model(extra="max_batch_size: 8") / "config.pbtxt"
+        before = config.read_text()
+        status, out, _ = cli("models", "--fix", "--smoke", "--url", f"127.0.0.1:{http}")
+        assert (status, "no server confirmed" in out, config.read_text()) == (1, True, before)
+
+
+def test_an_upload_leaves_out_what_is_private_and_says_so(python_model, running_server, tmp_path):
+    directory = python_model(top="assert not {'.env', 'key'} & set(os.listdir(os.path.dirname(__file__)))")
+    Path("secret").write_text("hunter2")
+    (directory / "1/.env").write_text("hunter2")
+    (directory / "1/key").symlink_to(tmp_path / "secret")
+    Path("live").mkdir()
+    with running_server("live", "--model-control-mode=explicit") as (http, _):
+        [result] = tritonlint.run_smoke("models", options=SmokeOptions(url=f"127.0.0.1:{http}", upload=True)).smoke
+        assert (result.verdict, '"1/.env" and "1/key"' in result.reason) == ("passed", True)
+        (directory / "1/model.py").rename("model.py")
+        (directory / "1/model.py").symlink_to(tmp_path / "model.py")
+        assert verdicts(url=f"127.0.0.1:{http}", upload=True) == {"example": "untried"}
+
+
+def test_a_hangup_unloads_the_scratch_model(python_model, running_server, tmp_path):
+    python_model(f"open({str(tmp_path / 'asked')!r}, 'w').close() or time.sleep(2) or x")
+    Path("live").mkdir()
+    with running_server("live", "--model-control-mode=explicit") as (http, _):
+        words = [sys.executable, "-m", "tritonlint", "smoke", "models", "--upload", "--url", f"127.0.0.1:{http}"]
+        with subprocess.Popen(words) as process:
+            assert eventually(Path("asked").exists)
+            process.send_signal(signal.SIGHUP)
+        index = InferenceServerClient(f"127.0.0.1:{http}").get_model_repository_index
+        assert eventually(lambda: all(entry.get("state") != "READY" for entry in index()))
+
+
+@contextmanager
+def mock_server(respond):
+    """`respond(handler)` gives a status and a JSON value."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, value = (200, {"version": "2.51.0"}) if self.path == "/v2" else respond(self)
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(json.dumps(value))))
+            self.end_headers()
+            self.wfile.write(json.dumps(value).encode())
+
+        do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{server.server_address[1]}"
+        server.shutdown()
+
+
+def test_a_scratch_model_that_stays_loaded_is_named(python_model):
+    def respond(request):
+        return (500, {"error": "busy"}) if request.path.endswith("unload") else (200, {})
+
+    python_model()
+    with mock_server(respond) as url, pytest.raises(UsageError, match=r'tritonlint_\w+_example" may still be loaded'):
+        verdicts(url=url, upload=True)
+
+
+@pytest.mark.parametrize("status", [400, 401])
+def test_a_header_from_the_environment_is_sent_and_never_repeated(python_model, cli, monkeypatch, status):
+    python_model()
+    monkeypatch.setenv("TRITONLINT_HEADERS", "X-Team: search\nAuthorization: Bearer hunter2\n")
+    with mock_server(lambda request: (status, {"error": f"bad token {request.headers['authorization'][7:]}"})) as url:
+        _, out, error = cli("smoke", "models", "--url", url)
+    assert ("bad token …" in out, "hunter2" in out + error) == (True, False)

@@ -15,17 +15,19 @@ _DVC_LEVELS = 4  # the file, its version, its model and the repository
 
 
 class Pointer(NamedTuple):
-    """`digest` is `sha256:…` or `md5:…` where the pointer describes exactly this file."""
+    """`digest` is `sha256:…` or `md5:…`, of the file or directory that the pointer `covers`."""
 
     description: str
     cure: str
     digest: str | None = None
+    covers: File | None = None
 
 
 def find_pointer(file: File) -> Pointer | None:
     if file.is_file:
         try:
-            return lfs_pointer(file.head(_LFS_BYTES))
+            pointer = lfs_pointer(file.head(_LFS_BYTES))
+            return pointer and pointer._replace(covers=file)
         except Unreadable:
             return None
     if file.kind == "dangling":
@@ -46,17 +48,15 @@ def _dvc_pointer(file: File) -> Pointer | None:
     for _ in range(_DVC_LEVELS):
         pointer = tracked.parent / f"{tracked.name}.dvc"
         if pointer.is_file:
-            described = Pointer("tracked by DVC and not pulled", "run dvc pull")
-            return _with_identity(described, pointer) if tracked is file else described
+            return Pointer("tracked by DVC and not pulled", "run dvc pull", _dvc_digest(pointer), tracked)
         tracked = tracked.parent
     return None
 
 
-def _with_identity(described: Pointer, pointer: File) -> Pointer:
+def _dvc_digest(pointer: File) -> str | None:
     try:
         text = pointer.read(limits.CONFIG_BYTES)
     except Unreadable:
-        return described
-    outs = text.partition(b"outs:")[2]
-    digest = re.search(rb"\bmd5: (\w{32})\s", outs)
-    return described._replace(digest=digest and f"md5:{digest[1].decode()}")
+        return None
+    digest = re.search(rb"\bmd5: (\w{32}(?:\.dir)?)\s", text.partition(b"outs:")[2] + b"\n")
+    return digest and f"md5:{digest[1].decode()}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tritonlint.places import Place
@@ -65,6 +65,8 @@ class Signature:
         all_inputs: Whether `inputs` is known to be complete.
         all_outputs: Whether `outputs` is known to be complete.
         traits: Further facts that pairing needs, such as "dict-input". A lock file keeps them.
+        formats: The version of each format that the runtime must know, such as an ONNX opset.
+        custom_operators: The operators that the runtime does not bring.
         details: What else the reader found, for its backend's rules. None when read from a lock file.
     """
 
@@ -74,6 +76,8 @@ class Signature:
     all_outputs: bool = True
     traits: tuple[str, ...] = ()
     details: object = field(default=None, compare=False)
+    formats: Mapping[str, int] = field(default_factory=dict, compare=False)
+    custom_operators: tuple[str, ...] = field(default=(), compare=False)
 
     def contradicts(self, other: Signature) -> bool:
         sides = (self.inputs, other.inputs), (self.outputs, other.outputs)

@@ -72,6 +72,10 @@ class Adapter:
     def pair(self, config: Node, signature: Signature) -> Pairing:
         return pair_by_name(config, signature)
 
+    def companions(self, artifact: File, signature: Signature) -> list[File]:
+        """The other files that hold the weights of an artifact that was read."""
+        return []
+
     def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind] | None:
         """Every parameter that the backend reads. None if any key may be meaningful."""
         return None
@@ -110,7 +114,10 @@ def pair_by_name(config: Node, signature: Signature) -> Pairing:
                 pairing.pairs.append(Pair(port, by_name[port.name]))
             elif complete:
                 pairing.strangers.append(port)
-    if not (config.hidden or config["input"].hidden or any(port.name_node.hidden or not port.name for port in inputs)):
-        fed = {port.name for port in inputs}
-        pairing.unfed.extend(tensor for tensor in signature.inputs if tensor.name not in fed and not tensor.optional)
+    fed = {port.name_node.value for port in inputs}
+    if unfed := [tensor for tensor in signature.inputs if tensor.name not in fed and not tensor.optional]:
+        sequence = config["sequence_batching"]
+        sources = config, config["input"], config["batch_input"], sequence["control_input"], sequence["state"]
+        if not any(node.hidden for node in sources) and all(not p.name_node.hidden and p.name for p in inputs):
+            pairing.unfed.extend(unfed)
     return pairing

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tritonlint.artifacts.onnx.reader import BROADCAST_TRAIT, read_onnx
+from tritonlint.artifacts.onnx.reader import BROADCAST_TRAIT, external_data, read_onnx
 from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
 from tritonlint.errors import NotChecked
@@ -59,6 +59,9 @@ class OnnxRuntime(Adapter):
             for port, tensor in pairing.pairs
         ]
         return pairing._replace(pairs=pairs)
+
+    def companions(self, artifact: File, signature: Signature) -> list[File]:
+        return external_data(signature)
 
     def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind]:
         on_gpu = bool(instance_kinds(deployment.config) & {"KIND_GPU", "KIND_AUTO"})

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tritonlint.artifacts.openvino import BATCH_LAYOUT, read_ir
+from tritonlint.artifacts.openvino import BATCH_LAYOUT, Weights, read_ir
 from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
 from tritonlint.backends.completion import entry_for
@@ -47,6 +47,9 @@ class OpenVINO(Adapter):
         if not artifact.name.endswith(".xml"):
             raise NotChecked("of the formats that OpenVINO loads, tritonlint reads only its IR and ONNX")
         return read_ir(artifact)
+
+    def companions(self, artifact: File, signature: Signature) -> list[File]:
+        return [signature.details.file] if isinstance(signature.details, Weights) else []
 
     def complete(self, deployment: Deployment, signature: Signature | None) -> Node:
         config = deployment.config

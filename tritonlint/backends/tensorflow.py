@@ -59,6 +59,9 @@ class TensorFlow(Adapter):
         fallback = files[0] if named.is_directory else named
         return next((file for file in files if file.exists or (named.is_directory and find_pointer(file))), fallback)
 
+    def companions(self, artifact: File, signature: Signature) -> list[File]:
+        return [file for file in (artifact.parent / "variables").children() if file.is_file]
+
     def read(self, deployment: Deployment, artifact: File) -> Signature:
         """The details are the Selection."""
         if _is_graphdef(deployment) or artifact.name.endswith(".pbtxt"):

@@ -7,11 +7,13 @@ import shlex
 from collections.abc import Sequence
 
 from tritonlint.cli import check, run
-from tritonlint.cli.terminal import write_file
 from tritonlint.errors import UsageError
 from tritonlint.findings import Report
 from tritonlint.report import Style, render
 from tritonlint.report.github import job_summary
+from tritonlint.writing import write_named
+
+_OUTPUTS = ("errors", "warnings", "notes", "silenced", "models", "cross-checked")
 
 
 def _input(name: str) -> str:
@@ -27,13 +29,12 @@ def _words(name: str) -> list[str]:
 
 def _publish(report: Report) -> None:
     if sarif := _input("sarif-file"):
-        os.makedirs(os.path.dirname(os.path.abspath(sarif)), exist_ok=True)
-        write_file(sarif, render(report, "sarif", Style()))
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        write_file(summary, job_summary(report), "a")
-    if outputs := os.environ.get("GITHUB_OUTPUT"):
-        counts = vars(report.summary)
-        write_file(outputs, "".join(f"{name.replace('_', '-')}={number}\n" for name, number in counts.items()), "a")
+        write_named(sarif, render(report, "sarif", Style()).encode())
+    outputs = "".join(f"{name}={getattr(report.summary, name.replace('-', '_'))}\n" for name in _OUTPUTS)
+    for variable, text in (("GITHUB_STEP_SUMMARY", job_summary(report)), ("GITHUB_OUTPUT", outputs)):
+        if path := os.environ.get(variable):
+            with open(path, "a", encoding="utf-8") as stream:
+                stream.write(text)
 
 
 def main(_: Sequence[str]) -> int:

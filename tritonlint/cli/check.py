@@ -5,16 +5,15 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from dataclasses import replace
 
 from tritonlint import runs
-from tritonlint.cli.options import add_model_options, add_output_options, add_rule_options, new_parser, settings_from
+from tritonlint.cli.options import add_model_options, add_output_options, add_rule_options, new_parser, scopes_from
 from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from
 from tritonlint.cli.terminal import StatusLine, show, show_diff
 from tritonlint.findings import Report
-from tritonlint.settings import Settings
+from tritonlint.settings import Scopes
 from tritonlint.version import VERSION
-from tritonlint.wording import count, printable
+from tritonlint.wording import count, for_log
 
 _OTHER_COMMANDS = """other commands (each has its own --help):
   tritonlint smoke [PATH…]    load the models on a server, and send them requests
@@ -57,35 +56,32 @@ def main(arguments: list[str], publish: Callable[[Report], None] | None = None) 
     options, unknown = parser.parse_known_intermixed_args(arguments)
     if unknown:
         _parser(with_smoke=True).parse_intermixed_args(arguments)
-        parser.error(f"{unknown[0]} goes with --smoke")
+        parser.error(f"{unknown[0].partition('=')[0]} goes with --smoke")
     fixing = options.fix or options.diff
     if options.unsafe_fixes and not fixing:
         parser.error("--unsafe-fixes goes with --fix or --diff")
     if options.write_baseline and (fixing or options.smoke or not options.baseline):
         parser.error("--write-baseline goes with --baseline FILE, and not with --fix, --diff or --smoke")
-    settings = settings_from(options)
+    scopes = scopes_from(options)
     if options.write_baseline:
-        return _write_baseline(options, settings)
+        return _write_baseline(options, scopes)
     smoke = smoke_options_from(options) if options.smoke else None
     with StatusLine(log=options.smoke) as status:
         if fixing:
-            report = runs.fix(options.paths, settings, options.unsafe_fixes, not options.diff, smoke, status.update)
+            report = runs.fix(options.paths, scopes, options.unsafe_fixes, not options.diff, smoke, status.update)
         else:
-            report = runs.check(options.paths, settings, smoke, status.update)
+            report = runs.check(options.paths, scopes, smoke, status.update)
     (show_diff if options.diff and options.format in ("text", "concise") else show)(report, options)
     if publish:
         publish(report)
     return report.exit_status
 
 
-def _write_baseline(options: Namespace, settings: Settings) -> int:
-    from tritonlint.baseline import write_baseline
-
+def _write_baseline(options: Namespace, scopes: Scopes) -> int:
     with StatusLine() as status:
-        report = runs.check(options.paths, replace(settings, baseline=None), None, status.update)
-    if report.exit_status == 2:
-        show(report, options)
-        return 2
-    write_baseline(report.findings, options.baseline, options.paths or settings.paths)
-    print(printable(f"Accepted {count(len(report.findings), 'finding')} in {options.baseline}."), file=sys.stderr)
-    return 0
+        accepted, left = runs.accept(options.paths, scopes, options.baseline, status.update)
+    if left.findings:
+        show(left, options)
+    if left.exit_status != 2:
+        print(for_log(f"Accepted {count(accepted, 'finding')} in {options.baseline}."), file=sys.stderr)
+    return left.exit_status

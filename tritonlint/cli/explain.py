@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from tritonlint.cli.options import new_parser
 from tritonlint.cli.terminal import style_for
-from tritonlint.engine import check_rule_name
 from tritonlint.registry import all_rules
 from tritonlint.report.explanation import as_text
 from tritonlint.report.paint import paint
+from tritonlint.validation import check_rule_name
 
 
 def main(arguments: list[str]) -> int:

@@ -7,7 +7,7 @@ import shlex
 
 from tritonlint.cli.options import new_parser
 from tritonlint.initialise import initialise
-from tritonlint.repository.model import CONFIG_NAME
+from tritonlint.repository.recognition import CONFIG_NAME
 from tritonlint.wording import count, printable
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from tritonlint.cli.options import add_model_options, new_parser, settings_from
+import os
+
+from tritonlint.cli.options import add_model_options, new_parser, scopes_from
 from tritonlint.cli.terminal import style_for
-from tritonlint.engine import lint_model, validate
+from tritonlint.diagnostics import unquotable_file
+from tritonlint.engine import lint_model
 from tritonlint.errors import UsageError
 from tritonlint.files import Storage
 from tritonlint.report.graph import describe_ensemble, mermaid
 from tritonlint.report.inspection import describe_model
 from tritonlint.repository.discovery import discover
-from tritonlint.wording import count
+from tritonlint.wording import count, printable
 
 
 def main(arguments: list[str]) -> int:
@@ -24,14 +27,15 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--color", choices=("auto", "always", "never"))
     add_model_options(parser)
     options = parser.parse_intermixed_args(arguments)
-    settings = settings_from(options)
-    validate(settings)
-    models = [home.model(name) for home, names, _ in discover(options.paths, settings, Storage()) for name in names]
+    models = discover(options.paths, scopes_from(options), Storage()).models
     if options.form == "mermaid" and not (models := [model for model in models if model.is_ensemble]):
         raise UsageError("--format mermaid draws ensembles, and there is none here")
     style, blocks = style_for(options.color), []
     for model in models:
         findings = lint_model(model)
+        if outside := unquotable_file(model):
+            blocks.append([printable(f"{os.path.relpath(outside.path)} leads out of the tree, so it is not shown.")])
+            continue
         if options.form == "mermaid":
             blocks.append(list(mermaid(model, findings)))
             continue

@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import os
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
+from tritonlint.errors import UsageError
 from tritonlint.report import FORMATS
-from tritonlint.settings import SEVERITIES, Settings
-from tritonlint.settings_file import find_settings_file, load_settings
+from tritonlint.settings import SEVERITIES, Scopes, Settings
+from tritonlint.settings_file import FileScopes
+from tritonlint.wording import for_log
 
 _HELP_WIDTH = 100  # left to itself, argparse imports shutil on every run to measure the terminal
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """The value of a mistyped flag may be a secret, so only the flag is named."""
+        if message.startswith("unrecognized arguments:"):
+            message = " ".join(["unrecognized arguments:", *re.findall(r"(?<= )(?:--[a-z-]+|-[A-Za-z])", message)[:1]])
+        super().error(for_log(message))
+
+
 def new_parser(command: str, description: str, epilog: str | None = None) -> ArgumentParser:
-    return ArgumentParser(
+    return _Parser(
         prog=f"tritonlint {command}".strip(),
         description=description,
         epilog=epilog,
@@ -38,7 +50,11 @@ def _names(text: str) -> list[str]:
 def add_model_options(parser: ArgumentParser) -> None:
     """How to find and read models."""
     add = parser.add_argument_group("models and server").add_argument
-    add("--config", metavar="FILE", help="settings file (default: the nearest tritonlint.toml or pyproject.toml)")
+    add(
+        "--config",
+        metavar="FILE",
+        help="settings file (default: each model's nearest tritonlint.toml or pyproject.toml)",
+    )
     add("--exclude", action="append", metavar="GLOB", help="skip matching models and directories")
     add(
         "--artifacts",
@@ -75,13 +91,19 @@ def add_output_options(parser: ArgumentParser) -> None:
     add("--color", choices=("auto", "always", "never"), help="default: auto")
 
 
-def settings_from(options: Namespace) -> Settings:
-    """The settings file under the flags. Also fills in `options.format` and `options.color` from it."""
-    path = options.config or find_settings_file(options.paths)
+def scopes_from(options: Namespace) -> Scopes:
+    """The settings files under the flags. Also fills in `options.format` and `options.color` from the main one."""
+    for path in options.paths:  # argparse takes --flag=VALUE for a path if VALUE has a space
+        if (flag := re.match(r"--[a-z-]+|-[A-Za-z]", path)) and not os.path.lexists(path):
+            raise UsageError(f"unrecognized arguments: {flag.group()}")
     defaults = Settings(artifacts="optional" if options.checkout else "required")
-    settings, presentation = load_settings(path, defaults) if path else (defaults, {})
+    scopes = FileScopes(options.paths, options.config, defaults, partial(_with_flags, options))
     for name, default in (("format", "text"), ("color", "auto")):
-        setattr(options, name, getattr(options, name, None) or presentation.get(name, default))
+        setattr(options, name, getattr(options, name, None) or scopes.presentation.get(name, default))
+    return scopes
+
+
+def _with_flags(options: Namespace, settings: Settings) -> Settings:
     flags: dict[str, Any] = {
         name: value
         for name in Settings.__dataclass_fields__

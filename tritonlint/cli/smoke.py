@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tritonlint import runs
-from tritonlint.cli.options import add_model_options, add_output_options, new_parser, settings_from
+from tritonlint.cli.options import add_model_options, add_output_options, new_parser, scopes_from
 from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from
 from tritonlint.cli.terminal import StatusLine, show
 
@@ -21,8 +21,8 @@ def main(arguments: list[str]) -> int:
     add_model_options(parser)
     add_output_options(parser)
     options = parser.parse_intermixed_args(arguments)
-    settings = settings_from(options)
+    smoke, scopes = smoke_options_from(options), scopes_from(options)
     with StatusLine(log=True) as status:
-        report = runs.smoke(options.paths, settings, smoke_options_from(options), status.update)
+        report = runs.smoke(options.paths, scopes, smoke, status.update)
     show(report, options)
     return report.exit_status

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
+from tritonlint.errors import UsageError
 from tritonlint.limits import SMOKE_SECONDS
 
 if TYPE_CHECKING:
@@ -21,9 +23,11 @@ def _shape(text: str) -> tuple[str, tuple[int, ...]]:
 
 
 def _header(text: str) -> tuple[str, str]:
-    match = re.fullmatch(r"([\w-]+) *[:=] *([ -~]*)", text, re.ASCII)
+    match = re.fullmatch(r"([\w-]+) *[:=] *([!-~][ -~]*)", text, re.ASCII)
     if match is None:
-        raise ArgumentTypeError("a header is NAME: VALUE, in ASCII")  # the value may be a secret, so it is not shown
+        raise ArgumentTypeError(
+            "a header is 'NAME: VALUE', in quotes and in ASCII"
+        )  # the value may be a secret, so it is not shown
     return match[1], match[2]
 
 
@@ -60,7 +64,7 @@ def add_smoke_options(parser: ArgumentParser) -> None:
         action="append",
         type=_header,
         metavar="'NAME: VALUE'",
-        help="send with each request",
+        help="send with each request; TRITONLINT_HEADERS holds more, one to a line",
     )
     add("--ca-cert", metavar="FILE", help="trust this certificate authority")
     add("--client-cert", metavar="FILE", help="for mutual TLS")
@@ -101,9 +105,25 @@ def add_smoke_options(parser: ArgumentParser) -> None:
 def smoke_options_from(options: Namespace) -> SmokeOptions:
     import signal
 
-    from tritonlint.smoke.options import SmokeOptions
+    from tritonlint.smoke.options import HEADERS_VARIABLE, SmokeOptions
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploaded models are unloaded
+    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+
+    def interrupt(*_: object) -> None:
+        """Unwind, so that uploaded models are unloaded. A terminal that closes sends its signal twice."""
+        for ending in endings:
+            signal.signal(ending, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for ending in (ending for ending in endings if signal.getsignal(ending) != signal.SIG_IGN):
+        signal.signal(ending, interrupt)
+    if options.headers and not all(map(os.path.lexists, options.paths)):  # it may be the rest of an unquoted header
+        raise UsageError("one of the paths does not exist; if it is part of a --header, put that header in quotes")
+    try:
+        lines = os.environ.get(HEADERS_VARIABLE, "").splitlines() if options.url else []
+        options.headers = [*(_header(line.strip()) for line in lines if line.strip()), *(options.headers or ())]
+    except ArgumentTypeError as error:
+        raise UsageError(f"{HEADERS_VARIABLE}: {error}") from None
     given: dict[str, Any] = {name: getattr(options, name) for name in SmokeOptions.__dataclass_fields__}
     given |= {name: dict(given[name] or ()) for name in ("headers", "shapes")}
     return SmokeOptions(**{name: value for name, value in given.items() if value is not None})

@@ -7,12 +7,12 @@ import sys
 import time
 from argparse import Namespace
 
-from tritonlint.errors import UsageError
 from tritonlint.findings import Report
 from tritonlint.report import Style, render
-from tritonlint.report.common import summary_line
+from tritonlint.report.common import fix_line, summary_line
 from tritonlint.report.paint import paint
 from tritonlint.wording import for_log, printable
+from tritonlint.writing import write_named
 
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
@@ -32,34 +32,32 @@ def style_for(color: str) -> Style:
     return Style(color == "always" or (color == "auto" and wanted), width or None)
 
 
-def write_file(path: str, text: str, mode: str = "w", errors: str = "backslashreplace") -> None:
-    try:
-        with open(path, mode, encoding="utf-8", errors=errors, newline="") as stream:
-            stream.write(text)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from error
-
-
 def show(report: Report, options: Namespace) -> None:
+    """Where the report is for a program, stderr gets what a person must not miss."""
     if options.output:
-        write_file(options.output, render(report, options.format, Style(color=options.color == "always")))
-        print(summary_line(report), file=sys.stderr)
+        text = render(report, options.format, Style(color=options.color == "always"))
+        write_named(options.output, text.encode("utf-8", "backslashreplace"))
     else:
         sys.stdout.write(render(report, options.format, style_for(options.color)))
+    if options.output or (
+        options.format not in ("text", "github", "json") and (report.fixed or report.summary.silenced)
+    ):
+        for line in (*(f"fixed{fix_line(finding)}" for finding in report.fixed), summary_line(report)):
+            print(for_log(line), file=sys.stderr)
 
 
 def show_diff(report: Report, options: Namespace) -> None:
     """The diff byte for byte, for git apply; on a terminal, with control characters made visible."""
     style = style_for(options.color)
     if options.output:
-        write_file(options.output, report.diff, errors="surrogateescape")
+        write_named(options.output, report.diff.encode("utf-8", "surrogateescape"))
     elif sys.stdout.isatty() or style.color:
         for line in report.diff.split("\n")[:-1]:
             print(paint(printable(line.rstrip("\r").expandtabs(4)), _DIFF_COLORS.get(line[:1], ""), style))
     else:
         sys.stdout.flush()
         sys.stdout.buffer.write(report.diff.encode("utf-8", "surrogateescape"))
-    print(summary_line(report) + ("" if report.diff else " Nothing to fix."), file=sys.stderr)
+    print(for_log(summary_line(report)) + ("" if report.diff else " Nothing to fix."), file=sys.stderr)
 
 
 class StatusLine:

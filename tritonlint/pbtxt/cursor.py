@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cached_property
 from itertools import accumulate
 
@@ -19,10 +18,9 @@ _MOST_ECHOES = 200
 
 
 class Cursor:
-    def __init__(self, document: Document, defines: Mapping[str, str]) -> None:
+    def __init__(self, document: Document) -> None:
         self.document = document
-        self.defines = defines
-        self.tokens = significant_tokens(document, defines)
+        self.tokens = significant_tokens(document)
         self.index = 0
         self.token = self.tokens[0]
         self.open: list[str] = []  # the closers that are awaited

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from tritonlint import limits
-from tritonlint.pbtxt.tokens import Token, fill, scan
+from tritonlint.pbtxt.templates import fill, fold_blocks
+from tritonlint.pbtxt.tokens import Token, scan
 from tritonlint.pbtxt.tree import Document, Fault, Placeholder, Span
 from tritonlint.places import Splice
 from tritonlint.wording import quote
@@ -29,12 +30,12 @@ def report(document: Document, fault: Fault) -> None:
         raise GiveUp(fault.span, f"{limits.SYNTAX_FAULTS} syntax errors")
 
 
-def significant_tokens(document: Document, defines: Mapping[str, str]) -> list[Token]:
+def significant_tokens(document: Document) -> list[Token]:
     """The tokens that carry meaning, then one of kind `end`."""
     tokens: list[Token] = []
-    slips = _Slips(document)
+    slips, has_tags = _Slips(document), False
     try:
-        for number, token in enumerate(scan(document.source.text, with_space=False)):
+        for number, token in enumerate(scan(document.source.text, False, document.is_template)):
             if number == limits.CONFIG_TOKENS:
                 raise GiveUp(Span(token.start, token.end), f"{limits.CONFIG_TOKENS:,} tokens")
             if token.kind in _PLAIN:
@@ -42,23 +43,38 @@ def significant_tokens(document: Document, defines: Mapping[str, str]) -> list[T
             elif token.kind == "comment":
                 document.comments.append(Span(token.start, token.end))
             elif token.kind == "placeholder":
-                tokens += _filled(document, token, defines)
+                tokens += _filled(document, token)
+            elif token.kind == "tag":
+                document.placeholders.append(Placeholder(Span(token.start, token.end), token.text, None))
+                tokens.append(token)
+                has_tags = True
             else:
                 tokens += slips.mend(token)
                 if token.kind == "unclosed":  # quotes pair up wrongly from here on
                     break
     finally:
         slips.finish()
+    tokens = list(fold_blocks(tokens, document.blocks)) if has_tags else tokens
     end = tokens[-1].end if tokens else 0
     return [*tokens, Token("end", "", end, end)]
 
 
-def _filled(document: Document, token: Token, defines: Mapping[str, str]) -> Iterator[Token]:
-    for part in scan(fill(token.text, defines, quoted=False)):
-        if part.kind == "placeholder":
-            document.placeholders.append(Placeholder(Span(token.start, token.end), part.text, None))
-        if part.kind not in ("space", "comment"):
-            yield Token(part.kind, part.text, token.start, token.end)
+def filled(document: Document, token: Token) -> tuple[str, str]:
+    """A token's text with the defined values, and with the defaults as well."""
+    defines, quoted = document.defines, token.kind == "string"
+    if defines is None:
+        return token.text, token.text
+    defined = fill(token.text, defines, quoted)
+    assumed = fill(defined, {}, quoted, defaults=True)
+    document.is_filled |= assumed != token.text
+    return defined, assumed
+
+
+def _filled(document: Document, token: Token) -> Iterator[Token]:
+    defined, assumed = (list(scan(text, False, document.is_template)) for text in filled(document, token))
+    span = Span(token.start, token.end)
+    document.placeholders += [Placeholder(span, part.text, None) for part in defined if part.kind == "placeholder"]
+    return (Token(part.kind, part.text, *span) for part in assumed if part.kind != "comment")
 
 
 class _Slips:

@@ -11,21 +11,22 @@ from tritonlint.pbtxt.foreign import foreign_format
 from tritonlint.pbtxt.lexer import GiveUp
 from tritonlint.pbtxt.scalar_reader import ScalarReader
 from tritonlint.pbtxt.schema import Field
+from tritonlint.pbtxt.templates import is_marker
 from tritonlint.pbtxt.tokens import Token
-from tritonlint.pbtxt.tree import Document, Node, Span
+from tritonlint.pbtxt.tree import Document, Node, Placeholder, Span
 from tritonlint.pbtxt.unknown_fields import UnknownFields
 from tritonlint.places import Source
 from tritonlint.wording import quote
 
 
-def parse(source: Source, schema: Field, defines: Mapping[str, str]) -> Document:
-    document = Document(source, schema)
+def parse(source: Source, schema: Field, defines: Mapping[str, str] | None, is_template: bool = False) -> Document:
+    document = Document(source, schema, defines, is_template)
     if fault := foreign_format(source):
         document.faults.append(fault)
         document.root.hidden = True
         return document
     try:
-        _Parser(document, defines).read_fields(document.root, None)
+        _Parser(document).read_fields(document.root, None)
     except GiveUp as stop:
         document.faults.append(stop.fault)
         document.maps.clear()
@@ -45,6 +46,8 @@ class _Parser(ScalarReader, UnknownFields):
                 break
             if token.kind == "word":
                 self.read_field(message)
+            elif token.kind == "block":
+                self.skip_block(message)
             else:
                 self.skip_stray(message)
             if self.token.text in (",", ";") and self.token is not token:
@@ -52,6 +55,19 @@ class _Parser(ScalarReader, UnknownFields):
         else:
             self.advance()
         self.open.pop()
+        for name in message.veiled:
+            if name in message.fields:
+                message.fields[name].hidden = True
+
+    def skip_block(self, node: Node) -> None:
+        """Only what a template's block holds is unknown, unless its brackets reach outside it."""
+        held = self.document.blocks[self.advance().start]
+        if held and "" in held:
+            self.skip_the_rest(node)
+        elif held is None or (node.field.repeated and not node.is_item):
+            node.hidden = True
+        else:
+            node.veiled = {*node.veiled, *held}
 
     def ends_early(self, block: Node) -> bool:
         """Whether the next token belongs to an enclosing block, so that this one lacks its closer."""
@@ -159,11 +175,9 @@ class _Parser(ScalarReader, UnknownFields):
         earlier = message.fields.get(field.name)
         if earlier is None or (earlier.value == field.default and not field.oneof):
             return True  # proto3 does not count a default as set
-        if self.document.placeholders and any(p.text.startswith("{%") for p in self.document.placeholders):
-            earlier.hidden = True  # the branches of a template
-        elif message.field.is_map and field.name == "key":
+        if message.field.is_map and field.name == "key":
             raise _NextEntry(node, earlier)
-        elif node.value is not None and node.value == earlier.value:
+        if node.value is not None and node.value == earlier.value:
             repair = [splice[1:] for splice in removal(node)]
             self.fault(
                 name, f"{field.name} is given twice", "delete one", *repair, kind="duplicate-field", earlier=earlier
@@ -215,6 +229,11 @@ class _Parser(ScalarReader, UnknownFields):
         self.open.append("]")
         while self.token.text != "]":
             token = self.token
+            if token.kind == "block":
+                self.skip_block(items)
+                if self.token.text == ",":
+                    self.advance()
+                continue
             if token.text in ENDS or (token.kind == "word" and self.peek().text in (":", "{", "[")):
                 if token.text in items.field.fields:
                     self.read_item_without_braces(items)
@@ -290,11 +309,14 @@ class _Parser(ScalarReader, UnknownFields):
     def read_value(self, node: Node) -> None:
         token = self.token
         node.start = token.start
-        if token.kind in ("placeholder", "broken"):
+        if token.kind == "word" and self.document.is_template and is_marker(token.text, node.field):
+            self.document.placeholders.append(Placeholder(Span(token.start, token.end), token.text, None))
+            token = token._replace(kind="placeholder")
+        if token.kind in ("placeholder", "block", "broken"):
             node.hidden = True
             self.advance()
-            if token.kind == "broken":
-                self.skip_rest_of_string(node)
+            if token.kind == "broken" or "" in (self.document.blocks.get(token.start) or ()):
+                self.skip_the_rest(node)
         elif token.text in ENDS or token.text in (",", ";") or self.starts_field(node):
             text = f"{node.field.name} has no value"
             help = (
@@ -309,8 +331,8 @@ class _Parser(ScalarReader, UnknownFields):
             self.read_scalar(node)
         node.end = max(node.start, self.previous_end)
 
-    def skip_rest_of_string(self, node: Node) -> None:
-        """An unclosed string has swallowed the rest of its line, so nothing after it can be trusted."""
+    def skip_the_rest(self, node: Node) -> None:
+        """After an unclosed string, or a block with unpaired brackets, nothing can be trusted."""
         self.lost_until = len(self.tokens)
         outer: Node | None = node
         while outer is not None:

@@ -6,8 +6,10 @@ import re
 
 from tritonlint.pbtxt import scalars
 from tritonlint.pbtxt.cursor import CLOSERS, Cursor
+from tritonlint.pbtxt.lexer import filled
 from tritonlint.pbtxt.scalars import BadValue
-from tritonlint.pbtxt.tokens import PLACEHOLDER, fill
+from tritonlint.pbtxt.templates import holds_marker
+from tritonlint.pbtxt.tokens import PLACEHOLDER
 from tritonlint.pbtxt.tree import Node, Placeholder, Span
 
 _UNQUOTED = re.compile(r"[\w./\\*-]+(?:://[\w./*-]+)?")
@@ -37,12 +39,16 @@ class ScalarReader(Cursor):
         literals = []
         while self.token.kind == "string":
             token = self.advance()
-            literal = fill(token.text, self.defines, quoted=True)
-            literals.append(literal)
-            for match in PLACEHOLDER.finditer(literal) if "{" in literal else ():
+            defined, assumed = filled(self.document, token) if "{" in token.text else (token.text, token.text)
+            literals.append(assumed)
+            unfilled = [match.group() for match in PLACEHOLDER.finditer(defined)] if "{" in defined else []
+            node.hidden |= bool(unfilled and PLACEHOLDER.search(assumed))
+            if self.document.is_template and not unfilled:
+                is_marked = holds_marker(defined[1:-1], node.field, node.parent is self.document.root)
+                unfilled, node.hidden = [defined[1:-1]] * is_marked, node.hidden or is_marked
+            for text in unfilled:
                 holder = node if node.field.kind == "string" else None
-                self.document.placeholders.append(Placeholder(Span(token.start, token.end), match.group(), holder))
-                node.hidden = True
+                self.document.placeholders.append(Placeholder(Span(token.start, token.end), text, holder))
         text = scalars.read_string(literals)
         if node.field.kind != "string" and not node.hidden:
             raise scalars.refuse_quoted(node.field, text)

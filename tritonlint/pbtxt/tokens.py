@@ -3,29 +3,42 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
-PLACEHOLDER = re.compile(r"\$\{([^{}\s\"]{1,200})\}|\{\{-? *([A-Za-z_.][^{}\n]{0,200}?) *-?\}\}")
-_BARE_PLACEHOLDER = re.compile(PLACEHOLDER.pattern + r"|\$([A-Za-z_]\w*)|\{%[^\n]{0,400}?%\}", re.ASCII)
-_SLOT = r"(?:\$\{[^{}\s\"]{1,200}\}|\{\{-?\ *[A-Za-z_.][^{}\n]{0,200}\}\}|\$[A-Za-z_]\w*)"
+_SHELL = r"\w+:[-=][^{}\n]{0,200}|[^{}\s\"]{1,200}"
+PLACEHOLDER = re.compile(rf"\$\{{({_SHELL})\}}|\{{\{{-? *([A-Za-z_.$][^{{}}\n]{{0,200}}?) *-?\}}\}}")
+MARKER = r"@\w+@|%\w+%|%\(\w+\)[sd]|\$\(\w+\)|<[A-Z_]\w*>|<%.*?%>|\{\w+\}"  # in files that are named as templates
+_GO_TAG = r"-?\s*(?:(?:if|range|with|define|block)\s|(?:else|end)\b|/\*|\$\w+\s*:?=)"
+_TAG = rf"\{{%[^%]{{0,400}}(?:%[^%]{{0,400}}){{0,4}}?%\}}|\{{\{{(?={_GO_TAG})[^{{}}]{{0,400}}\}}\}}"
+_SLOT = rf"\$\{{(?:{_SHELL})\}}|\{{\{{(?!{_GO_TAG})-?\ *[A-Za-z_.$][^{{}}\n]{{0,200}}\}}\}}|\$[A-Za-z_]\w*"
+_QUOTING_SLOT = r"\{\{[^{}\n\\\"]{0,200}(?:\||default)[^{}\n\\]{0,200}\}\}"  # as in "{{ x | default("a") }}"
 
-_TOKEN = re.compile(
-    rf"""
-      (?P<space>[ \t\r\n\v\f]+)
-    | (?P<word>[A-Za-z_]\w*+(?!\$|\{{\{{))
-    | (?P<placeholder>\w{{0,80}}{_SLOT}(?:\w|{_SLOT})*+|\{{%[^\n]{{0,400}}?%\}})
-    | (?P<symbol>[-:,;=\[\]{{}}<>])
-    | (?P<string>"(?:[^"\\\n\0]|\\[^\n\0])*+"|'(?:[^'\\\n\0]|\\[^\n\0])*+')
-    | (?P<number>0[xX][0-9A-Fa-f]+|\d+(?:_\d+)++|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?[fF]?)
-    | (?P<comment>\#[^\n\0]*)
-    | (?P<slashes>(?<![:/])//[^\n]*|(?<![\w/.])/\*(?s:.*?)(?:\*/|\Z))
-    | (?P<curly>[“”„‘’][^“”‘’"'\n]{{0,400}}[“”‘’"']|"[^"“”\n]{{0,400}}[“”])
-    | (?P<unclosed>["'][^\n]*)
-    | (?P<other>[A-Za-z_]\w*|(?P<repeated>(?s:.))(?P=repeated)*)
-    """,
-    re.VERBOSE | re.ASCII,
-)
+
+@cache
+def _token_pattern(template: bool) -> re.Pattern[str]:
+    slot, tag = (
+        (rf"(?:{_SLOT}|{MARKER})", rf"{_TAG}|\{{\#(?s:.{{0,2000}}?)\#\}}") if template else (f"(?:{_SLOT})", _TAG)
+    )
+    glued = slot if template else rf"\$|\{{\{{(?!{_GO_TAG})"
+    return re.compile(
+        rf"""
+          (?P<space>[ \t\r\n\v\f]+)
+        | (?P<word>[A-Za-z_]\w*+(?!{glued}))
+        | (?P<tag>{tag})
+        | (?P<placeholder>\w{{0,80}}{slot}(?:\w|{slot})*+)
+        | (?P<symbol>[-:,;=\[\]{{}}<>])
+        | (?P<string>"(?:[^"\\\n\0{{]|{_QUOTING_SLOT}|\{{|\\[^\n\0])*+"|'(?:[^'\\\n\0]|\\[^\n\0])*+')
+        | (?P<number>0[xX][0-9A-Fa-f]+|\d+(?:_\d+)++|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?[fF]?)
+        | (?P<comment>\#[^\n\0]*)
+        | (?P<slashes>(?<![:/])//[^\n]*|(?<![\w/.])/\*(?s:.*?)(?:\*/|\Z))
+        | (?P<curly>[“”„‘’][^“”‘’"'\n]{{0,400}}[“”‘’"']|"[^"“”\n]{{0,400}}[“”])
+        | (?P<unclosed>["'][^\n]*)
+        | (?P<other>[A-Za-z_]\w*|(?P<repeated>(?s:.))(?P=repeated)*)
+        """,
+        re.VERBOSE | re.ASCII,
+    )
 
 
 class Token(NamedTuple):
@@ -35,18 +48,8 @@ class Token(NamedTuple):
     end: int
 
 
-def scan(text: str, with_space: bool = True) -> Iterator[Token]:
+def scan(text: str, with_space: bool = True, template: bool = False) -> Iterator[Token]:
     """Every token. With the space between them, their texts join to `text`."""
-    for match in _TOKEN.finditer(text):
+    for match in _token_pattern(template).finditer(text):
         if (kind := match.lastgroup or "") != "space" or with_space:
             yield Token(kind, match.group(), *match.span())
-
-
-def fill(text: str, defines: Mapping[str, str], quoted: bool) -> str:
-    """`text` with the defined placeholders replaced by their values."""
-
-    def value(match: re.Match[str]) -> str:
-        name = next(filter(None, match.groups()), "")
-        return defines.get(name, match.group())
-
-    return (PLACEHOLDER if quoted else _BARE_PLACEHOLDER).sub(value, text) if defines else text

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import copy
 from typing import Any, NamedTuple, cast
 
@@ -35,10 +35,21 @@ class Placeholder(NamedTuple):
 
 
 class Document:
-    """A text with its tree, and what else the parser met in it."""
+    """A text with its tree, and what else the parser met in it.
 
-    def __init__(self, source: Source, schema: Field) -> None:
+    Attributes:
+        defines: Values for placeholders. With None, not even their defaults are used.
+        is_template: Whether the file is named as one, so that a build's other markers are placeholders too.
+        is_filled: Whether a value came from `defines` or from a default.
+        blocks: The fields that each {% if %} or loop holds, by its start. None for any.
+    """
+
+    def __init__(self, source: Source, schema: Field, defines: Mapping[str, str] | None, is_template: bool) -> None:
         self.source = source
+        self.defines = defines
+        self.is_template = is_template
+        self.is_filled = False
+        self.blocks: dict[int, set[str] | None] = {}
         self.root = Node(self, None, schema, 0, 0, len(source.text))
         self.faults: list[Fault] = []
         self.comments: list[Span] = []
@@ -59,7 +70,7 @@ class Node:
     Reading what a placeholder or a syntax error hides raises Unknown.
     """
 
-    __slots__ = ("document", "end", "field", "fields", "hidden", "items", "key", "parent", "start", "value")
+    __slots__ = ("document", "end", "field", "fields", "hidden", "items", "key", "parent", "start", "value", "veiled")
 
     def __init__(
         self, document: Document, parent: Node | None, field: Field, key: int = -1, start: int = -1, end: int = -1
@@ -74,12 +85,13 @@ class Node:
         self.fields: dict[str, Node] = {}
         self.items: list[Node] = []
         self.hidden = False  # some of this node's content is unknown
+        self.veiled: Collection[str] = ()  # the fields that a template's block may add
 
     def __getitem__(self, name: str) -> Node:
         node = self.fields.get(name)
         if node is None:
             node = Node(self.document, self, self.field.fields[name])
-            node.hidden = self.hidden
+            node.hidden = self.hidden or name in self.veiled
         return node
 
     def __contains__(self, name: str) -> bool:
@@ -87,7 +99,7 @@ class Node:
         node = self.fields.get(name)
         if node is not None and (node.items or not node.field.repeated):
             return True
-        if self.hidden or (node is not None and node.hidden):
+        if self.hidden or name in self.veiled or (node is not None and node.hidden):
             raise Unknown
         return False
 
@@ -202,7 +214,7 @@ class Node:
 
     def to_data(self) -> Any:
         """Plain data in the shape of protobuf's JSON form. Raises Unknown if any part is."""
-        if self.hidden:
+        if self.hidden or self.veiled:
             raise Unknown
         if self.field.is_map and not self.is_item:
             return {key: entry["value"].to_data() for key, entry in self.entries.items()}

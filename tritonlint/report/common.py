@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from tritonlint.files import relative_path
 from tritonlint.findings import Finding, Related, Report
 from tritonlint.wording import count, printable, series
 
@@ -16,7 +17,7 @@ def collapsed(findings: Iterable[Finding]) -> list[Finding]:
     single: list[Finding] = []
     gaps: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        (gaps[finding._gap] if finding._gap else single).append(finding)
+        (gaps[finding.gap] if finding.gap else single).append(finding)
     for gap, notes in gaps.items():
         names = list(dict.fromkeys(note.model or note.path for note in notes))
         message = f"{gap}: {series(names, most=3)} (--format json lists each)"
@@ -36,8 +37,8 @@ def explanation(finding: Finding) -> str:
 
 def anchor(finding: Finding) -> Finding:
     """The finding moved to a real file if it is on a directory, since CI services annotate only files."""
-    if finding.line is None and not os.path.isfile(finding.path) and finding._config_path:
-        return replace(finding, path=finding._config_path, message=f"{finding.path}: {finding.message}")
+    if finding.annotated:
+        return replace(finding, path=finding.annotated, message=f"{finding.path}: {finding.message}")
     return finding
 
 
@@ -48,29 +49,43 @@ def fingerprints(findings: Iterable[Finding]) -> list[str]:
     seen: Counter[tuple[str, ...]] = Counter()
     digests = []
     for finding in findings:
-        key = finding.rule, finding.path, finding._place.route if finding._place else ""
+        key = finding.rule, finding.path, finding.route
         seen[key] += 1
         digests.append(sha256(ascii((*key, seen[key])).encode()).hexdigest()[:32])
     return digests
 
 
+def from_workspace(path: str, variable: str) -> str:
+    """A path as a CI service wants it: from the top of its checkout, which an environment variable names."""
+    return printable(relative_path(os.path.abspath(path), os.environ.get(variable) or os.getcwd()))
+
+
+def fix_line(finding: Finding) -> str:
+    return f"[{finding.rule}]: {location(finding)}: {finding.fix and finding.fix.description}"
+
+
+def _counts(*amounts: tuple[int, str]) -> str:
+    return ", ".join(count(number, noun) for number, noun in amounts if number)
+
+
 def summary_line(report: Report) -> str:
-    summary = report.summary
+    summary, coverage = report.summary, report.summary.coverage
+    found = _counts((summary.errors, "error"), (summary.warnings, "warning"), (summary.notes, "note")) or "No findings"
+    checked = f"in {count(summary.models, 'model')} ({summary.cross_checked:,} cross-checked)"
+    parts = [f"{found} {checked} for Triton {report.triton_version}."]
     if not summary.models and not report.findings:
-        return "No models found."
-    counts = [
-        count(n, noun)
-        for n, noun in ((summary.errors, "error"), (summary.warnings, "warning"), (summary.notes, "note"))
-        if n
-    ]
-    parts = [", ".join(counts) if counts else "No findings", f"in {count(summary.models, 'model')}"]
-    parts.append(f"({summary.cross_checked:,} cross-checked) for Triton {report.triton_version}.")
-    if report._baselined:
-        parts.append(f"{report._baselined:,} more in the baseline.")
-    if report._withheld:
-        return " ".join(
-            [*parts, f"Left {count(report._withheld, 'finding')} unfixed, as the fixed models did not pass."]
-        )
+        parts = ["No models were checked." if summary.excluded else "No models found."]
+    if coverage.tensors:
+        facts = f"{coverage.dtypes:,} types and {coverage.shapes:,} shapes of {count(coverage.tensors, 'tensor')}"
+        parts.append(f"Compared {facts}.")
+    if summary.settings:
+        parts.append(f"Settings: {printable(series(summary.settings, most=3))}.")
+    if silenced := _counts((summary.silenced - summary.excluded, "finding"), (summary.excluded, "excluded model")):
+        parts.append(f"Silenced: {silenced}.")
+    if summary.baselined:
+        parts.append(f"{summary.baselined:,} more in the baseline.")
+    if report.withheld:
+        return " ".join([*parts, f"Left {count(report.withheld, 'finding')} unfixed, as no server confirmed the fix."])
     safety: Counter[str] = Counter(finding.fix.safety for finding in report.findings if finding.fix)
     offers = [
         f"{safety[kind]:,} with {flag}"

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 from secrets import token_hex
 
-from tritonlint.files import relative_path
 from tritonlint.findings import Finding, Report
 from tritonlint.report import Style, text
-from tritonlint.report.common import anchor, collapsed, explanation, location, summary_line
+from tritonlint.report.common import anchor, collapsed, explanation, from_workspace, location, summary_line
 from tritonlint.settings import SEVERITIES
 from tritonlint.wording import printable
 
@@ -33,8 +31,8 @@ def _escape(value: str, special: str = "") -> str:
 
 
 def _annotation(finding: Finding) -> str:
-    path = relative_path(os.path.abspath(finding.path), os.environ.get("GITHUB_WORKSPACE") or os.getcwd())
-    properties: dict[str, object] = {"file": printable(path), "line": finding.line, "endLine": finding.end_line}
+    path = from_workspace(finding.path, "GITHUB_WORKSPACE")
+    properties: dict[str, object] = {"file": path, "line": finding.line, "endLine": finding.end_line}
     if finding.line == finding.end_line:
         properties |= {"col": finding.column, "endColumn": finding.end_column}
     properties["title"] = f"tritonlint ({finding.rule})"
@@ -49,7 +47,7 @@ def _markdown(value: str) -> str:
 
 def job_summary(report: Report) -> str:
     """Every finding as a Markdown table, since GitHub shows only ten annotations of a level."""
-    lines = ["## tritonlint", "", summary_line(report), ""]
+    lines = ["## tritonlint", "", re.sub(r"[\\`*_<>\[\]@#|]", r"\\\g<0>", summary_line(report)), ""]
     if report.findings:
         lines += ["| Severity | Rule | Where | What | Help |", "|---|---|---|---|---|"]
     size = 0

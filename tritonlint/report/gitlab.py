@@ -6,7 +6,7 @@ import json
 
 from tritonlint.findings import Report
 from tritonlint.report import Style
-from tritonlint.report.common import anchor, collapsed, fingerprints
+from tritonlint.report.common import anchor, collapsed, fingerprints, from_workspace
 from tritonlint.wording import printable
 
 _SEVERITIES = {"error": "major", "warning": "minor", "note": "info"}
@@ -20,7 +20,7 @@ def render(report: Report, style: Style) -> str:
             "check_name": finding.rule,
             "fingerprint": fingerprint,
             "severity": _SEVERITIES[finding.severity],
-            "location": {"path": printable(finding.path), "lines": {"begin": finding.line or 1}},
+            "location": {"path": from_workspace(finding.path, "CI_PROJECT_DIR"), "lines": {"begin": finding.line or 1}},
         }
         for finding, fingerprint in zip(map(anchor, findings), fingerprints(findings), strict=True)
     ]

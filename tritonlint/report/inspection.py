@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from tritonlint.artifacts.signature import Tensor, show_dims, show_shape
 from tritonlint.errors import Unknown
+from tritonlint.files import relative_path
 from tritonlint.findings import Finding
 from tritonlint.pbtxt.tree import Node
 from tritonlint.report import Style
@@ -110,13 +112,16 @@ def _differences(port: Port, findings: Sequence[Finding]) -> str:
 
 def rules_inside(node: Node, findings: Sequence[Finding]) -> list[str]:
     """The rules whose errors or warnings point into a block."""
+    source = node.document.source
+    path = relative_path(source.file.path, os.getcwd())
     rules = [
         finding.rule
         for finding in findings
-        for place in (finding._place, *(other._place for other in finding.related))
-        if finding.severity != "note"
-        and place
-        and place.source is node.document.source
-        and node.key <= place.start < node.end
+        for file, line, column in (
+            (finding.path, finding.line, finding.column),
+            *((r.path, r.line, r.column) for r in finding.related),
+        )
+        if finding.severity != "note" and file == path and line and column
+        if node.key <= source.offset(line, column) < node.end
     ]
     return list(dict.fromkeys(rules))

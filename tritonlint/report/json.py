@@ -29,4 +29,4 @@ def render(report: Report, style: Style) -> str:
 
 
 def _public_fields(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in fields(value) if not field.name.startswith("_")}
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.repr}

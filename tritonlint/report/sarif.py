@@ -10,7 +10,6 @@ from urllib.parse import quote
 
 from tritonlint.files import relative_path
 from tritonlint.findings import Finding, Report
-from tritonlint.places import Splice
 from tritonlint.registry import all_rules
 from tritonlint.report import Style
 from tritonlint.report.common import anchor, collapsed, fingerprints
@@ -85,17 +84,13 @@ def _result(finding: Finding, rule_index: int, fingerprint: str) -> dict[str, An
             for number, other in enumerate(finding.related, 1)
         ],
     }
-    splices = [edit for edit in finding.fix._edits if isinstance(edit, Splice)] if finding.fix else []
-    if finding.fix and splices and len(splices) == len(finding.fix._edits):
+    if finding.fix and (replacements := finding.fix.replacements):
         change = {
-            "artifactLocation": _artifact(splices[0].source.file.path),
-            "replacements": list(map(_replacement, splices)),
+            "artifactLocation": _artifact(replacements[0].path),
+            "replacements": [
+                {"deletedRegion": _region(*each[1:5]), "insertedContent": {"text": each.text}} for each in replacements
+            ],
         }
         description = f"{finding.fix.description} ({finding.fix.safety})"
         result["fixes"] = [{"description": {"text": _literal(description)}, "artifactChanges": [change]}]
     return result
-
-
-def _replacement(splice: Splice) -> dict[str, Any]:
-    region = _region(*splice.source.position(splice.start), *splice.source.position(splice.end))
-    return {"deletedRegion": region, "insertedContent": {"text": splice.text}}

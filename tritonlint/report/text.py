@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from tritonlint.findings import Finding, Report, SmokeResult
-from tritonlint.places import Place, Source
+from tritonlint.findings import Excerpt, Finding, Related, Report, SmokeResult
 from tritonlint.report import Style
-from tritonlint.report.common import collapsed, location, summary_line
+from tritonlint.report.common import collapsed, fix_line, location, summary_line
 from tritonlint.report.paint import COLORS, cells, paint, table, wrapped
 from tritonlint.wording import count, printable
 
@@ -19,7 +18,8 @@ _FRAME = "blue"
 
 class _Mark(NamedTuple):
     line: int
-    place: Place
+    start: int
+    excerpt: Excerpt
     symbol: str
     label: str
     color: str
@@ -27,15 +27,12 @@ class _Mark(NamedTuple):
 
 def render(report: Report, style: Style) -> str:
     findings = collapsed(report.findings)
-    blocks = ["\n".join(_finding(finding, style)) for finding in findings if not finding._gap]
+    blocks = ["\n".join(_finding(finding, style)) for finding in findings if not finding.gap]
     if report.smoke:
         blocks.append(_smoke(report.smoke, style))
-    closing = [_heading(finding, style, with_model=True) for finding in findings if finding._gap]
+    closing = [_heading(finding, style, with_model=True) for finding in findings if finding.gap]
     if report.fixed:
-        closing += [
-            wrapped("fixed", f"[{f.rule}]: {location(f)}: {f.fix and f.fix.description}", 2, style, "bold green")
-            for f in report.fixed
-        ]
+        closing += [wrapped("fixed", fix_line(f), 2, style, "bold green") for f in report.fixed]
         closing.append(f"Fixed {count(len(report.fixed), 'finding')}.")
     closing.append(wrapped("", summary_line(report), 0, style, color="bold" if report.findings else "green"))
     return "\n\n".join([*blocks, "\n".join(closing)]) + "\n"
@@ -50,13 +47,11 @@ def _heading(finding: Finding, style: Style, with_model: bool = False) -> str:
 
 
 def _finding(finding: Finding, style: Style) -> Iterator[str]:
-    place = finding._place
-    source = place.source if place else None
-    marks = [_Mark(finding.line or 0, place, "^", "", COLORS[finding.severity])] if place and source else []
+    marks = _mark(finding, "^", "", COLORS[finding.severity])
     remarks = []
     for other in finding.related:
-        if source is not None and other._place and other._place.source is source:
-            marks.append(_Mark(other.line or 0, other._place, "-", other.message, _FRAME))
+        if finding.excerpt and other.excerpt and other.path == finding.path:
+            marks += _mark(other, "-", other.message, _FRAME)
         else:
             names_itself = other.line is None and other.path.endswith(other.message.partition(" ")[0])
             remarks.append(other.message if names_itself else f"{location(other)}: {other.message}")
@@ -64,8 +59,7 @@ def _finding(finding: Finding, style: Style) -> Iterator[str]:
     yield _heading(finding, style)
     yield f" {gutter}{paint('-->', _FRAME, style)} {location(finding)}"
     for line, group in groupby(sorted(marks, key=lambda mark: mark.line), lambda mark: mark.line):
-        assert source is not None
-        yield from _excerpt(source, line, list(group), len(gutter), style)
+        yield from _excerpt(line, list(group), len(gutter), style)
     if finding.help:
         flags = "" if finding.fix is None else "--fix" if finding.fix.safety == "safe" else "--fix --unsafe-fixes"
         remarks.append(f"help: {finding.help}" + (f" (fixable with {flags})" if flags else ""))
@@ -73,15 +67,20 @@ def _finding(finding: Finding, style: Style) -> Iterator[str]:
         yield wrapped(f" {gutter} = ", remark, len(gutter) + 4, style, _FRAME)
 
 
+def _mark(place: Finding | Related, symbol: str, label: str, color: str) -> list[_Mark]:
+    return (
+        [_Mark(place.line or 0, (place.column or 1) - 1, place.excerpt, symbol, label, color)] if place.excerpt else []
+    )
+
+
 def _visible(text: str) -> str:
     return printable(text.replace("\t", "    "))
 
 
-def _excerpt(source: Source, line: int, marks: list[_Mark], gutter: int, style: Style) -> Iterator[str]:
+def _excerpt(line: int, marks: list[_Mark], gutter: int, style: Style) -> Iterator[str]:
     """A line, cut around its first mark if it is too long, with an underline for each mark."""
-    text, start = source.line(line), source.offset(line)
+    text, first = marks[0].excerpt.text, marks[0].start
     room = max((style.width or _WIDEST_EXCERPT) - gutter - 4, 10)
-    first = marks[0].place.start - start
     left, right = 0, len(text)
     if len(text) > room or cells(_visible(text)) > room:
         left = max(min(first - room // 3, len(text) - room + 2), 0)
@@ -94,11 +93,11 @@ def _excerpt(source: Source, line: int, marks: list[_Mark], gutter: int, style: 
     )
     frame = paint(f" {'':>{gutter}} | ", _FRAME, style)
     for mark in marks:
-        begin, end = (min(max(offset - start, left), right) for offset in (mark.place.start, mark.place.end))
-        in_view = left <= mark.place.start - start <= right
+        begin, end = (min(max(offset, left), right) for offset in (mark.start, mark.start + mark.excerpt.length))
+        in_view = left <= mark.start <= right
         indent = " " * cells(prefix + _visible(text[left:begin]))
         underline = indent + mark.symbol * max(cells(_visible(text[begin:end])), 1) if in_view else ""
-        label = printable(mark.label if in_view else f"column {mark.place.start - start + 1}: {mark.label}")
+        label = printable(mark.label if in_view else f"column {mark.start + 1}: {mark.label}")
         parts = [f"{underline} {label}".rstrip()] if len(underline) + len(label) < room else [underline, label[:room]]
         yield from (frame + paint(part, mark.color, style) for part in parts if part)
 

@@ -1,9 +1,9 @@
-"""Which directories git ignores, worked out without running git."""
+"""Which directories .gitignore files cover, for a tree in which git cannot be asked."""
 
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tritonlint import limits
 from tritonlint.errors import Unreadable
@@ -13,43 +13,35 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 
-class IgnoreRules(NamedTuple):
-    """The ignore files in force, each with the directory that its patterns start from, innermost first."""
+class IgnoreRules:
+    def __init__(self) -> None:
+        self._specs: dict[File, GitIgnoreSpec | None] = {}
 
-    specs: tuple[tuple[File, GitIgnoreSpec], ...] = ()
-
-    @staticmethod
-    def above(directory: File) -> IgnoreRules:
-        chain = [directory]
-        while not (chain[-1] / ".git").exists:
-            if chain[-1].parent == chain[-1]:
-                return IgnoreRules()
-            chain.append(chain[-1].parent)
-        rules = IgnoreRules()._with(chain[-1], ".git/info/exclude")
-        for ancestor in reversed(chain[1:]):
-            rules = rules.inside(ancestor)
-        # A user who names an ignored directory wants it searched.
-        return IgnoreRules() if rules.ignores(directory) else rules
-
-    def inside(self, directory: File) -> IgnoreRules:
-        return self._with(directory, ".gitignore")
-
-    def _with(self, directory: File, name: str) -> IgnoreRules:
-        try:
-            lines = (directory / name).read(limits.CONFIG_BYTES).decode("utf-8-sig", "replace").splitlines()
-        except Unreadable:
-            return self
-        from pathspec import GitIgnoreSpec
-
-        spec = GitIgnoreSpec.from_lines([])
-        for line in lines:
-            with suppress(ValueError):  # git passes over a pattern that it cannot read
-                spec += GitIgnoreSpec.from_lines([line])
-        return IgnoreRules(((directory, spec), *self.specs))
-
-    def ignores(self, directory: File) -> bool:
-        for base, spec in self.specs:
-            verdict = spec.check_file(directory.relative_to(base) + "/").include
-            if verdict is not None:
+    def ignores(self, directory: File, root: File) -> bool:
+        """By the ignore files up to the top of the work tree, or else up to `root`. The innermost decides."""
+        top = tree.root if (tree := root.work_tree) else root.path
+        base = directory
+        while base.path != top:
+            base = base.parent
+            if base not in self._specs:
+                self._specs[base] = read_patterns(base / ".git/info/exclude", base / ".gitignore")
+            spec = self._specs[base]
+            if spec and (verdict := spec.check_file(directory.relative_to(base) + "/").include) is not None:
                 return verdict
         return False
+
+
+def read_patterns(*files: File) -> GitIgnoreSpec | None:
+    lines = []
+    for file in files:
+        with suppress(Unreadable):
+            lines += file.read(limits.CONFIG_BYTES).decode("utf-8-sig", "replace").splitlines() if file.is_file else []
+    if not lines:
+        return None
+    from pathspec import GitIgnoreSpec
+
+    patterns: list[Any] = []
+    for line in lines:
+        with suppress(ValueError):  # git passes over a pattern that it cannot read
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)

@@ -31,13 +31,17 @@ class UnknownFormat(Unreadable):
 
 
 class Locked(NamedTuple):
-    """One version's artifact. `digests` are in the form of Pointer.digest."""
+    """One version's artifact. `digests` are in the form of Pointer.digest.
+
+    `files` has those of the artifact's other files and of its directories, by their paths in the model.
+    """
 
     backend: str
     artifact: str
     size: int
     digests: tuple[str, ...]
     signature: Signature
+    files: dict[str, tuple[str, ...]]
 
 
 def dump_lock(versions: dict[int, Locked]) -> str:
@@ -56,6 +60,8 @@ def dump_lock(versions: dict[int, Locked]) -> str:
             "inputs": [one_line(tensor) for tensor in locked.signature.inputs],
             "outputs": [one_line(tensor) for tensor in locked.signature.outputs],
             **{key: getattr(locked.signature, key) for key in ("all_inputs", "all_outputs", "traits")},
+            **{key: value for key in ("formats", "custom_operators") if (value := getattr(locked.signature, key))},
+            **({"files": locked.files} if locked.files else {}),
         }
         for number, locked in sorted(versions.items())
     }
@@ -93,9 +99,12 @@ def _locked(entry: dict[str, Any]) -> Locked:
         all_inputs=_typed(entry["all_inputs"], bool),
         all_outputs=_typed(entry["all_outputs"], bool),
         traits=_sequence(entry["traits"], str),
+        formats={name: _typed(number, int) for name, number in entry.get("formats", {}).items()},
+        custom_operators=_sequence(entry.get("custom_operators", []), str),
     )
+    files = {path: _sequence(digests, str) for path, digests in entry.get("files", {}).items()}
     names = _typed(entry["backend"], str), _typed(entry["artifact"], str)
-    return Locked(*names, _typed(entry["size"], int), _sequence(entry["digests"], str), signature)
+    return Locked(*names, _typed(entry["size"], int), _sequence(entry["digests"], str), signature, files)
 
 
 def _tensor(data: dict[str, Any]) -> Tensor:

@@ -4,28 +4,46 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tritonlint import limits
 from tritonlint.artifacts.pointers import Pointer, find_pointer, lfs_pointer
 from tritonlint.backends import adapter_for
 from tritonlint.backends.base import Deployment
+from tritonlint.boundary import Boundary
 from tritonlint.errors import Unknown, Unreadable
 from tritonlint.files import File
 from tritonlint.pbtxt.parser import parse
 from tritonlint.pbtxt.tree import Document, Node
 from tritonlint.places import Source
+from tritonlint.repository.checkout import deleted_model
 from tritonlint.repository.lock import LOCK_NAME, Locked, read_lock
-from tritonlint.repository.version import Version
-from tritonlint.settings import Settings, settings_for_model
+from tritonlint.repository.recognition import CONFIG_NAME, CONFIG_NAMES, TEMPLATE_NAMES
+from tritonlint.repository.renames import Naming, renamed_by_build
+from tritonlint.repository.version import Version, without_completion
+from tritonlint.settings import Scopes, settings_for_model
 from tritonlint.triton.backends import BACKEND_OF_FILE, Choice, choose_backend
 from tritonlint.triton.releases import find_release
 from tritonlint.triton.schema import config_schema
 from tritonlint.triton.versions import is_version_name, served_versions
 
-CONFIG_NAME = "config.pbtxt"
 T = TypeVar("T")
+
+
+class Lens(NamedTuple):
+    """One way of reading a repository's configs.
+
+    Attributes:
+        config_name: As the server's --model-config-name, in place of that of the settings.
+        templates: Whether a template is read even where there is a config.pbtxt.
+        filled: Whether placeholders get their defined values and their defaults.
+    """
+
+    config_name: str | None = None
+    templates: bool = False
+    filled: bool = True
 
 
 class Model:
@@ -33,11 +51,31 @@ class Model:
 
     def __init__(self, directory: File, repository: Repository) -> None:
         self.directory = directory
-        self.name = directory.name
         self.repository = repository
-        self.settings = settings_for_model(repository.settings, self.name)
+        self.settings = settings_for_model(repository.scopes.at(directory), directory.name)
         self.release = find_release(self.settings.triton_version)
         self._derived: dict[Any, Any] = {}
+
+    @cached_property
+    def name(self) -> str:
+        """What the server will know it by: its directory's name, unless it will be served from another directory."""
+        name, stated = self.directory.name, self.stated_name
+        if stated in (None, name) or not (self.is_clone or (self.is_checkout and name in self.repository.renamed)):
+            return name
+        return stated or name
+
+    @property
+    def stated_name(self) -> str | None:
+        node = self.config["name"]
+        return node.text if not node.hidden and _can_be_name(node.text) else None
+
+    @property
+    def is_clone(self) -> bool:
+        """Whether the directory is the top of a git work tree, whose name is up to whoever clones it."""
+        if self.repository.strict or not (self.directory / ".git").exists:
+            return False
+        outer = self.directory.parent.work_tree
+        return outer is None or not outer.tracks(self.directory.path)  # a submodule's name is recorded
 
     def derived(self, compute: Callable[[Model], T]) -> T:
         """`compute(self)`, worked out once for all the rules that ask."""
@@ -57,11 +95,27 @@ class Model:
 
     @cached_property
     def config_file(self) -> File:
-        if name := self.settings.model_config_name:
+        lens, plain = self.repository.lens, self.directory / CONFIG_NAME
+        if name := lens.config_name or self.settings.model_config_name:
             named = self.directory / f"configs/{name}.pbtxt"
             if named.exists and self.release.tag >= "24.05":
                 return named
-        return self.directory / CONFIG_NAME
+        if self.template and (lens.templates or (not plain.exists and (self.is_checkout or self.template_is_named))):
+            return self.template
+        return plain
+
+    @cached_property
+    def template(self) -> File | None:
+        """The file from which a build renders the config."""
+        files = [child for child in self.children if child.name in TEMPLATE_NAMES]
+        return next((file for file in files if file in self.repository.named_templates), files[0] if files else None)
+
+    @property
+    def template_is_named(self) -> bool:
+        return self.template in self.repository.named_templates
+
+    def through(self, lens: Lens) -> Model:
+        return self.repository.through(lens).model(self.directory.name)
 
     @cached_property
     def _config_content(self) -> bytes | Pointer | Unreadable:
@@ -81,7 +135,8 @@ class Model:
     def document(self) -> Document:
         content = self._config_content
         source = Source(self.config_file, content if isinstance(content, bytes) else b"")
-        document = parse(source, config_schema(), self.settings.define)
+        defines = self.settings.define if self.repository.lens.filled else None
+        document = parse(source, config_schema(), defines, self.config_file == self.template)
         document.root.hidden |= self.config_obstacle is not None
         return document
 
@@ -93,7 +148,7 @@ class Model:
     @cached_property
     def server_choice(self) -> Choice:
         stated = [self.config.fields.get(name) for name in ("backend", "platform", "default_model_filename")]
-        if self.config.hidden and not (stated[0] or stated[1]):
+        if not (stated[0] or stated[1]) and (self.config["backend"].hidden or self.config["platform"].hidden):
             raise Unknown
         backend, platform, filename = ("" if node is None else node.text for node in stated)
         choice = choose_backend(backend, platform, filename, self.directory)
@@ -157,9 +212,20 @@ class Model:
 
     @cached_property
     def served_numbers(self) -> list[int]:
-        """In a checkout, a version that only the lock file records counts too: git keeps no empty directory."""
-        locked = self.lock if isinstance(self.lock, dict) and self.is_checkout else {}
-        return served_versions(self.config, {*self.version_numbers, *locked})
+        """In a checkout, a version that only the lock records counts too, since git keeps no empty directory.
+
+        But such a record never pushes aside a version whose files are here.
+        """
+        present = served_versions(self.config, self.version_numbers)
+        if not (self.is_checkout and isinstance(self.lock, dict) and self.lock):
+            return present
+        recorded = served_versions(self.config, {*self.version_numbers, *self.lock})
+        displaced = (self.directory / str(number) for number in present if number not in recorded)
+        return (
+            present
+            if any(not file.name.startswith(".") for each in displaced for file in each.children())
+            else recorded
+        )
 
     @cached_property
     def versions(self) -> list[Version]:
@@ -185,78 +251,128 @@ class Model:
         try:
             return self.latest.config
         except Unknown:
-            absent = [name for name in ("input", "output", "max_batch_size") if name not in self.config.fields]
-            return self.config.filled(dict.fromkeys(absent))
-
-    @property
-    def cross_checked(self) -> bool:
-        """Whether the config was compared with every served artifact; for an ensemble, with steps that were."""
-        try:
-            if self.is_ensemble:
-                names = [step["model_name"].text for step in self.config["ensemble_scheduling"]["step"].complete]
-                steps = [self.repository.find(name) for name in names]
-                return bool(steps) and all(step and (step.is_ensemble or step.cross_checked) for step in steps)
-            return bool(self.versions) and not self.config.hidden and all(v.pairing.pairs for v in self.versions)
-        except Unknown:
-            return False
+            return without_completion(self.config)
 
 
 class Repository:
     """A directory of models.
 
-    `strict` means that the user named it, so every subdirectory must be a model.
-    `peers` are the repositories of the same server; `neighbours` were merely found by the same search.
+    Attributes:
+        strict: Whether the user named it, so that every subdirectory must be a model.
+        named_templates: The templates that the user named.
     """
 
-    def __init__(self, directory: File, settings: Settings, strict: bool = False) -> None:
+    def __init__(self, directory: File, scopes: Scopes, boundary: Boundary, lens: Lens = Lens()) -> None:  # noqa: B008
         self.directory = directory
-        self.settings = settings
-        self.strict = strict
-        self.peers: Sequence[Repository] = ()
-        self.neighbours: Sequence[Repository] = ()
+        self.scopes = scopes
+        self.boundary = boundary
+        self.lens = lens
+        self.strict = False
+        self.named_templates: set[File] = set()
+        self._peers: Sequence[Repository] = ()
+        self._neighbours: Sequence[Repository] = ()
+        self._views = {lens: self}
         self._models: dict[str, Model] = {}
 
-    def model(self, name: str) -> Model:
-        if name not in self._models:
-            self._models[name] = Model(self.directory / name, self)
-        return self._models[name]
+    def join(self, peers: Sequence[Repository] = (), neighbours: Sequence[Repository] = ()) -> None:
+        """`peers` are the repositories of the same server; `neighbours` were merely found by the same search."""
+        self._peers, self._neighbours = peers or self._peers, neighbours or self._neighbours
 
-    def release_model(self, name: str) -> None:
+    @property
+    def peers(self) -> list[Repository]:
+        return [other.through(self.lens) for other in self._peers]
+
+    @property
+    def neighbours(self) -> list[Repository]:
+        return [other.through(self.lens) for other in self._neighbours]
+
+    def through(self, lens: Lens) -> Repository:
+        if lens not in self._views:
+            view = self._views[lens] = Repository(self.directory, self.scopes, self.boundary, lens)
+            view.strict, view.named_templates, view._views = self.strict, self.named_templates, self._views
+            view.join(self._peers, self._neighbours)
+        return self._views[lens]
+
+    def model(self, directory: str) -> Model:
+        if directory not in self._models:
+            self._models[directory] = Model(self.directory / directory, self)
+        return self._models[directory]
+
+    def release_model(self, directory: str) -> None:
         """Free what was read of a model, so that memory does not grow with the repository."""
-        self._models.pop(name, None)
+        for view in self._views.values():
+            view._models.pop(directory, None)
 
-    def holds(self, name: str) -> bool:
-        return name not in ("", ".", "..") and "/" not in name and (self.directory / name).is_directory
+    def own(self, name: str) -> Model | None:
+        """The model of this name in this very repository."""
+        if _can_be_name(name) and (self.directory / name).is_directory:
+            model = self.model(name)
+            return model if not model.is_checkout or model.name == name else None
+        directory = next((directory for directory, new in self.renamed.items() if new == name), None)
+        return self.model(directory) if directory else None
 
     def find(self, name: str) -> Model | None:
         """The model that the server would know by this name."""
-        return next((home.model(name) for home in (self, *self.peers) if home.holds(name)), None)
+        return next(filter(None, (home.own(name) for home in (self, *self.peers))), None)
+
+    def find_elsewhere(self, name: str) -> Model | None:
+        return next(filter(None, (home.own(name) for home in self.neighbours)), None)
+
+    def deleted(self, name: str) -> str | None:
+        """A file that the last commit had of a model of this name, if the change at hand deletes the model."""
+        return deleted_model([home.directory for home in (self, *self.peers, *self.neighbours)], name)
+
+    @cached_property
+    def namings(self) -> list[Naming]:
+        """Of the models that are in a checkout."""
+        models = (
+            Model(directory, self)
+            for directory in self.directory.subdirectories()
+            if self.boundary.holds(self.directory)
+        )
+        return [
+            Naming(m.directory, m.stated_name, m.is_ensemble) for m in models if m.is_checkout and m.config_file.exists
+        ]
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        """The names that a build gives to directories."""
+        differs = any(each.stated not in (None, each.directory.name) for each in self.namings)
+        return renamed_by_build(self.namings, self.quoted_names) if differs else {}
 
     @cached_property
     def names(self) -> list[str]:
         """The names of all models on the server."""
-        return [child.name for home in dict.fromkeys((self, *self.peers)) for child in home.directory.subdirectories()]
+        homes = dict.fromkeys((self, *self.peers))
+        return [home.renamed.get(child.name, child.name) for home in homes for child in home.directory.subdirectories()]
 
     @cached_property
     def quoted_names(self) -> dict[str, set[str]]:
-        """Each string in the models' configs and Python files, with the models in which it stands."""
+        """Each string in the configs and Python files of the models around, with the directories in which it stands."""
         mentions: dict[str, set[str]] = {}
         for home in dict.fromkeys((self, *self.peers, *self.neighbours)):
-            for directory in home.directory.subdirectories():
-                scripts = [file for version in directory.subdirectories() for file in version.children()]
-                for file in (directory / CONFIG_NAME, *(file for file in scripts if file.name.endswith(".py"))):
-                    try:
+            for name, directories in home._own_quotes.items():
+                mentions.setdefault(name, set()).update(directories)
+        return mentions
+
+    @cached_property
+    def _own_quotes(self) -> dict[str, set[str]]:
+        mentions: dict[str, set[str]] = {}
+        for directory in self.directory.subdirectories():
+            scripts = [file for version in directory.subdirectories() for file in version.children()]
+            for file in (*(child for child in directory.children() if child.name in CONFIG_NAMES), *scripts):
+                with suppress(Unreadable):
+                    if file.name in CONFIG_NAMES or file.name.endswith(".py"):
                         text = file.read(limits.CONFIG_BYTES).decode("utf-8", "surrogateescape")
-                    except Unreadable:
-                        continue
-                    called = re.sub(r"(?m)^name\s*:.*", "", text)
-                    for name in re.findall(r"""(?=["']([^"'\n]{1,255})["'])""", called):
-                        mentions.setdefault(name, set()).add(directory.name)
+                        for name in re.findall(
+                            r"""(?=["']([^"'\n]{1,255})["'])""", re.sub(r"(?m)^name\s*:.*", "", text)
+                        ):
+                            mentions.setdefault(name, set()).add(directory.name)
         return mentions
 
 
-def holds_artifact(directory: File) -> bool:
-    return any(child.name in BACKEND_OF_FILE for child in directory.children())
+def _can_be_name(text: str) -> bool:
+    return text not in ("", ".", "..") and "/" not in text and "\0" not in text
 
 
 def _holds_only_python_model(directory: File, expected: str) -> bool:

@@ -9,7 +9,7 @@ from tritonlint.artifacts.pointers import Pointer, find_pointer
 from tritonlint.artifacts.signature import Signature
 from tritonlint.backends.base import Adapter, Deployment, Pairing
 from tritonlint.errors import NotChecked, Unknown, Unreadable
-from tritonlint.files import File
+from tritonlint.files import File, is_under
 from tritonlint.pbtxt.tree import Node
 from tritonlint.repository.lock import LOCK_NAME, Locked
 
@@ -63,9 +63,30 @@ class Version:
         """Whether the lock file speaks for an artifact that is absent or a pointer."""
         if self.locked is None or self.reading._replace(pointer=None) != Reading():
             return False
-        pointer = self.reading.pointer
-        stale = pointer is not None and pointer.digest is not None and pointer.digest not in self.locked.digests
-        return not stale and self.locked.artifact == self.artifact_name
+        return self.moved_on is None and self.locked.artifact == self.artifact_name
+
+    @cached_property
+    def moved_on(self) -> File | None:
+        """A file or directory whose pointer leads to other weights than the lock was made from."""
+        if self.locked is None:
+            return None
+        home = self.directory.parent
+        recorded = {home / path: digests for path, digests in self.locked.files.items()}
+        recorded[home / self.locked.artifact] = self.locked.digests
+        for pointer in filter(None, map(find_pointer, recorded)):
+            if (
+                pointer.digest
+                and pointer.covers
+                and pointer.digest not in (recorded.get(pointer.covers) or [pointer.digest])
+            ):
+                return pointer.covers
+        return None
+
+    @property
+    def companions(self) -> list[File]:
+        signature = self.reading.signature
+        files = self.adapter.companions(self.witness, signature) if signature else []
+        return [file for file in files if is_under(file.path, self.directory.path)]
 
     @property
     def signature(self) -> Signature | None:
@@ -89,7 +110,13 @@ class Version:
     @cached_property
     def config(self) -> Node:
         """The config that this version is served with. Raises Unknown."""
-        return self.adapter.complete(self.deployment, self.signature) if self.auto_complete else self.deployment.config
+        written = self.deployment.config
+        try:
+            return self.adapter.complete(self.deployment, self.signature) if self.auto_complete else written
+        except Unknown:
+            if not written.veiled:
+                raise
+            return without_completion(written)  # what stands outside a template's blocks is still known
 
     @cached_property
     def pairing(self) -> Pairing:
@@ -97,3 +124,8 @@ class Version:
         if self.signature is None:
             raise Unknown
         return self.adapter.pair(self.config, self.signature)
+
+
+def without_completion(config: Node) -> Node:
+    """`config`, with whatever auto-complete might add as unknown."""
+    return config.filled({name: None for name in ("input", "output", "max_batch_size") if name not in config.fields})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import queue
 import re
@@ -9,10 +10,10 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import quote_plus, urlsplit
 
 from google.protobuf import json_format
 
@@ -25,6 +26,7 @@ from tritonlint.triton.schema import model_config_class
 T = TypeVar("T")
 Reply = dict[str, tuple[str, tuple[int, ...]]]  # each output's type and shape
 _POLL_SECONDS = 0.05
+_SHORTEST_SECRET = 4
 _DEFAULT_PORTS = {"http": 80, "https": 443, "grpc": 8001, "grpcs": 443}
 # Statuses that come from the way to the server, not from the model.
 _DENIED = re.compile(r"^40[13] |UNAUTHENTICATED|PERMISSION_DENIED|is restricted, expecting header")
@@ -45,8 +47,8 @@ class Endpoint(NamedTuple):
             parts = urlsplit(url if "://" in url else f"{guessed}://{url}")
             port = parts.port or _DEFAULT_PORTS.get(parts.scheme)
         except ValueError as error:
-            raise UsageError(f"the URL is not valid: {error}") from error
-        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or parts.username:
+            raise UsageError("the URL's host or port is not valid; give credentials as a --header") from error
+        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or "@" in url:
             raise UsageError("write the URL as http://HOST:PORT (or https, grpc, grpcs), and credentials as a --header")
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
         return Endpoint(parts.scheme, f"{host}:{port}{parts.path.rstrip('/').removesuffix('/v2')}")
@@ -79,8 +81,20 @@ class Client:
         """A new dict for each call, since the HTTP client adds its own to it."""
         return {name.lower(): value for name, value in self.options.headers.items()}
 
+    def _without_secrets(self, text: str) -> str:
+        """A server or a proxy may repeat a header, or only the token or password in it."""
+        secrets = set()
+        for value in self.options.headers.values():
+            token = value.rpartition(" ")[2]
+            secrets |= {value, token, quote_plus(token), *re.findall(r"=([^;, ]+)", value)}
+            with suppress(ValueError):
+                secrets.add(base64.b64decode(token, validate=True).decode().partition(":")[2])
+        for secret in sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True):
+            text = text.replace(secret, "…")
+        return text
+
     def server_version(self) -> str:
-        return str(self._ask("get_server_metadata")["version"])
+        return self._without_secrets(str(self._ask("get_server_metadata")["version"]))
 
     def ready_versions(self, name: str) -> list[str]:
         if name == "stats" and not self.main.is_grpc:  # over HTTP, this model's metadata URL is that of the statistics
@@ -169,7 +183,7 @@ class Client:
                     raise NoAnswer(trouble) from None
                 continue
             if error is not None:
-                raise _classify(error, library) from error
+                raise _classify(error, library, self._without_secrets) from None
             answer: T = result
             return answer
         raise NoAnswer(f"no answer within {self.options.timeout:g} s")
@@ -219,10 +233,10 @@ def _library(endpoint: Endpoint) -> Any:
     return import_module("tritonclient.grpc" if endpoint.is_grpc else "tritonclient.http")
 
 
-def _classify(error: Exception, library: Any) -> Exception:
+def _classify(error: Exception, library: Any, scrub: Callable[[str], str]) -> Exception:
     if not isinstance(error, library.InferenceServerException):
-        return NoAnswer(str(error) or type(error).__name__)
-    status, message = str(error.status() or ""), str(error.message())
+        return NoAnswer(scrub(str(error)) or type(error).__name__)
+    status, message = str(error.status() or ""), scrub(str(error.message()))
     if _DENIED.search(f"{status} {message}"):
         return Untried(f"the server denies access: {message[:300]}", "pass its credentials with --header")
     if _NOT_REACHED.search(status) or _GRPC_TRANSPORT.search(message):

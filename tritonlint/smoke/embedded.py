@@ -51,6 +51,8 @@ class EmbeddedLauncher(Launcher):
             f"--cache-directory={self.home / 'caches'}",
         ]
         super().__init__(words, "embedded")
+        self.directory = os.path.join(scratch, "work")  # not the user's, where a model would find modules and write
+        os.mkdir(self.directory)
 
     def _assemble(self, backends: Path) -> Path:
         """The server takes no links here, and the installed package is left alone, so the files are copied."""
@@ -115,14 +117,10 @@ class EmbeddedLauncher(Launcher):
                 return Untried("growable state needs a GPU")
         return super().excuse(model, message)
 
-    def caveats(self, model: Model) -> list[str]:
-        caveats = []
+    def stands_in_for(self, model: Model) -> bool:
         with suppress(Unknown):
-            if model.backend in _STAND_INS:
-                caveats.append(
-                    f"ran on a stand-in for the {model.backend} backend, without that backend's checks at load"
-                )
-        return caveats
+            return model.backend in _STAND_INS
+        return False
 
 
 def _adapt(data: dict[str, Any], model: Model) -> bool:

@@ -14,6 +14,7 @@ from tritonlint.errors import UsageError
 from tritonlint.files import is_under
 from tritonlint.repository.model import Model
 from tritonlint.smoke.guardian import Guardian
+from tritonlint.smoke.options import HEADERS_VARIABLE
 from tritonlint.smoke.stage import Stage, config_text
 from tritonlint.smoke.verdicts import Untried
 
@@ -40,6 +41,9 @@ def has_gpu() -> bool:
 class Launcher:
     """Starts a command that takes tritonserver's arguments."""
 
+    mounts_read_only = False
+    directory: str | None = None  # to start it in
+
     def __init__(self, words: Sequence[str], name: str) -> None:
         self.words = words
         self.name = name
@@ -48,7 +52,9 @@ class Launcher:
         return [*self.words, "--http-address=127.0.0.1", "--grpc-address=127.0.0.1"]
 
     def environment(self) -> dict[str, str]:
-        return {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+        return {name: value for name, value in os.environ.items() if name != HEADERS_VARIABLE} | {
+            "PYTHONDONTWRITEBYTECODE": "1"
+        }
 
     def config(self, model: Model) -> str | None:
         """The config to stage. Raises Untried if this server cannot run the model."""
@@ -63,9 +69,9 @@ class Launcher:
                 )
         return None
 
-    def caveats(self, model: Model) -> list[str]:
-        """What a pass on this server leaves unconfirmed."""
-        return []
+    def stands_in_for(self, model: Model) -> bool:
+        """Whether the model runs on something else than its own backend."""
+        return False
 
 
 def command_launcher(command: str) -> Launcher:
@@ -85,6 +91,8 @@ def default_image(models: Sequence[Model]) -> str:
 
 
 class DockerLauncher(Launcher):
+    mounts_read_only = True
+
     def __init__(self, image: str, arguments: Sequence[str], models: Sequence[Model]) -> None:
         if not shutil.which("docker"):
             raise UsageError("--image needs docker on PATH")
@@ -92,6 +100,11 @@ class DockerLauncher(Launcher):
         self.path_map = {
             container: os.path.abspath(local) for m in models for container, local in m.settings.path_map.items()
         }
+        for container, local in self.path_map.items():
+            if not models[0].repository.boundary.holds(models[0].directory / local):
+                raise UsageError(
+                    f"the settings map {container} out of the tree; to mount it, pass --path-map {container}={local}"
+                )
 
     def command(self, stage: Stage, ports: Ports, guardian: Guardian) -> list[str]:
         name = f"tritonlint-{os.urandom(6).hex()}"
@@ -115,11 +128,9 @@ class DockerLauncher(Launcher):
 
 
 def _outermost(paths: set[str]) -> list[str]:
-    """The paths, without those inside another. Many in one directory become that directory."""
-    parents = [os.path.dirname(path) for path in paths]
-    crowded = {parent for parent in set(parents) if parents.count(parent) > 1}
+    """The paths, without those inside another."""
     kept: list[str] = []
-    for path in sorted(paths | crowded, key=lambda path: path.split(os.sep)):
+    for path in sorted(paths, key=lambda path: path.split(os.sep)):
         if not kept or not is_under(path, kept[-1]):
             kept.append(path)
     return kept

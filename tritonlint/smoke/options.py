@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from tritonlint.limits import SMOKE_SECONDS
 
+HEADERS_VARIABLE = "TRITONLINT_HEADERS"
+
 
 @dataclass(frozen=True, kw_only=True)
 class SmokeOptions:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -11,17 +12,20 @@ from google.protobuf import json_format
 
 from tritonlint import limits
 from tritonlint.errors import Unknown, Unreadable, UsageError
-from tritonlint.repository.model import CONFIG_NAME, Model
+from tritonlint.files import File, is_under
+from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies
+from tritonlint.repository.recognition import CONFIG_NAME
 from tritonlint.smoke.client import Client, Endpoint
 from tritonlint.smoke.options import SmokeOptions
 from tritonlint.smoke.servers import Server
-from tritonlint.smoke.stage import walk
 from tritonlint.smoke.verdicts import Failed, NoAnswer, Refused, Untried
 from tritonlint.triton.schema import model_config_class
-from tritonlint.wording import quote
+from tritonlint.wording import quote, quoted
 
 _UPLOAD = "pass --upload to try the local files there, under a scratch name"
+_NAME_IT = "copy it into the model, or name its directory with --path-map; or use --image"
+_UNLOAD_TRIES = 3
 # What the server fills in when a config leaves it out, so that having more of it is no difference.
 _FILLED_IN = frozenset(
     """name backend platform runtime default_model_filename version_policy instance_group optimization dynamic_batching
@@ -37,6 +41,7 @@ class RemoteServer(Server):
         self.name = str(endpoint)
         self.upload = self.reads_local_files = options.upload
         self.prefix = ""
+        self.accepted: set[str] = set()
         self.client = Client(endpoint, Endpoint.parse(options.grpc_url, "grpc") if options.grpc_url else None, options)
         try:
             self.version = self.client.server_version()
@@ -60,6 +65,22 @@ class RemoteServer(Server):
 
     def alias(self, model: Model) -> str:
         return self.prefix + model.name
+
+    def caveats(self, model: Model) -> list[str]:
+        if not self.upload:
+            return ["the server's own copy answered, not the local files"]
+        names = [
+            file.relative_to(model.directory) for file in _private_files(model) if not file.name.startswith(".git")
+        ]
+        return [f"left out of the upload, as hidden or outside the tree: {quoted(names)}"] if names else []
+
+    def excuse(self, model: Model, message: str) -> Untried | None:
+        names = [file.name for file in _private_files(model) if self.upload and file.name in message]
+        return (
+            Untried(f"it needs {names[0]}, which is hidden or outside the tree, and was not uploaded", _NAME_IT)
+            if names
+            else None
+        )
 
     def in_user_terms(self, message: str, model: Model) -> str:
         return message.replace(self.prefix, "")
@@ -99,13 +120,33 @@ class RemoteServer(Server):
                 self._load(config, files)
             yield prefix + model.name
         finally:
-            for name in reversed(loaded):
-                with suppress(NoAnswer, Refused, Untried):
-                    self.client.unload(name)
+            if left := [name for name in reversed(loaded) if not self._unload(name)]:
+                raise UsageError(
+                    f"{quoted(left)} may still be loaded on {self.name}, which would not unload it: do so by hand"
+                )
+
+    def _unload(self, name: str) -> bool:
+        """A server refuses while the model is still loading, and always if it never could have loaded it."""
+        for attempt in range(_UNLOAD_TRIES):
+            time.sleep(attempt)
+            with suppress(NoAnswer, Refused, Untried):
+                self.client.unload(name)
+                return True
+            try:
+                self.client.ready_versions(name)
+            except Refused as refusal:
+                if "unknown model" in str(refusal) or "not found" in str(refusal):
+                    return True
+            except Untried:
+                return name not in self.accepted
+            except NoAnswer:
+                pass
+        return False
 
     def _load(self, config: dict[str, Any], files: dict[str, bytes]) -> None:
         try:
             self.client.load(config["name"], config, files)
+            self.accepted.add(config["name"])
         except Refused as refusal:
             # The server looks for an ensemble's steps on its disk and reports that it found none, but uses the uploads.
             with suppress(Refused):
@@ -148,10 +189,27 @@ def _difference(ours: Any, theirs: Any, route: str = "") -> str | None:
     return next(filter(None, (_difference(*part) for part in parts)), None)
 
 
+def _private_files(model: Model) -> list[File]:
+    """What is not uploaded: hidden entries, and what links lead to outside the tree."""
+    private: list[File] = []
+    for file in model.directory.walk():
+        if not any(is_under(file.path, other.path) for other in private[-1:]):
+            is_hidden = file.name.startswith(".")
+            private += [file] if is_hidden or not model.repository.boundary.may_quote(file) else []
+    return private
+
+
 def _files(model: Model) -> dict[str, bytes]:
-    """The model's files, without its config and the versions that are not served."""
+    """The model's files, without its config, its private ones and the versions that are not served."""
     unserved = {str(number) for number in model.version_numbers if number not in model.served_numbers}
-    paths = {file.relative_to(model.directory): file for file in walk(model.directory) if file.is_file}
+    private = _private_files(model)
+    sent = [file for file in model.directory.walk() if not any(is_under(file.path, each.path) for each in private)]
+    with suppress(Unknown):
+        for file in (model.config_file, *(each for v in model.versions for each in (v.witness, *v.companions))):
+            if file.exists and file not in sent:
+                name = f"{model.name}/{file.relative_to(model.directory)}"
+                raise Untried(f"{name} is hidden or leads out of the tree, so it is not uploaded", _NAME_IT)
+    paths = {file.relative_to(model.directory): file for file in sent if file.is_file}
     wanted = {
         path: file for path, file in paths.items() if path != CONFIG_NAME and path.partition("/")[0] not in unserved
     }

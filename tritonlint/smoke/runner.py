@@ -8,17 +8,21 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
-from tritonlint.engine import Progress, to_findings
+from tritonlint.diagnostics import Diagnostic, diagnose, unquotable_file
+from tritonlint.engine import Progress, count_model, judge_surroundings
 from tritonlint.errors import UsageError
 from tritonlint.files import Storage
-from tritonlint.findings import Finding, SmokeResult
+from tritonlint.findings import SmokeResult
+from tritonlint.outcome import Outcome
 from tritonlint.registry import run_special
-from tritonlint.repository.discovery import discover
-from tritonlint.repository.model import Model
+from tritonlint.repository.coverage import is_cross_checked
+from tritonlint.repository.discovery import Discovery, discover
+from tritonlint.repository.model import Model, Repository
 from tritonlint.repository.pipeline import dependencies
-from tritonlint.settings import Settings
+from tritonlint.settings import Scopes, Settings
 from tritonlint.smoke import embedded
 from tritonlint.smoke.data import read_data
 from tritonlint.smoke.guardian import Guardian
@@ -38,33 +42,57 @@ _NO_SERVER = (
 
 
 class Trials(NamedTuple):
+    """`outcome` counts the models, and `confirmed` has the paths under which changes were tried and passed."""
+
     results: list[SmokeResult]
-    findings: list[Finding]
-    passed: dict[Model, bool]
+    diagnostics: list[Diagnostic]
+    outcome: Outcome
+    confirmed: set[str]
 
 
 def try_models(
-    paths: Sequence[str], settings: Settings, options: SmokeOptions, storage: Storage, progress: Progress
+    paths: Sequence[str], scopes: Scopes, options: SmokeOptions, storage: Storage, progress: Progress
 ) -> Trials:
     _validate(options)
     data = read_data(options.data) if options.data else {}
-    groups = _select(paths, settings, options, storage)
-    _refuse_unknown_inputs([*options.shapes, *data], [model for group in groups for model in group])
-    trials, total = Trials([], [], {}), sum(map(len, groups))
+    discovery = discover(paths, scopes, storage)
+    groups = _select(discovery, options)
+    needs = {model: _needed(model) for group in groups for model in group}
+    _refuse_unknown_inputs([*options.shapes, *data], list(needs))
+    trials = Trials([], [], Outcome(scopes, discovery.roots, discovery.excluded, obeys_baselines=False), set())
+    passed: dict[Model, bool] = {}
     for models in groups:
-        needs = {model: _needed(model) for model in models}
         progress("Getting a server")
         with _server(
-            list(dict.fromkeys([*models, *(other for needed in needs.values() for other in needed)])), options
+            list(dict.fromkeys(each for model in models for each in (model, *needs[model]))), options
         ) as server:
             for model in models:
-                progress(f"Trying {model.name} ({len(trials.passed) + 1} of {total})")
+                progress(f"Trying {model.name} ({len(passed) + 1} of {len(needs)})")
                 verdicts = Trial(server, model, needs[model], options, data).verdicts()
-                trials.passed[model] = all(verdict.kind == "passed" for verdict in verdicts)
+                passed[model] = all(verdict.kind == "passed" for verdict in verdicts) and server.reads_local_files
+                count_model(model, is_cross_checked(model), trials.outcome)
                 for verdict in verdicts:
-                    trials.results.append(_result(model, verdict, server))
-                    trials.findings.extend(_findings(model, verdict))
+                    diagnostic = _diagnostic(model, verdict)
+                    trials.diagnostics.extend(filter(None, [diagnostic]))
+                    trials.results.append(_result(model, verdict, server, diagnostic))
+            _add_strays(models[0].repository, discovery, server, options, trials)
+    # A pass relies on the fixes of every model that took part in it.
+    for model in (model for model in passed if all(passed.get(each, True) for each in (model, *needs[model]))):
+        for each in (model, *(dependencies(model) if options.url else needs[model])):  # an upload calls live models
+            trials.confirmed.update([each.directory.path, each.config_file.real])
     return trials
+
+
+def _add_strays(
+    repository: Repository, discovery: Discovery, server: Server, options: SmokeOptions, trials: Trials
+) -> None:
+    """Models are loaded one by one here, but a server that loads them all exits on an entry that is no model."""
+    own = discovery._replace(targets=[target for target in discovery.targets if target.repository is repository])
+    for verdict in judge_surroundings(own) if not options.models else ():
+        for each in (each for each in verdict.diagnostics if each.finding.severity == "error"):
+            name = os.path.basename(each.finding.path)
+            trials.diagnostics.append(each)
+            trials.results.append(SmokeResult(name, None, "failed", _label(server), None, each.finding.message))
 
 
 def _validate(options: SmokeOptions) -> None:
@@ -81,10 +109,9 @@ def _validate(options: SmokeOptions) -> None:
         raise UsageError(f"{missing[0]} does not exist")
 
 
-def _select(paths: Sequence[str], settings: Settings, options: SmokeOptions, storage: Storage) -> list[list[Model]]:
+def _select(discovery: Discovery, options: SmokeOptions) -> list[list[Model]]:
     """The models to try, by repository."""
-    targets = discover(paths, settings, storage)
-    known = [name for target in targets for name in target.models]
+    known = [name for model in discovery.models for name in dict.fromkeys((model.name, model.directory.name))]
     for name in options.models:
         if name not in known:
             meant = nearest(name, known, 0.5)
@@ -92,12 +119,13 @@ def _select(paths: Sequence[str], settings: Settings, options: SmokeOptions, sto
                 f"there is no model {quote(name)}: "
                 + (f"did you mean {quote(meant)}?" if meant else f"there are {quoted(known)}")
             )
-    for target in targets:
-        target.repository.peers = target.repository.peers or target.repository.neighbours
-    groups = [
-        [repository.model(name) for name in names if name in (options.models or names)]
-        for repository, names, _ in targets
-    ]
+    groups = []
+    for repository, names, _ in discovery.targets:
+        repository.join(peers=repository.peers or repository.neighbours)
+        models = [repository.model(name) for name in names]
+        groups.append(
+            [m for m in models if not options.models or not {m.name, m.directory.name}.isdisjoint(options.models)]
+        )
     return [group for group in groups if group]
 
 
@@ -119,7 +147,7 @@ def _needed(model: Model) -> list[Model]:
         if not each.is_ensemble and any(
             file.name.endswith(".py") for child in each.children for file in child.children()
         ):
-            named = (name for name, users in each.repository.quoted_names.items() if each.name in users)
+            named = (name for name, users in each.repository.quoted_names.items() if each.directory.name in users)
             others += [other for name in named if (other := each.repository.find(name)) and other.version_numbers]
         pending += [other for other in others if other not in needed]
         needed.update(dict.fromkeys(others))
@@ -150,18 +178,30 @@ def _launcher(models: list[Model], options: SmokeOptions, scratch: str) -> Launc
     raise UsageError(_NO_SERVER)
 
 
-def _result(model: Model, verdict: Verdict, server: Server) -> SmokeResult:
+def _label(server: Server) -> str:
     tag = tag_of_server(server.version)
-    name = f"{server.name}, Triton {server.version}" + (f" ({tag})" if tag else "")
+    return f"{server.name}, Triton {server.version}" + (f" ({tag})" if tag else "")
+
+
+def _result(model: Model, verdict: Verdict, server: Server, diagnostic: Diagnostic | None) -> SmokeResult:
     milliseconds = None if verdict.seconds is None else round(verdict.seconds * 1000, 1)
     reason = verdict.cause.reason if verdict.cause else verdict.caveats
-    return SmokeResult(model.name, verdict.version, verdict.kind, name, verdict.device, reason, milliseconds)
+    if diagnostic and unquotable_file(model):
+        reason = diagnostic.finding.message
+    return SmokeResult(model.name, verdict.version, verdict.kind, _label(server), verdict.device, reason, milliseconds)
 
 
-def _findings(model: Model, verdict: Verdict) -> list[Finding]:
-    if verdict.cause is None:
-        return []
-    cause = verdict.cause
-    route = cause.route if isinstance(cause, Failed) else None
-    found = run_special(f"smoke-{verdict.kind}", model, cause.reason, cause.help, route)
-    return to_findings(found, Settings(), model)
+def _diagnostic(model: Model, verdict: Verdict) -> Diagnostic | None:
+    """No setting switches a verdict off."""
+    if (cause := verdict.cause) is None:
+        return None
+    [(rule, problem)] = run_special(
+        f"smoke-{verdict.kind}", model, cause.reason, cause.help, getattr(cause, "route", None)
+    )
+    if outside := unquotable_file(model):  # the server's words may quote it
+        problem = problem._replace(related=[(outside, "")])
+    diagnostic = diagnose(rule, problem, Settings(), model.repository.boundary, model)
+    if isinstance(cause, Failed) and cause.finding:
+        finding = replace(cause.finding, rule=rule, message=cause.reason, model=model.name, fix=None)
+        return diagnostic._replace(finding=finding)
+    return diagnostic

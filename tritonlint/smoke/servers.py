@@ -20,6 +20,7 @@ from tritonlint.smoke.launchers import Launcher, Ports
 from tritonlint.smoke.options import SmokeOptions
 from tritonlint.smoke.stage import Stage
 from tritonlint.smoke.verdicts import Failed, NoAnswer, Refused, Untried
+from tritonlint.triton.releases import tag_of_server
 
 _STUB_DIED = "Failed to preinitialize Python stub"  # after this line the server hangs for good
 _ERROR_LINE = re.compile(
@@ -49,6 +50,10 @@ class Server(ABC):
     def caveats(self, model: Model) -> list[str]:
         return []
 
+    def makes_every_check(self, model: Model) -> bool:
+        """Whether this server would refuse the local files wherever the one that they are meant for would."""
+        return False
+
     def stand_in_device(self) -> str | None:
         return None
 
@@ -64,14 +69,14 @@ class LocalServer(Server):
         self.options = options
         self.models = models
         self.scratch = scratch
-        self.stage = Stage(os.path.join(scratch, "models"))
+        self.stage = Stage(os.path.join(scratch, "models"), launcher.mounts_read_only)
         self.cannot_run: dict[str, Untried] = {}
         for model in models:
             try:
                 self.stage.add(model, launcher.config(model))
             except Untried as untried:
                 self.cannot_run[model.name] = untried
-        self.stage.add_surroundings(models[0].repository.directory)
+        self.stage.add_surroundings()
         self.log_path = os.path.join(scratch, "server.log")
         self.log_start = 0
         self.guardian: Guardian | None = None
@@ -100,6 +105,7 @@ class LocalServer(Server):
                     stdout=log,
                     stderr=log,
                     env=self.launcher.environment() | {"TMPDIR": self.scratch},
+                    cwd=self.launcher.directory,
                     start_new_session=True,
                 )
             self.guardian.order("kill", self.process.pid)
@@ -167,6 +173,7 @@ class LocalServer(Server):
         self.used.update([model, *needed])
         self.log_start = os.path.getsize(self.log_path)
         try:
+            self.stage.complete([model, *needed])
             steps = dependencies(model)  # the server loads these itself, and says why one fails
             for each in (each for each in needed if each not in steps):
                 with suppress(Refused):
@@ -190,6 +197,7 @@ class LocalServer(Server):
             raise
         finally:
             self._unload([model, *needed])
+            self.stage.thin([model, *needed])
 
     def _unload(self, models: Sequence[Model]) -> None:
         """Free the memory for the next model."""
@@ -203,7 +211,12 @@ class LocalServer(Server):
         return self.launcher.excuse(model, message)
 
     def caveats(self, model: Model) -> list[str]:
-        return self.launcher.caveats(model)
+        if not self.launcher.stands_in_for(model):
+            return []
+        return [f"ran on a stand-in for the {model.backend} backend, without that backend's checks at load"]
+
+    def makes_every_check(self, model: Model) -> bool:
+        return tag_of_server(self.version) == model.release.tag and not self.launcher.stands_in_for(model)
 
     def stand_in_device(self) -> str | None:
         devices = sorted(set(re.findall(r"stand-in runs on (\w+)", self._log())))

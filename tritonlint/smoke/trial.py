@@ -23,6 +23,7 @@ from tritonlint.wording import count, quote
 _DEVICES = {1: "GPU", 2: "CPU", 3: "chosen by the model"}  # ModelInstanceGroup.Kind
 # With one of these errors, a backend or an import that the server cannot find is the model's own fault.
 _NAMING_RULES = ("unknown-backend", "runtime-name", "unfilled-placeholder", "python-exception", "artifact-missing")
+_NO_OBSTACLES = ("not-cross-checked", "name-mismatch")
 _SAMPLING_BACKENDS = ("vllm", "tensorrtllm")  # made-up values for their optional inputs would be nonsense
 
 
@@ -61,7 +62,19 @@ class Trial:
                 ) from refusal
         except (Failed, Untried) as cause:
             verdicts.append(self._setback(None, cause))
-        return verdicts
+        return [self._with_errors(verdict) for verdict in verdicts]
+
+    def _with_errors(self, verdict: Verdict) -> Verdict:
+        """A server clears an error only if it has the check that would refuse the model."""
+        if verdict.kind == "failed" or not self.errors:
+            return verdict
+        first = self.errors[0]
+        if verdict.kind == "passed" and all(map(self.server.makes_every_check, self.findings)):
+            caveat = f"tritonlint check finds {count(len(self.errors), 'error')} that this server did not notice"
+            return verdict._replace(caveats="; ".join(filter(None, (verdict.caveats, caveat))))
+        owner = "" if first.model == self.model.name else f" in {first.model}"
+        reason = f"this server cannot clear the error {first.rule}{owner}: {first.message}"
+        return verdict._replace(kind="failed", cause=Failed(reason, first.help, finding=first), caveats=None)
 
     def _refuse_what_cannot_be_tried(self) -> None:
         tag = tag_of_server(self.server.version)
@@ -69,8 +82,8 @@ class Trial:
             for _, name, since in fields_newer_than(model.config, tag) if tag else ():
                 if since <= model.release.tag:
                     raise Untried(f"the server is release {tag}, and {name} arrived in {since}")
-            if model.is_checkout and self.server.reads_local_files:
-                gaps = [finding for finding in findings if finding._gap and finding.rule != "not-cross-checked"]
+            if (model.is_checkout or model.document.is_template) and self.server.reads_local_files:
+                gaps = [finding for finding in findings if finding.gap and finding.rule not in _NO_OBSTACLES]
                 with suppress(Unknown):
                     if any(version.from_lock for version in model.versions):
                         raise Untried(f"only the lock of {quote(model.name)} is here", "fetch its weights first")
@@ -96,8 +109,6 @@ class Trial:
                 "it loads with no outputs, so it cannot answer", self._help("list its inputs and outputs in the config")
             )
         caveats = [caveat for model in (self.model, *self.needed) for caveat in self.server.caveats(model)]
-        if caveats and self.errors:
-            caveats.append(f"tritonlint check finds {count(len(self.errors), 'error')} that this server did not notice")
         backends = {model.config["backend"].value for model in (self.model, *self.needed)}
         seconds = self._send(name, version, config, not self.data and backends.isdisjoint(_SAMPLING_BACKENDS), caveats)
         device = self._device(config)

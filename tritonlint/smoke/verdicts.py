@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from tritonlint.findings import Finding
+
 
 class Untried(Exception):
     """The server cannot tell whether the model works."""
@@ -15,13 +17,19 @@ class Untried(Exception):
 
 
 class Failed(Exception):
-    """The model does not work. `route` leads to the field at fault: a side, a tensor's name and one of its fields."""
+    """The model does not work. `route` leads to the field at fault: a side, a tensor's name and one of its fields.
 
-    def __init__(self, reason: str, help: str, route: tuple[str, str, str] | None = None) -> None:
+    `finding` is the error of a lint on which the failure rests.
+    """
+
+    def __init__(
+        self, reason: str, help: str, route: tuple[str, str, str] | None = None, finding: Finding | None = None
+    ) -> None:
         super().__init__(reason)
         self.reason = reason
         self.help = help
         self.route = route
+        self.finding = finding
 
 
 class Refused(Exception):

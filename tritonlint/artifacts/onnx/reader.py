@@ -17,6 +17,7 @@ from tritonlint.submodules import load_alone
 _TYPES = dict(enumerate("""FP32 UINT8 INT8 UINT16 INT16 INT32 INT64 STRING BOOL FP16 FP64 UINT32 UINT64""".split(), 1))
 _TYPES[16] = "BF16"
 _RUNTIME_DOMAINS = ("ai.onnx", "com.microsoft", "com.ms.", "org.pytorch.aten", "trt.plugins")
+IR = "IR"  # among a signature's formats, beside the opsets by their domains
 BROADCAST_TRAIT = "broadcasts:"
 _COUNTING = frozenset({"NonZero", "NonMaxSuppression", "Compress", "Unique"})
 
@@ -30,9 +31,6 @@ class Graph(NamedTuple):
     """What the rules need beyond the signature."""
 
     file: File
-    ir_version: int
-    opsets: dict[str, int]
-    custom_operators: list[str]
     external_files: list[ExternalFile]
     not_tensors: dict[str, str]  # inputs and outputs that are sequences, maps or optionals
     counted_outputs: set[str]  # those whose first axis is a number of things found
@@ -47,21 +45,22 @@ def read_onnx(file: File) -> Signature:
         raise Unreadable(f"{file.name} is damaged: it holds a name that is not text", "export it again") from error
 
 
+def external_data(signature: Signature) -> list[File]:
+    graph = signature.details
+    return [graph.file.parent / each.location for each in graph.external_files] if isinstance(graph, Graph) else []
+
+
 def _signature(file: File, model: Any) -> Signature:
     graph = model.graph
     constants = {tensor.name for tensor in graph.initializer} | {t.values.name for t in graph.sparse_initializer}
     nodes = [node for inner in all_graphs(graph) for node in inner.node]
     operators = {(text(node.domain), text(node.op_type)) for node in nodes}
     functions = {(function.domain, function.name) for function in model.functions}
+    formats = {IR: model.ir_version} | {text(opset.domain) or "ai.onnx": opset.version for opset in model.opset_import}
+    foreign = (pair for pair in operators - functions if pair[0] and not pair[0].startswith(_RUNTIME_DOMAINS))
+    custom = tuple(sorted(f"{domain}::{name}" for domain, name in foreign))
     details = Graph(
         file=file,
-        ir_version=model.ir_version,
-        opsets={text(opset.domain) or "ai.onnx": opset.version for opset in model.opset_import},
-        custom_operators=sorted(
-            f"{domain}::{name}"
-            for domain, name in operators - functions
-            if domain and not domain.startswith(_RUNTIME_DOMAINS)
-        ),
         external_files=_external_files(graph),
         not_tensors={
             text(value.name): kind.removesuffix("_type")
@@ -79,7 +78,14 @@ def _signature(file: File, model: Any) -> Signature:
     traits = tuple(f"{BROADCAST_TRAIT}{tensor.name}" for tensor in inputs if tensor.name in broadcast)
     outputs, types = read_outputs(model, stated, inputs, operators)
     mistyped = [name for name, number in types.items() if number and stated_types.get(name) not in (number, 0, None)]
-    return Signature(inputs, outputs, traits=traits, details=details._replace(mistyped_outputs=mistyped))
+    return Signature(
+        inputs,
+        outputs,
+        traits=traits,
+        formats=formats,
+        custom_operators=custom,
+        details=details._replace(mistyped_outputs=mistyped),
+    )
 
 
 def _dtypes(value: Any) -> tuple[str, ...]:

@@ -1,0 +1,105 @@
+"""What git tells of a source checkout: what a change deletes, and what a build may still supply."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from tritonlint.files import File, is_under
+from tritonlint.git import WorkTree
+from tritonlint.repository.recognition import CONFIG_NAMES, stated_name
+from tritonlint.triton.backends import BACKEND_OF_FILE, SUFFIXES
+from tritonlint.triton.versions import is_version_name
+
+_BULKY = (
+    *(suffix for backend in SUFFIXES if backend != "python" for suffix in SUFFIXES[backend]),
+    *""".pt2 .bin .data _data .safetensors .pb .savedmodel
+    .graphdef .index .ckpt .h5 .gguf .pkl .pickle .joblib .npy .npz .model .ubj
+    .tl .dali .pdmodel .pdiparams .so .gz .tgz .tar .zip xgboost.json""".split(),
+)
+
+
+def is_bulky(path: str) -> bool:
+    """Whether a file is of a kind that teams keep out of git: weights, archives and libraries."""
+    return path.endswith(_BULKY) or bool(re.search(r"\.data-\d+-of-\d+$", path))
+
+
+def asked_tree(file: File) -> WorkTree | None:
+    tree = file.work_tree
+    return tree if tree and tree.obstacle is None else None
+
+
+def hide_deletions(root: File) -> None:
+    """Leave out of the storage what the commit deletes but the disk still has, as after `git rm --cached`.
+
+    That includes a removed model or version that lingers for the sake of its ignored files.
+    """
+    if (tree := asked_tree(root)) is None:
+        return
+    gone = {path for path in tree.deleted if not is_bulky(path)}
+    models = {os.path.dirname(path) for path in gone if os.path.basename(path) in CONFIG_NAMES}
+    versions = {parent for path in gone if is_version_name(os.path.basename(parent := os.path.dirname(path)))}
+    directories = {*models, *versions, *map(os.path.dirname, versions)}
+    root.storage.hide(gone | {path for path in directories if not tree.tracks(path) and path != tree.root})
+
+
+def deleted_with(file: File) -> str | None:
+    """A file of the last commit that goes when `file` does. Weights that are now git-ignored have merely left git."""
+    if (tree := asked_tree(file.parent)) is None:
+        return None
+    wanted = file.path
+    if file.kind == "dangling":
+        wanted = os.path.normpath(
+            os.path.join(tree.root, os.path.relpath(file.real, File(tree.root, file.storage).real))
+        )
+    paths = sorted(path for path in tree.deleted if is_under(path, wanted))
+    moved_out = tree.ignored(filter(is_bulky, paths))
+    return next((path for path in paths if path not in moved_out), None)
+
+
+def deleted_from_version(model: File, backend: str | None) -> File | None:
+    """The newest version's script that the change deletes, for this backend or any; or an ensemble's file."""
+    tree = asked_tree(model)
+    files = [
+        model / path for path in (tree.deleted if tree else ()) if os.path.dirname(os.path.dirname(path)) == model.path
+    ]
+    scripts = [file for file in files if file.name in BACKEND_OF_FILE and not is_bulky(file.path)]
+    files = (
+        files if backend == "ensemble" else [file for file in scripts if backend in (None, BACKEND_OF_FILE[file.name])]
+    )
+    return max(
+        (file for file in files if is_version_name(file.parent.name)),
+        key=lambda file: int(file.parent.name),
+        default=None,
+    )
+
+
+def deleted_model(repositories: list[File], name: str) -> str | None:
+    """A deleted file of the model that the last commit knew by this name, by its directory or by its config."""
+    home = repositories[0]
+    if (tree := asked_tree(home)) is None or not tree.deleted:
+        return None
+    if name not in ("", ".", "..") and "/" not in name and (path := deleted_with(home / name)):
+        return path
+    if any((other / name).is_directory for other in repositories):
+        return None
+    for path in sorted(path for path in tree.deleted if os.path.basename(path) in CONFIG_NAMES):
+        directory = os.path.dirname(path)
+        if name in (os.path.basename(directory), stated_name(tree.committed(path).decode("utf-8", "replace"))):
+            return None if tree.tracks(directory) else path
+    return None
+
+
+def may_be_supplied(file: File) -> bool:
+    """Whether there is a sign that something else than git brings an absent file, or no git to tell."""
+    if (tree := asked_tree(file.parent)) is None or tree.tracks(file.path):  # tracked, but outside a sparse checkout
+        return True
+    has_template = any(other.name.startswith(f"{file.name}.") for other in file.parent.children())
+    return has_template or bool(
+        tree.ignored([file.path, file.path + "/"] if is_version_name(file.name) else [file.path])
+    )
+
+
+def is_ignored(file: File) -> bool:
+    tree = asked_tree(file.parent)
+    return tree is not None and not tree.tracks(file.path) and bool(tree.ignored([file.path]))

@@ -1,0 +1,50 @@
+"""Whether a checkout's build copies its directories to the names that their configs state."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tritonlint.files import File
+from tritonlint.repository.checkout import deleted_with
+
+
+class Naming(NamedTuple):
+    """A model's directory, and the name in its config if it has one."""
+
+    directory: File
+    stated: str | None
+    is_ensemble: bool
+
+
+def renamed_by_build(siblings: list[Naming], users: Mapping[str, set[str]]) -> dict[str, str]:
+    """The new name of each directory, if the evidence says so. `users` has the directories that quote each name.
+
+    A name is evidence if another model calls it, or if it spells the directory's path, as audio_clean does
+    audio/clean. One such name among siblings that match their directories is merely stale.
+    """
+    taken = Counter(name for each in siblings for name in {each.directory.name, each.stated})
+    renamed = {
+        directory: stated
+        for directory, stated, _ in siblings
+        if stated and stated != directory.name and taken[stated] == 1 and not deleted_with(directory.parent / stated)
+    }
+    spelt = {directory for directory, name in renamed.items() if _spells_path(name, directory)}
+    called = {directory for directory, name in renamed.items() if users.get(name, set()) - {directory.name}}
+    others = [each for each in siblings if each.directory not in renamed]
+    stands_out = any(each.stated and not each.is_ensemble for each in others) or (
+        len(renamed) == 1 and not spelt and bool(others)
+    )
+    witnesses = len(spelt | called)
+    return {directory.name: name for directory, name in renamed.items()} if witnesses > stands_out else {}
+
+
+def _spells_path(name: str, directory: File) -> bool:
+    def words(text: str) -> str:
+        return re.sub(r"[\W_]+", " ", text.lower())
+
+    parts = directory.path.split(os.sep)
+    return any(words(name) == words(" ".join(parts[-count:])) for count in range(2, 5))

@@ -1,0 +1,145 @@
+"""Finds the models in a tree."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from tritonlint.files import File, relative_path
+from tritonlint.git import WorkTree, ancestors
+from tritonlint.repository.checkout import asked_tree
+from tritonlint.repository.gitignore import IgnoreRules
+from tritonlint.repository.lock import LOCK_NAME
+from tritonlint.repository.recognition import (
+    CONFIG_NAME,
+    CONFIG_NAMES,
+    belongs_to_another_server,
+    has_versions,
+    holds_artifact,
+    is_model,
+)
+from tritonlint.settings import Scopes
+from tritonlint.triton.backends import BACKEND_OF_FILE
+from tritonlint.triton.versions import is_version_name
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+class Hit(NamedTuple):
+    directory: File
+    kind: Literal["model", "excluded", "unreadable"]
+
+
+class _Branch(NamedTuple):
+    """A directory yet to be looked at. In a `narrow` one, only what leads to a model that git tracks is followed."""
+
+    directory: File
+    narrow: bool
+    excluded: bool
+
+
+def is_excluded(file: File, scopes: Scopes) -> bool:
+    if not (globs := (*scopes.main.exclude, *scopes.at(file).exclude)):
+        return False
+    relative, absolute = _exclusions(globs)
+    return relative.match_file(relative_path(file.path, os.getcwd()) + "/") or absolute.match_file(file.path + "/")
+
+
+@cache
+def _exclusions(globs: tuple[str, ...]) -> tuple[GitIgnoreSpec, GitIgnoreSpec]:
+    """For paths from the current directory, and for absolute ones. A * that starts a name also spans directories."""
+    from pathspec import GitIgnoreSpec
+
+    lines = [re.sub(r"(^|/)\*(?!\*)", r"\1**/*", glob.removeprefix("./").removesuffix("/**")) for glob in globs]
+    return tuple(  # type: ignore[return-value]
+        GitIgnoreSpec.from_lines(line for line in lines if os.path.isabs(line) == absolute)
+        for absolute in (False, True)
+    )
+
+
+class Search:
+    """Hidden and git-ignored directories and virtual environments are passed over, but no model that git tracks."""
+
+    def __init__(self, root: File, scopes: Scopes) -> None:
+        self.root = root
+        self.scopes = scopes
+        self._imitation = IgnoreRules()
+        self._leads: dict[WorkTree, set[str]] = {}
+        self._obeys_ignores = not self._ignored([root])  # a user who names an ignored directory wants it searched
+
+    def __iter__(self) -> Iterator[Hit]:
+        level = [_Branch(self.root, False, False)]
+        while level:
+            children = [
+                branch._replace(directory=child) for branch in level for child in branch.directory.subdirectories()
+            ]
+            ignored = (
+                self._ignored([branch.directory for branch in children if not branch.narrow])
+                if self._obeys_ignores
+                else ()
+            )
+            level = []
+            for directory, narrow, excluded in children:
+                narrow = narrow or directory.name.startswith(".") or directory in ignored
+                excluded = excluded or is_excluded(directory, self.scopes)
+                if narrow and not self._leads_to_model(directory):
+                    continue
+                if directory.listing_error():
+                    yield from [] if excluded else [Hit(directory, "unreadable")]
+                    continue
+                if found := (is_model(directory) or _lost_its_config(directory)) and not belongs_to_another_server(
+                    directory
+                ):
+                    yield Hit(directory, "excluded" if excluded else "model")
+                if directory.is_link:  # to a repository that the search would not reach otherwise
+                    linked = (
+                        () if found or directory.is_within(self.root) else filter(is_model, directory.subdirectories())
+                    )
+                    yield from (Hit(each, "excluded" if is_excluded(each, self.scopes) else "model") for each in linked)
+                elif directory.subdirectories():
+                    is_leaf = (found and has_versions(directory)) or (directory / "pyvenv.cfg").exists
+                    level.append(
+                        _Branch(directory, narrow or is_leaf or (excluded and bool(asked_tree(directory))), excluded)
+                    )
+
+    def root_is_model(self) -> bool:
+        root = self.root
+        stands_alone = (root / CONFIG_NAME).exists and holds_artifact(root)
+        return (is_model(root) or stands_alone) and not belongs_to_another_server(root)
+
+    def _ignored(self, directories: list[File]) -> set[File]:
+        asked: dict[WorkTree, list[File]] = {}
+        ignored: set[File] = set()
+        for directory in directories:
+            if (tree := asked_tree(directory.parent)) is None:
+                ignored.update([directory] if self._imitation.ignores(directory, self.root) else ())
+            elif not tree.tracks(directory.path):
+                asked.setdefault(tree, []).append(directory)
+        for tree, files in asked.items():
+            paths = tree.ignored(file.path for file in files)
+            ignored.update(file for file in files if file.path in paths)
+        return ignored
+
+    def _leads_to_model(self, directory: File) -> bool:
+        if (tree := asked_tree(directory.parent)) is None:
+            return False
+        if tree not in self._leads:
+            self._leads[tree] = ancestors(filter(None, map(_model_of, tree.files)))
+        return directory.path in self._leads[tree]
+
+
+def _model_of(path: str) -> str | None:
+    """An entry of the model's directory, if a tracked file shows that there is a model."""
+    parent, _, name = path.rpartition(os.sep)
+    if name in CONFIG_NAMES or name == LOCK_NAME:
+        return path
+    return parent if name in BACKEND_OF_FILE and is_version_name(os.path.basename(parent)) else None
+
+
+def _lost_its_config(directory: File) -> bool:
+    tree = directory.work_tree if has_versions(directory) else None
+    return tree is not None and (directory / CONFIG_NAME).path in tree.deleted and tree.tracks(directory.path)
