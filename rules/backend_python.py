@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tritonlint.artifacts.pointers import find_pointer
-from tritonlint.artifacts.python.facts import Facts, Fault, Kind
+from tritonlint.artifacts.python.facts import Facts, Fault
+from tritonlint.artifacts.python.machine.values import Kind
 from tritonlint.problems import Problem, Problems, error, warning
 from tritonlint.registry import extend, rule
 from tritonlint.repository.model import CONFIG_NAME, Model

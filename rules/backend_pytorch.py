@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tritonlint.artifacts.signature import Signature, Tensor, show_dims
-from tritonlint.artifacts.torchscript.reader import Script
+from tritonlint.artifacts.torchscript.reader import Forward
 from tritonlint.backends.base import Pair
 from tritonlint.backends.pytorch import is_refused
 from tritonlint.problems import Problems, error, note
@@ -150,7 +150,7 @@ def string_for_tensor(model: Model, subject: tuple[Version, Pair]) -> Problems:
 @extend("custom-operator", each=signatures, backends=PYTORCH)
 def operators_from_libraries(model: Model, subject: tuple[Version, Signature]) -> Problems:
     version, script = subject[0], subject[1].details
-    operators = script.operators if isinstance(script, Script) else ()
+    operators = script.operators if isinstance(script, Forward) else ()
     if foreign := [f"{space}::{name}" for space, name in operators if space not in pytorch.OPERATOR_NAMESPACES]:
         message = f"{version.artifact_name} calls {series(foreign, most=3)}, and loads only if the server has that"
         yield note(version.witness, message, "start the server with the operator's library in LD_PRELOAD")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tritonlint.artifacts.signature import Signature, show_shape
-from tritonlint.artifacts.torchscript.trial import Trial
+from tritonlint.artifacts.torchscript.trial import Fitting
 from tritonlint.artifacts.torchscript.values import INSTANCE
 from tritonlint.backends.pytorch import match
 from tritonlint.errors import Unknown
@@ -26,7 +26,7 @@ from ._common import set_to, stated
 from .backend_pytorch import PYTORCH, is_torchscript, signatures
 from .signature import if_all_versions_agree
 
-Subject = tuple[Version, Trial]
+Subject = tuple[Version, Fitting]
 _RETRACE = "take the device from an input, as in device=x.device, and save the model with torch.jit.script"
 
 
@@ -37,7 +37,7 @@ def _trials(model: Model) -> Iterator[Subject]:
                 yield version, trial
 
 
-def _inputs_that_fail(model: Model, version: Version, trial: Trial, kind: str) -> Problems:
+def _inputs_that_fail(model: Model, version: Version, trial: Fitting, kind: str) -> Problems:
     """A failure that the general rules cannot put down to one input."""
     if trial.failure is None or trial.failure.kind != kind:
         return
@@ -115,7 +115,7 @@ def batch_sizes_that_fail(model: Model, subject: Subject) -> Problems:
             )
 
 
-def _results(version: Version, trial: Trial) -> Iterator[tuple[Port, dict[int, tuple[int | None, ...]]]]:
+def _results(version: Version, trial: Fitting) -> Iterator[tuple[Port, dict[int, tuple[int | None, ...]]]]:
     """Each output with its whole shape at each batch size where that is known."""
     scattered = {name.text for output in version.config["batch_output"] for name in output["target_name"]}
     for port, index in pytorch.bind(version.config, "output").slots:

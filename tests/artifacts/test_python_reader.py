@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
+from tritonlint.artifacts.python.library.imports import Site
 from tritonlint.artifacts.python.reader import read_python
-from tritonlint.artifacts.python.run import Site
 from tritonlint.errors import NotChecked, OverLimit
 from tritonlint.files import File
 from tritonlint.triton.python import TRITON_TYPES
@@ -72,10 +72,9 @@ def test_a_huge_file_is_over_the_limit(read):
         read("#" * (3 << 20))
 
 
-@pytest.mark.parametrize(("limit", "value", "unit"), [("STEPS", 5000, "steps"), ("CPU_SECONDS", 0, "seconds")])
-def test_endless_work_is_given_up(limit, value, unit, read, monkeypatch):
-    monkeypatch.setattr(f"tritonlint.artifacts.python.run.{limit}", value)
-    with pytest.raises(NotChecked, match=unit):
+def test_endless_work_is_given_up(read, monkeypatch):
+    monkeypatch.setattr("tritonlint.limits.PYTHON_STEPS", 5000)
+    with pytest.raises(NotChecked, match="5,000 steps"):
         read("import a\nx = " + "[1 " + "for i in a.b " * 40 + "]")
 
 

@@ -14,7 +14,6 @@ from support import ARTIFACTS
 
 from tritonlint import limits
 from tritonlint.artifacts.signature import ANY_RANK
-from tritonlint.artifacts.torchscript import archive, pickles, program
 from tritonlint.artifacts.torchscript.calls import OPERATORS
 from tritonlint.artifacts.torchscript.flow import Spec
 from tritonlint.artifacts.torchscript.reader import read_torchscript
@@ -224,7 +223,7 @@ def test_other_files_are_named(name, kind):
         ({"code/__torch__.py": None}, Unreadable),
         ({"code/__torch__.py": "class Net(Module):\n  in : Tensor"}, NotChecked),
         ({"code/__torch__.py": "x = " + "-" * 100_000 + "1"}, NotChecked),
-        ({"code/__torch__.py": "#" * (program.PARSED_BYTES + 1)}, OverLimit),
+        ({"code/__torch__.py": "#" * (limits.TORCHSCRIPT_PARSED_BYTES + 1)}, OverLimit),
     ],
 )
 def test_damage(changes, raised):
@@ -233,17 +232,9 @@ def test_damage(changes, raised):
     assert caught.type is raised
 
 
-@pytest.mark.parametrize(
-    ("module", "limit"),
-    [
-        (limits, "ARCHIVE_MEMBERS"),
-        (limits, "INFLATED_BYTES"),
-        (archive, "DIRECTORY_BYTES"),
-        (pickles, "PICKLE_OPCODES"),
-    ],
-)
-def test_limits(module, limit, monkeypatch):
-    monkeypatch.setattr(module, limit, 3)
+@pytest.mark.parametrize("limit", ["ARCHIVE_MEMBERS", "INFLATED_BYTES", "ARCHIVE_DIRECTORY_BYTES", "PICKLE_OPCODES"])
+def test_limits(limit, monkeypatch):
+    monkeypatch.setattr(limits, limit, 3)
     with pytest.raises(OverLimit):
         read(packed(members()))
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ast
 import sys
-import warnings
 
-from tritonlint import limits
+from tritonlint.artifacts.python_source import InvalidSyntax, PythonFile
 from tritonlint.artifacts.signature import Signature, Tensor
-from tritonlint.errors import NotChecked, OverLimit, Unreadable
+from tritonlint.errors import Unreadable
 from tritonlint.files import File
 
 _MARK = "autoserialize"
@@ -51,15 +50,11 @@ def read_pipeline(file: File) -> Signature:
 
 def _parse(file: File) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(file.read(limits.PYTHON_BYTES))
-    except (SyntaxError, ValueError) as error:
-        if "f-string" in str(error):
-            raise NotChecked(f"{file.name} may need a newer Python than tritonlint runs on") from error
-        reason = str(error).replace("<unknown>, ", "")
-        raise Unreadable(f"{file.name} is not valid Python: {reason}", "correct the syntax") from error
-    except (RecursionError, MemoryError) as error:
-        raise OverLimit(f"{file.name} is nested deeper than Python's parser goes") from error
+        return PythonFile(file).tree
+    except InvalidSyntax as error:
+        raise Unreadable(
+            f"{file.name} is not valid Python: {error.reason} (line {error.line})", "correct the syntax"
+        ) from error
 
 
 def _last_name(node: ast.AST | None) -> str | None:

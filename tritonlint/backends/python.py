@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from tritonlint.artifacts.python.arrays import BATCH
-from tritonlint.artifacts.python.facts import UNKNOWN, Facts
+from tritonlint.artifacts.python.facts import Facts
+from tritonlint.artifacts.python.library.arrays import BATCH
+from tritonlint.artifacts.python.library.imports import Site
+from tritonlint.artifacts.python.machine.containers import UNKNOWN
 from tritonlint.artifacts.python.reader import read_python
-from tritonlint.artifacts.python.run import Site
 from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
 from tritonlint.errors import NotChecked, Unknown
@@ -105,7 +106,7 @@ def _comparable(config: Node, port: Port, tensor: Tensor, signature: Signature) 
         return replace(tensor, shape=None, usual_rank=None)
     evidence = tensor.shape_evidence
     if "vocab_size" in evidence and dims and shape and dims[-1] not in (-1, shape[-1]):
-        from tritonlint.artifacts.python.vocabulary import explain_size
+        from tritonlint.artifacts.python.library.vocabulary import explain_size
 
         assert isinstance(signature.details, Facts)
         reasons = (explain_size(load.checkpoint, dims[-1]) for load in signature.details.loads)

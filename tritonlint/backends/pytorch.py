@@ -12,8 +12,8 @@ from tritonlint.artifacts.torchscript.archive import check_package
 from tritonlint.artifacts.torchscript.calls import Failure
 from tritonlint.artifacts.torchscript.eager import check_module_source
 from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, Spec
-from tritonlint.artifacts.torchscript.reader import Script, loosest_spec, read_torchscript, with_results
-from tritonlint.artifacts.torchscript.trial import Inputs, Trial, try_inputs
+from tritonlint.artifacts.torchscript.reader import Forward, loosest_spec, read_torchscript, with_results
+from tritonlint.artifacts.torchscript.trial import Fitting, Inputs, try_inputs
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing
 from tritonlint.errors import NotChecked, OverLimit, Unknown, Unreadable
 from tritonlint.files import File
@@ -28,7 +28,7 @@ class Match(NamedTuple):
     """A pairing, with what came of following the code with the config's own inputs."""
 
     pairing: Pairing
-    trial: Trial | None
+    trial: Fitting | None
 
 
 class PyTorch(Adapter):
@@ -82,7 +82,7 @@ def match(config: Node, signature: Signature) -> Match:
         (p, index) for p, index in pytorch.bind(config, "output").slots if index < len(outputs) and p not in refused
     ]
     limit, script = config["max_batch_size"], signature.details
-    if isinstance(script, Script) and script.flow and not limit.hidden and limit.number >= 0:
+    if isinstance(script, Forward) and script.flow and not limit.hidden and limit.number >= 0:
         inputs = [Pair(port, _at_rank(port, tensor, script.demands, limit.number)) for port, tensor in inputs]
         traced = zip(signature.inputs, script.example_inputs, strict=False)
         examples = {tensor.name or "": Spec(*example, True) for tensor, example in traced}
@@ -94,7 +94,7 @@ def match(config: Node, signature: Signature) -> Match:
     return Match(Pairing(pairs, [], unfed), trial)
 
 
-def _try(flow: Flow, inputs: list[Pair], outputs: list[tuple[Port, int]], examples: Inputs, limit: int) -> Trial:
+def _try(flow: Flow, inputs: list[Pair], outputs: list[tuple[Port, int]], examples: Inputs, limit: int) -> Fitting:
     specs = {tensor.name or "": _spec(port, tensor, limit) for port, tensor in inputs}
     batch_sizes = (1, 2) if limit > 1 else (limit,)
     unbatched = {tensor.name or "" for port, tensor in inputs if _is_flat(port)}
@@ -110,11 +110,11 @@ def _try(flow: Flow, inputs: list[Pair], outputs: list[tuple[Port, int]], exampl
         other = try_inputs(flow, {**specs, **lowered}, batch_sizes, unbatched, examples)
         if other.failure is None and (trial.failure or _ranks_agree(other, outputs, limit)):
             failure = trial.failure or Failure("shape", "the outputs have more axes than the config says")
-            return Trial(other.outcomes, failure, lowered)
+            return Fitting(other.outcomes, failure, lowered)
     return trial
 
 
-def _ranks_agree(trial: Trial, outputs: list[tuple[Port, int]], limit: int) -> bool:
+def _ranks_agree(trial: Fitting, outputs: list[tuple[Port, int]], limit: int) -> bool:
     results = dict(enumerate(trial.outputs))
     sides = [(results.get(index), _dims(port, limit)) for port, index in outputs]
     return all(len(spec.shape) == len(dims) + 1 for spec, dims in sides if spec and spec.ranked and dims is not None)
@@ -199,7 +199,7 @@ def _spec(port: Port, tensor: Tensor, max_batch_size: int) -> Spec:
     return Spec(spec.dtype, shape, True)
 
 
-def _amended(port: Port, tensor: Tensor, trial: Trial, max_batch_size: int) -> Tensor:
+def _amended(port: Port, tensor: Tensor, trial: Fitting, max_batch_size: int) -> Tensor:
     """The input as it would have to be for the config's other inputs to work."""
     spec = trial.amended.get(tensor.name or "")
     if spec is None or trial.failure is None:

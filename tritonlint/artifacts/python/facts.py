@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from tritonlint.artifacts.python.machine.values import Kind
 from tritonlint.artifacts.signature import Tensor
 from tritonlint.places import Place
 
 if TYPE_CHECKING:
-    from tritonlint.artifacts.python.pretrained import Load
+    from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
 
-Kind = Literal["code", "interface", "absent file", "input", "tensor name", "parameter", "completion", "call"]
 Stage = Literal["import", "auto_complete_config", "initialize", "execute"]
 
 
@@ -39,6 +39,17 @@ class ModelCall:
     all_outputs: bool
     streams: bool | None
     place: Place
+    certain: bool
+
+
+class Load(NamedTuple):
+    """One call of from_pretrained on a checkpoint that can be seen. `is_plain` if no argument changes what is read."""
+
+    checkpoint: Checkpoint
+    place: Place
+    is_model: bool
+    has_classifier: bool
+    is_plain: bool
     certain: bool
 
 
@@ -86,7 +97,3 @@ class Facts:
     completed: dict[Any, Any] | None = None
     completes: bool = False
     manages_models: bool = False
-
-
-UNKNOWN: Any = ...
-"""In plain data: an unknown value. As a list's item or a dictionary's key: there may be more."""

@@ -8,20 +8,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from tritonlint.artifacts.python import array_functions, backend_api, model_files  # noqa: F401 (they register behaviours)
-from tritonlint.artifacts.python.arrays import BATCH, MOST_AXES, Array, Origin
-from tritonlint.artifacts.python.completion import ModelConfig
-from tritonlint.artifacts.python.containers import Items, Table, to_data
-from tritonlint.artifacts.python.facts import UNKNOWN
-from tritonlint.artifacts.python.given_config import ConfigText, InitializeArguments
-from tritonlint.artifacts.python.imports import report_syntax
-from tritonlint.artifacts.python.interpreter import Interpreter
-from tritonlint.artifacts.python.objects import Bound, Class, Function, Instance, Module
-from tritonlint.artifacts.python.run import PathEnds, Site
-from tritonlint.artifacts.python.scalars import NONE
-from tritonlint.artifacts.python.sources import InvalidSyntax
-from tritonlint.artifacts.python.traffic import PbTensor, Request, Response, Traffic, note_reply
-from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Value, agreed, if_set, options
+from tritonlint.artifacts.python.library import array_functions, backend_api, model_files, standard  # noqa: F401
+from tritonlint.artifacts.python.library.arrays import BATCH, MOST_AXES, Array, Origin
+from tritonlint.artifacts.python.library.completion import ModelConfig
+from tritonlint.artifacts.python.library.given_config import ConfigText, InitializeArguments
+from tritonlint.artifacts.python.library.host import Host, behaviour
+from tritonlint.artifacts.python.library.imports import Site, report_syntax
+from tritonlint.artifacts.python.library.traffic import PbTensor, Request, Response, Traffic
+from tritonlint.artifacts.python.machine.containers import UNKNOWN, Items, Table, to_data
+from tritonlint.artifacts.python.machine.objects import Bound, Class, Function, Instance, Module
+from tritonlint.artifacts.python.machine.run import PathEnds
+from tritonlint.artifacts.python.machine.scalars import NONE, literal
+from tritonlint.artifacts.python.machine.values import ANY, UNSET, Arguments, Value, agreed, if_set, options
+from tritonlint.artifacts.python_source import InvalidSyntax
 from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.errors import NotChecked
 from tritonlint.places import Place
@@ -39,7 +38,7 @@ _USAGE = {
 
 def read_python(site: Site, config: Data) -> Signature:
     """`config` is the JSON form that the model is given. The signature's details are Facts."""
-    run = Interpreter(site)
+    run = Host(site)
     try:
         with suppress(PathEnds):
             _serve(run, config)
@@ -60,6 +59,14 @@ def read_python(site: Site, config: Data) -> Signature:
     )
 
 
+@behaviour("transformers.*.from_pretrained")
+def _from_pretrained(run: Host, arguments: Arguments) -> Value:
+    """Most models load no checkpoint, so the readers of those are imported only here."""
+    from tritonlint.artifacts.python.library.pretrained import from_pretrained
+
+    return from_pretrained(run, literal(arguments.get(0), str) or "", arguments.rest)
+
+
 def _with_more(entries: Any) -> Any:
     return [*entries, UNKNOWN] if isinstance(entries, list) else entries
 
@@ -76,7 +83,7 @@ def _common(made: list[PbTensor]) -> Tensor:
     )
 
 
-def _serve(run: Interpreter, config: Data) -> None:
+def _serve(run: Host, config: Data) -> None:
     site = run.site
     run.traffic.all_outputs = False
     try:
@@ -104,7 +111,7 @@ def _serve(run: Interpreter, config: Data) -> None:
     _execute(run, instance, module, batches=config.get("max_batch_size") not in (0, 1))
 
 
-def _find_class(run: Interpreter, module: Module) -> Value:
+def _find_class(run: Host, module: Module) -> Value:
     assert module.script is not None
     if MODEL_CLASS in module.slots or module.is_open or module.script.bound_names & {MODEL_CLASS, "__getattr__"}:
         return if_set(module.slots.get(MODEL_CLASS, ANY))
@@ -122,7 +129,7 @@ def _definition(function: Function) -> Place:
     return function.scope.module.script.place(function.node)
 
 
-def _call(run: Interpreter, owner: Class | Instance, name: str, *values: Value) -> Value | None:
+def _call(run: Host, owner: Class | Instance, name: str, *values: Value) -> Value | None:
     """Call a method as the backend does. UNSET if there is none, and None if it does not take the arguments."""
     if isinstance(owner, Instance) and name not in owner.slots and owner.of.find(name) is UNSET:
         if owner.of.is_open and name != "__init__":
@@ -139,7 +146,7 @@ def _call(run: Interpreter, owner: Class | Instance, name: str, *values: Value) 
     return method.call(run, arguments)
 
 
-def _complete(run: Interpreter, model_class: Class, config: Data) -> Data:
+def _complete(run: Host, model_class: Class, config: Data) -> Data:
     """Nothing that the call changes is kept, since it runs in a process of its own."""
     run.stage, mark = "auto_complete_config", run.mark
     given, result = ModelConfig(ConfigText(config).parsed(run)), None
@@ -172,11 +179,11 @@ def _declare_inputs(traffic: Traffic, config: Data, supplied: Sequence[str | Non
     traffic.all_declared = True
 
 
-def _execute(run: Interpreter, instance: Instance, module: Module, batches: bool) -> None:
+def _execute(run: Host, instance: Instance, module: Module, batches: bool) -> None:
     traffic, replies, mark = run.traffic, run.facts.replies, run.mark
     traffic.all_outputs = True
     try:
-        result = _call(run, instance, "execute", Items([Request()]))
+        result = _call(run, instance, "execute", Items([Request(traffic)]))
     except PathEnds:
         result = None
     if result is UNSET:
@@ -191,7 +198,7 @@ def _execute(run: Interpreter, instance: Instance, module: Module, batches: bool
     run.undo(mark)
     run.adopt(changes, {})
     with run.doubting(), suppress(PathEnds):
-        later = _call(run, instance, "execute", Items(Request() for _ in range(1 + batches))) or ANY
+        later = _call(run, instance, "execute", Items(Request(traffic) for _ in range(1 + batches))) or ANY
         _note_replies(run, later)
         if (
             batches
@@ -212,13 +219,13 @@ def _execute(run: Interpreter, instance: Instance, module: Module, batches: bool
         replies.unfinished = replies.sent
 
 
-def _note_replies(run: Interpreter, result: Value) -> None:
+def _note_replies(run: Host, result: Value) -> None:
     for option in options(result):
         for response in option.members(run).items if isinstance(option, Items) else [option]:
-            note_reply(run, response)
+            run.traffic.note_reply(response)
 
 
-def _judge_result(run: Interpreter, result: Value) -> None:
+def _judge_result(run: Host, result: Value) -> None:
     _note_replies(run, result)
     replies = run.facts.replies
     if not run.returns:
@@ -237,7 +244,7 @@ def _judge_result(run: Interpreter, result: Value) -> None:
         run.fault("interface", "", message, "return a list with one InferenceResponse for each request", place=place)
 
 
-def _judge_list(run: Interpreter, items: tuple[Value, ...], place: Place) -> None:
+def _judge_list(run: Host, items: tuple[Value, ...], place: Place) -> None:
     if len(items) != 1:
         message, help = f"execute returns {len(items)} responses to one request", "add exactly one for each request"
     elif isinstance(items[0], PbTensor | Array | Items | Table):
@@ -247,7 +254,7 @@ def _judge_list(run: Interpreter, items: tuple[Value, ...], place: Place) -> Non
     run.fault("interface", "", message, help, place=place)
 
 
-def _report_no_execute(run: Interpreter, model_class: Class, module: Module) -> None:
+def _report_no_execute(run: Host, model_class: Class, module: Module) -> None:
     assert module.script is not None
     functions = [value for value in model_class.slots.values() if isinstance(value, Function)]
     for function in functions:

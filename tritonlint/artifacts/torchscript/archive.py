@@ -14,7 +14,6 @@ from tritonlint import limits
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.files import File
 
-DIRECTORY_BYTES = 16 * limits.MIB
 _CHUNK = limits.MIB
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)
 
@@ -37,8 +36,10 @@ class _Metered(io.RawIOBase):
         return self._stream.seek(offset, whence)
 
     def read(self, size: int = -1) -> bytes:
-        if size > DIRECTORY_BYTES:
-            raise OverLimit(f"the list of members in {self._name} is over {DIRECTORY_BYTES // limits.MIB} MiB")
+        if size > limits.ARCHIVE_DIRECTORY_BYTES:
+            raise OverLimit(
+                f"the list of members in {self._name} is over {limits.ARCHIVE_DIRECTORY_BYTES // limits.MIB} MiB"
+            )
         return self._stream.read(size)
 
 

@@ -13,9 +13,9 @@ from tritonlint.artifacts.torchscript.values import (
     UNKNOWN,
     Array,
     Device,
+    InputDict,
     Items,
     Size,
-    Table,
     resolved,
 )
 
@@ -68,7 +68,7 @@ class Dispatcher:
                 pending += value.items or ()
             elif type(value) is tuple:
                 pending += value
-            if isinstance(value, Items | Table):
+            if isinstance(value, Items | InputDict):
                 value.items = None
 
     def join(self, one: object, other: object) -> object:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 from tritonlint import limits
-from tritonlint.artifacts.torchscript.program import dotted_name, parse_python
+from tritonlint.artifacts.python_source import parse_python
+from tritonlint.artifacts.torchscript.program import dotted_name
 from tritonlint.errors import Unreadable
 from tritonlint.files import File
 
@@ -14,8 +15,11 @@ _WITHOUT_MODULES = ("typing", "pathlib", "collections", "dataclasses", "__future
 
 def check_module_source(file: File) -> None:
     """Raises Unreadable if the file certainly gives no name to a subclass of torch.nn.Module."""
-    tree = parse_python(file.read(limits.PYTHON_BYTES))
-    if tree is None or any(map(_may_name_a_module, tree.body)):  # the server's Python may be newer than this one
+    try:
+        tree = parse_python(file.read(limits.PYTHON_BYTES), file.name)
+    except SyntaxError:  # the server's Python may be newer than this one
+        return
+    if any(map(_may_name_a_module, tree.body)):
         return
     is_python_model = any(isinstance(node, ast.ClassDef) and node.name == "TritonPythonModel" for node in tree.body)
     raise Unreadable(

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from tritonlint import limits
 from tritonlint.artifacts.torchscript.calls import Failure
 from tritonlint.artifacts.torchscript.dispatch import DeviceClash, Stop
-from tritonlint.artifacts.torchscript.interpreter import Interpreter
+from tritonlint.artifacts.torchscript.interpreter import Follower
 from tritonlint.artifacts.torchscript.program import Program
-from tritonlint.artifacts.torchscript.values import DTYPES, INSTANCE, MOST_AXES, UNKNOWN, Array, Size, Table, fixed
+from tritonlint.artifacts.torchscript.values import DTYPES, INSTANCE, MOST_AXES, UNKNOWN, Array, InputDict, Size, fixed
 
 RUN_STEPS = 500_000
-# For all the runs, and all the probes, of one archive together.
-ALL_RUN_STEPS = 2_000_000
-PROBE_STEPS = 600_000
+PROBE_STEPS = 600_000  # for all the probes of one archive together
 HIGHEST_RANK = 6  # a model that takes this rank is taken to take any higher one
 
 Shape = tuple[int | None, ...]
@@ -30,7 +29,7 @@ class Spec(NamedTuple):
     origin: str = ""
 
 
-class Outcome(NamedTuple):
+class Passage(NamedTuple):
     """`outputs` has each item of a returned tuple, with None where the code returns None. It is empty if unknown."""
 
     failure: Failure | None = None
@@ -59,23 +58,23 @@ class Flow:
         self._names = names
         self._tensors = set(tensors)
         self._takes_dict = takes_dict
-        self._run_steps = ALL_RUN_STEPS
+        self._run_steps = limits.TORCHSCRIPT_STEPS
         self._probe_steps = PROBE_STEPS
-        self._outcomes: dict[tuple[tuple[str, Spec], ...], Outcome] = {}
+        self._outcomes: dict[tuple[tuple[str, Spec], ...], Passage] = {}
 
     def dict_keys(self) -> dict[str, bool]:
         """The keys that forward() reads from its dict, and whether each is read for every request."""
-        table = Table({}, {})
-        self._follow(Interpreter(self._program, RUN_STEPS), [table])
+        table = InputDict({}, {})
+        self._follow(Follower(self._program, RUN_STEPS), [table])
         return table.reads
 
-    def run(self, inputs: Mapping[str, Spec]) -> Outcome:
+    def run(self, inputs: Mapping[str, Spec]) -> Passage:
         """An input that is left out may be anything."""
         key = tuple(inputs.items())
         if key not in self._outcomes:
             arrays = {name: _array(spec) for name, spec in inputs.items()}
             steps = min(RUN_STEPS, self._run_steps)
-            interpreter = Interpreter(self._program, steps)
+            interpreter = Follower(self._program, steps)
             self._outcomes[key] = self._follow(interpreter, self._arguments(arrays))
             self._run_steps -= steps - interpreter.steps
         return self._outcomes[key]
@@ -103,19 +102,19 @@ class Flow:
         if self._probe_steps <= 0:
             return None
         self._probe_steps -= len(self._names)
-        interpreter = Interpreter(self._program, self._probe_steps)
+        interpreter = Follower(self._program, self._probe_steps)
         outcome = self._follow(interpreter, self._arguments({name: array._replace(probed=True)}))
         self._probe_steps = interpreter.steps
         return outcome.failure
 
     def _arguments(self, arrays: Mapping[str, Array]) -> list[object]:
         if self._takes_dict:
-            return [Table(dict(arrays), {})]
+            return [InputDict(dict(arrays), {})]
         blank = Array(None, (), False, INSTANCE)
         return [arrays.get(name, blank) if name in self._tensors else UNKNOWN for name in self._names]
 
     @staticmethod
-    def _follow(interpreter: Interpreter, arguments: Sequence[object]) -> Outcome:
+    def _follow(interpreter: Follower, arguments: Sequence[object]) -> Passage:
         failure = None
         results: tuple[object, ...] = ()
         try:
@@ -126,7 +125,7 @@ class Flow:
         except Stop:
             pass
         outputs = tuple(None if result is None else _spec(result) for result in results)
-        return Outcome(
+        return Passage(
             failure, outputs, tuple(interpreter.devices), tuple(interpreter.clashes.values()), interpreter.hazard
         )
 

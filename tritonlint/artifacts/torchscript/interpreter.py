@@ -8,24 +8,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
+from tritonlint import limits
 from tritonlint.artifacts.torchscript.calls import Call, Failure, as_axis
 from tritonlint.artifacts.torchscript.dispatch import Dispatcher, Stop
 from tritonlint.artifacts.torchscript.pickles import Object, Stored
-from tritonlint.artifacts.torchscript.program import Class, Program, dotted_name
+from tritonlint.artifacts.torchscript.program import Program, SavedClass, dotted_name
 from tritonlint.artifacts.torchscript.values import (
     INSTANCE,
     MOST_ITEMS,
     UNKNOWN,
     Array,
+    InputDict,
     Items,
     Size,
-    Table,
     fixed,
     plain,
     resolved,
 )
 
-NESTING = 120
 _MOST_TURNS = 256
 _LONGEST_LABEL = 120
 _NAMESPACES = ("torch", "ops.aten", "ops.prim", "")
@@ -34,12 +34,12 @@ Scope = dict[str, object]
 
 
 @dataclass(eq=False, slots=True)
-class Module:
+class Submodule:
     saved: Object
     path: str
 
 
-class Interpreter(Dispatcher):
+class Follower(Dispatcher):
     def __init__(self, program: Program, steps: int) -> None:
         super().__init__(steps)
         self.program = program
@@ -49,7 +49,7 @@ class Interpreter(Dispatcher):
     def forward(self, arguments: Sequence[object]) -> object:
         """Raises Failure where torch would raise, and Stop where the code can be followed no further."""
         try:
-            return self._invoke(self.program.forward, [Module(self.program.root, ""), *arguments], {})
+            return self._invoke(self.program.forward, [Submodule(self.program.root, ""), *arguments], {})
         except RecursionError:
             raise Stop from None
 
@@ -70,7 +70,7 @@ class Interpreter(Dispatcher):
         self.certain &= certain
         self._depth += 1
         try:
-            if self._depth > NESTING:
+            if self._depth > limits.TORCHSCRIPT_NESTING:
                 raise Stop
             yield
         finally:
@@ -182,7 +182,7 @@ class Interpreter(Dispatcher):
         raise Stop
 
     def _item(self, container: object, key: object) -> object:
-        if isinstance(container, Table) and container.items is not None and isinstance(key, str):
+        if isinstance(container, InputDict) and container.items is not None and isinstance(key, str):
             container.reads[key] = self.certain or container.reads.get(key, False)
             return container.items.get(key, Array(device=INSTANCE))
         items, index = _elements(container), resolved(key) if isinstance(key, Size) else key
@@ -203,13 +203,13 @@ class Interpreter(Dispatcher):
         return self._attribute(self._value(node.value, scope), node.attr)
 
     def _attribute(self, owner: object, name: object) -> object:
-        if not isinstance(owner, Module) or not isinstance(name, str):
+        if not isinstance(owner, Submodule) or not isinstance(name, str):
             self.forget(owner)
             return UNKNOWN
         saved = owner.saved
         if (saved, name) not in self._attributes:
             definition = self.program.find(saved.class_name)
-            as_saved = isinstance(definition, Class) and "__setstate__" not in definition.methods
+            as_saved = isinstance(definition, SavedClass) and "__setstate__" not in definition.methods
             state = saved.state if as_saved and isinstance(saved.state, dict) else {}
             value = UNKNOWN if name in self.program.changing else state.get(name, UNKNOWN)
             label = f"{owner.path}.{name}".lstrip(".")[-_LONGEST_LABEL:]
@@ -220,7 +220,7 @@ class Interpreter(Dispatcher):
         if isinstance(value, Stored):
             return Array(value.dtype, value.shape, True, INSTANCE, label if value.shape else "")
         if isinstance(value, Object):
-            return Module(value, label)
+            return Submodule(value, label)
         # An empty list is there to be filled, by this request or an earlier one.
         if isinstance(value, list | tuple) and not nested and 0 < len(value) <= MOST_ITEMS:
             self.spend(len(value))
@@ -244,14 +244,14 @@ class Interpreter(Dispatcher):
             callee = self.program.find(name)
         elif isinstance(node.func, ast.Attribute):
             owner = self._value(node.func.value, scope)
-            definition = self.program.find(owner.saved.class_name) if isinstance(owner, Module) else None
-            callee = definition.methods.get(node.func.attr) if isinstance(definition, Class) else None
+            definition = self.program.find(owner.saved.class_name) if isinstance(owner, Submodule) else None
+            callee = definition.methods.get(node.func.attr) if isinstance(definition, SavedClass) else None
             arguments.insert(0, owner)
         else:
             callee = self._value(node.func, scope)
         if isinstance(callee, ast.FunctionDef):
             return self._invoke(callee, arguments, keywords)
-        if isinstance(callee, Class) and callee.fields is not None:
+        if isinstance(callee, SavedClass) and callee.fields is not None:
             return tuple(arguments)
         self.forget(*arguments, *keywords.values())
         return UNKNOWN

@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tritonlint import limits
 from tritonlint.artifacts.torchscript.archive import Archive
 from tritonlint.artifacts.torchscript.values import DTYPES, LONGEST_TEXT, MOST_AXES, UNKNOWN, plain
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
-
-PICKLE_OPCODES = 2_000_000
 
 _STORAGES = {f"torch.{dtype.storage}Storage": code for code, dtype in DTYPES.items()}
 # The struct format of the number that follows an opcode: a value, a place in the memo, or a length.
@@ -32,7 +31,7 @@ class Global:
 
 
 @dataclass(eq=False, slots=True)
-class Storage:
+class Buffer:
     dtype: int | None
 
 
@@ -57,8 +56,8 @@ def load(archive: Archive, stem: str) -> object:
     machine = _Machine(archive, stem)
     try:
         for count, (opcode, argument) in enumerate(_instructions(archive.read(f"{stem}.pkl"))):
-            if count > PICKLE_OPCODES:
-                raise OverLimit(f"{stem}.pkl in {archive.name} has over {PICKLE_OPCODES:,} instructions")
+            if count > limits.PICKLE_OPCODES:
+                raise OverLimit(f"{stem}.pkl in {archive.name} has over {limits.PICKLE_OPCODES:,} instructions")
             machine.step(opcode, argument)
         return machine.stack.pop()
     except (ValueError, LookupError, OverflowError, struct.error) as fault:
@@ -146,13 +145,13 @@ class _Machine:
             case ("storage", Global(name), str(key), *_):
                 if f"{self.stem}/{key}" not in self.archive.members:
                     raise Unreadable(f"{self.archive.name} is damaged: it lacks the tensor {self.stem}/{key[:40]}")
-                return Storage(_STORAGES.get(name))
+                return Buffer(_STORAGES.get(name))
         return UNKNOWN
 
 
 def _reduced(function: str, arguments: object) -> object:
     match arguments:
-        case (Storage(dtype), _, tuple(shape), *_) if function == "torch._utils._rebuild_tensor_v2":
+        case (Buffer(dtype), _, tuple(shape), *_) if function == "torch._utils._rebuild_tensor_v2":
             if len(shape) <= MOST_AXES and all(type(size) is int and size >= 0 for size in shape):
                 return Stored(dtype, shape)
         case (content, *_) if function.startswith(_WRAPPERS):

@@ -4,31 +4,29 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from typing import NamedTuple
 
 from tritonlint import limits
+from tritonlint.artifacts.python_source import parse_python
 from tritonlint.artifacts.torchscript import pickles
 from tritonlint.artifacts.torchscript.archive import Archive
 from tritonlint.artifacts.torchscript.values import LONGEST_TEXT
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 
-CODE_BYTES = 16 * limits.MIB
-PARSED_BYTES = 2 * limits.MIB  # what lies beyond is unknown, unless it is forward() itself
 _MOST_NAME_PARTS = 40
 
 _ATTRIBUTE_WRITE = re.compile(rb"\.(\w+) = ")
 _OPERATOR = re.compile(rb"(?<![\w.])ops\.(\w{1,80})\.(\w{1,80})\(")
 
 
-class Class(NamedTuple):
+class SavedClass(NamedTuple):
     """`fields` are those of a NamedTuple, with their types; None for any other class."""
 
     methods: dict[str, ast.FunctionDef]
     fields: dict[str, ast.expr] | None
 
 
-Definition = Class | ast.FunctionDef
+Definition = SavedClass | ast.FunctionDef
 
 
 class Program:
@@ -50,7 +48,10 @@ class Program:
         self._parsed_bytes = 0
         sources = self._sources.values()
         top_source = self._sources.get(root.class_name.rpartition(".")[0], b"")
-        for size, limit in ((sum(map(len, sources)), CODE_BYTES), (len(top_source), PARSED_BYTES)):
+        for size, limit in (
+            (sum(map(len, sources)), limits.TORCHSCRIPT_CODE_BYTES),
+            (len(top_source), limits.TORCHSCRIPT_PARSED_BYTES),
+        ):
             if size > limit:
                 raise OverLimit(f"the code of {self.name} is over {limit // limits.MIB} MiB")
         # What the code assigns may differ from the saved state by the time of any request.
@@ -64,7 +65,7 @@ class Program:
         top = self.find(self.root.class_name)
         if module in self._sources and self._modules[module] is None:
             raise NotChecked(f"tritonlint cannot parse the code of {self.name}")
-        if not isinstance(top, Class):
+        if not isinstance(top, SavedClass):
             raise Unreadable(f"{self.name} is damaged: it lacks the code of its class {name[:80]}")
         if "forward" not in top.methods:
             raise Unreadable(
@@ -80,11 +81,12 @@ class Program:
         return (self._modules[module] or {}).get(name)
 
     def _parse(self, source: bytes) -> dict[str, Definition] | None:
-        if self._parsed_bytes + len(source) > PARSED_BYTES:
+        if self._parsed_bytes + len(source) > limits.TORCHSCRIPT_PARSED_BYTES:
             return None
         self._parsed_bytes += len(source)
-        tree = parse_python(source)
-        if tree is None:
+        try:
+            tree = parse_python(source, self.name, compiles=False)
+        except (SyntaxError, OverLimit):
             return None
         return {
             node.name: _class(node) if isinstance(node, ast.ClassDef) else node
@@ -93,20 +95,12 @@ class Program:
         }
 
 
-def parse_python(source: bytes) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
-def _class(node: ast.ClassDef) -> Class:
+def _class(node: ast.ClassDef) -> SavedClass:
     methods = {item.name: item for item in node.body if isinstance(item, ast.FunctionDef)}
     if "NamedTuple" not in map(dotted_name, node.bases):
-        return Class(methods, None)
+        return SavedClass(methods, None)
     fields = [item for item in node.body if isinstance(item, ast.AnnAssign)]
-    return Class(methods, {dotted_name(field.target): field.annotation for field in fields})
+    return SavedClass(methods, {dotted_name(field.target): field.annotation for field in fields})
 
 
 def dotted_name(node: ast.expr | None) -> str:

@@ -9,23 +9,23 @@ import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from tritonlint import limits
 from tritonlint.artifacts.signature import ANY_RANK, Signature, Tensor
 from tritonlint.artifacts.torchscript import pickles
 from tritonlint.artifacts.torchscript.archive import Archive, open_torchscript
 from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, Spec
-from tritonlint.artifacts.torchscript.program import Class, Program, dotted_name
+from tritonlint.artifacts.torchscript.program import Program, SavedClass, dotted_name
 from tritonlint.artifacts.torchscript.values import DTYPES
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.files import File
 from tritonlint.triton.pytorch import ANY_TYPE, BFLOAT16, DEFAULT_TRAIT, DICT_TRAIT, TUPLE_TRAIT
 
-MOST_TENSORS = 2000
 _TYPE_DEPTH = 4
 _STRINGS = Tensor(None, ("TYPE_STRING",), (None,), dtype_evidence="its type is List[str]")
 
 
 @dataclass(frozen=True)
-class Script:
+class Forward:
     """What a lock file does not keep.
 
     Attributes:
@@ -58,8 +58,8 @@ def read_torchscript(file: File) -> Signature:
         inputs = [replace(_of_type(kind), name=name) for name, kind in arguments.items()]
     outputs, is_tuple = _returned(program)
     traits += [TUPLE_TRAIT] * is_tuple
-    if len(inputs) + len(outputs or ()) > MOST_TENSORS:
-        raise OverLimit(f"forward() in {file.name} has over {MOST_TENSORS:,} arguments and results")
+    if len(inputs) + len(outputs or ()) > limits.TORCHSCRIPT_TENSORS:
+        raise OverLimit(f"forward() in {file.name} has over {limits.TORCHSCRIPT_TENSORS:,} arguments and results")
 
     names = [tensor.name or "" for tensor in inputs]
     examples = _examples(traced_with, names, takes_dict)
@@ -79,7 +79,7 @@ def read_torchscript(file: File) -> Signature:
             ranks = [len(spec.shape) if spec and spec.ranked else None for spec in traced.outputs]
             outputs = [replace(tensor, usual_rank=rank) for tensor, rank in zip(outputs, ranks, strict=True)]
     operators = tuple(sorted(program.operators))
-    details = Script(file, flow if is_sound else None, demands, tuple(examples.values()), operators)
+    details = Forward(file, flow if is_sound else None, demands, tuple(examples.values()), operators)
     return Signature(tuple(inputs), tuple(outputs or ()), not takes_dict, outputs is not None, tuple(traits), details)
 
 
@@ -143,7 +143,7 @@ def _returned(program: Program) -> tuple[list[Tensor] | None, bool]:
     node = _without_optional(program.forward.returns)
     name, parameters = _parameters(node)
     definition = program.find(name)
-    if isinstance(definition, Class) and definition.fields is not None:
+    if isinstance(definition, SavedClass) and definition.fields is not None:
         return [replace(_result(kind), name=field) for field, kind in definition.fields.items()], True
     if name == "Tuple":
         return list(map(_result, parameters)), True

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from tritonlint.artifacts.torchscript.calls import Failure
-from tritonlint.artifacts.torchscript.flow import Flow, Outcome, Shape, Spec
+from tritonlint.artifacts.torchscript.flow import Flow, Passage, Shape, Spec
 
 _MOST_ATTEMPTS = 12
 _USUAL_DTYPES = ("TYPE_FP32", "TYPE_INT64", "TYPE_FP16", "TYPE_FP64")
@@ -15,7 +15,7 @@ _USUAL_DTYPES = ("TYPE_FP32", "TYPE_INT64", "TYPE_FP16", "TYPE_FP64")
 Inputs = Mapping[str, Spec]
 
 
-class Trial(NamedTuple):
+class Fitting(NamedTuple):
     """What comes of some inputs.
 
     Attributes:
@@ -24,7 +24,7 @@ class Trial(NamedTuple):
         amended: Inputs that work in place of those given, if there is a failure and any were found.
     """
 
-    outcomes: Mapping[int, Outcome]
+    outcomes: Mapping[int, Passage]
     failure: Failure | None
     amended: Inputs
 
@@ -35,10 +35,12 @@ class Trial(NamedTuple):
         return tuple(map(_shared, results[0], results[-1])) if results else ()
 
 
-def try_inputs(flow: Flow, inputs: Inputs, batch_sizes: Sequence[int], unbatched: set[str], examples: Inputs) -> Trial:
+def try_inputs(
+    flow: Flow, inputs: Inputs, batch_sizes: Sequence[int], unbatched: set[str], examples: Inputs
+) -> Fitting:
     """The first axis of each input is the batch, unless it is `unbatched` or the batch size is 0."""
 
-    def attempt(specs: Inputs) -> dict[int, Outcome]:
+    def attempt(specs: Inputs) -> dict[int, Passage]:
         return {
             size: flow.run({name: _batch(spec, 0 if name in unbatched else size) for name, spec in specs.items()})
             for size in batch_sizes
@@ -47,7 +49,7 @@ def try_inputs(flow: Flow, inputs: Inputs, batch_sizes: Sequence[int], unbatched
     outcomes = attempt(inputs)
     failure = outcomes[batch_sizes[0]].failure
     if failure is None or not all(outcome.failure for outcome in outcomes.values()):
-        return Trial(outcomes, None, {})
+        return Fitting(outcomes, None, {})
 
     def mends(changes: Inputs) -> bool:
         """A failure of the other kind is a second fault, which shows once this one is mended."""
@@ -60,7 +62,7 @@ def try_inputs(flow: Flow, inputs: Inputs, batch_sizes: Sequence[int], unbatched
     for name in list(changes)[:_MOST_ATTEMPTS]:
         fewer = {other: spec for other, spec in changes.items() if other != name}
         changes = fewer if mends(fewer) else changes
-    return Trial(attempt({**inputs, **changes}), failure, changes)
+    return Fitting(attempt({**inputs, **changes}), failure, changes)
 
 
 def _batch(spec: Spec, size: int) -> Spec:

@@ -115,7 +115,7 @@ class Items:
 
 
 @dataclass(eq=False, slots=True)
-class Table:
+class InputDict:
     """A dict of inputs. `reads` collects the keys that are asked for, and whether each always is."""
 
     items: dict[str, object] | None

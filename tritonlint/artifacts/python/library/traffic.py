@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
-from tritonlint.artifacts.python.arrays import Array
-from tritonlint.artifacts.python.containers import Items
-from tritonlint.artifacts.python.external import is_offered
-from tritonlint.artifacts.python.facts import ModelCall
-from tritonlint.artifacts.python.scalars import FALSE, NONE, Scalar, const
-from tritonlint.artifacts.python.sources import ends_in_failure
-from tritonlint.artifacts.python.values import (
+from tritonlint.artifacts.python.facts import Facts, ModelCall
+from tritonlint.artifacts.python.library.arrays import Array
+from tritonlint.artifacts.python.machine.containers import Items
+from tritonlint.artifacts.python.machine.run import FAILING
+from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, const
+from tritonlint.artifacts.python.machine.values import (
     ANY,
     Absent,
     Arguments,
     Contents,
+    Context,
     Known,
     Member,
     Slots,
@@ -25,11 +24,8 @@ from tritonlint.artifacts.python.values import (
 )
 from tritonlint.artifacts.signature import Tensor
 from tritonlint.places import Place
-from tritonlint.triton.python import TRITON_TYPES, UTILS
+from tritonlint.triton.python import MEMBERS, TRITON_TYPES, UTILS
 from tritonlint.wording import quote, quoted
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
 
 
 @dataclass
@@ -43,6 +39,7 @@ class Traffic:
         lost: Whether code that was not followed may answer requests.
     """
 
+    facts: Facts
     declared: dict[str, tuple[Array, bool]] = field(default_factory=dict)
     all_declared: bool = False
     asked: set[str] = field(default_factory=set)
@@ -54,8 +51,29 @@ class Traffic:
     finished: bool = False
     lost: bool = False
 
+    def note_reply(self, response: Value) -> None:
+        """A reply that the code did not build may hold any output."""
+        self.all_outputs &= all(isinstance(option, Response) or option == NONE for option in options(response))
 
-def _member(run: Run, owner: Value, class_name: str, name: str) -> Value:
+
+def ends_in_failure(block: list[ast.stmt]) -> bool:
+    """Whether a block raises or makes an error reply, so that taking it is no way to succeed."""
+    plain = [statement for statement in block if isinstance(statement, ast.Expr | ast.Assign | ast.Return)]
+    names = (getattr(node, "attr", getattr(node, "id", "")) for statement in plain for node in ast.walk(statement))
+    return any(isinstance(statement, ast.Raise) for statement in block) or "TritonError" in names
+
+
+def is_offered(run: Context, owner: str, name: str) -> bool:
+    """Whether the backend's module or class of this dotted name may have the attribute. If not, that is a fault."""
+    if owner not in MEMBERS or name in MEMBERS[owner] or name.startswith("__"):
+        return True
+    meant = run.suggest(name, sorted(each for each in MEMBERS[owner] if each.isupper() == name.isupper()), 0.6)
+    help = f"write {meant}" if meant else "use a name that the backend provides"
+    run.fault("code", "AttributeError", f"{owner} has no {name}", help)
+    return False
+
+
+def _member(run: Context, owner: Value, class_name: str, name: str) -> Value:
     if not run.certain or is_offered(run, f"{UTILS}.{class_name}", name):  # a test of its type may stand before
         return Member(owner, name)
     run.escape(owner)
@@ -67,30 +85,30 @@ class PbTensor(Known):
     name: str | None
     array: Array
     place: Place
-    is_input: bool = False
+    traffic: Traffic | None = None  # set for an input
     optional: bool = False
 
-    def attribute(self, run: Run, name: str) -> Value:
-        if self.is_input and self.name and run.must_succeed and self.name not in run.traffic.tested:
-            run.traffic.needed.setdefault(self.name, Tensor(self.name, place=self.place))
+    def attribute(self, run: Context, name: str) -> Value:
+        if self.traffic and self.name and run.must_succeed and self.name not in self.traffic.tested:
+            self.traffic.needed.setdefault(self.name, Tensor(self.name, place=self.place))
         return _member(run, self, "Tensor", name)
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if name == "name":
             return Scalar(str) if self.name is None else const(self.name)
         if name == "as_numpy":
             return replace(self.array, library="numpy")
         return Capsule(self.array) if name == "to_dlpack" else ANY
 
-    def is_none(self, run: Run) -> bool | None:
-        if self.is_input and self.optional and self.name:
-            run.traffic.tested.add(self.name)
+    def is_none(self, run: Context) -> bool | None:
+        if self.traffic and self.optional and self.name:
+            self.traffic.tested.add(self.name)
         return None if self.optional else False
 
-    def truth(self, run: Run) -> bool | None:
+    def truth(self, run: Context) -> bool | None:
         return None if self.is_none(run) is None else True
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         self.is_none(run)
 
     def described(self) -> Tensor:
@@ -118,25 +136,26 @@ class Request(Known):
 
     mutable = True
 
-    def __init__(self) -> None:
-        self._sender = Sender()
+    def __init__(self, traffic: Traffic) -> None:
+        self.traffic = traffic
+        self._sender = Sender(traffic)
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return _member(run, self, "InferenceRequest", name)
 
-    def lookup(self, run: Run, name: str) -> Value:
-        traffic = run.traffic
+    def lookup(self, run: Context, name: str) -> Value:
+        traffic = self.traffic
         traffic.asked.add(name)
         if name in traffic.declared:
             array, optional = traffic.declared[name]
-            return PbTensor(name, array, run.place, True, optional)
+            return PbTensor(name, array, run.place, traffic, optional)
         if not traffic.all_declared:
             return ANY
         message = f"the code uses the input {quote(name)}, which the config does not list"
         return Absent("input", name, run.place, message, "add it to input, or test it for None")
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
-        traffic = run.traffic
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
+        traffic = self.traffic
         if name == "get_response_sender":
             traffic.sender_taken = True
             return self._sender
@@ -153,11 +172,11 @@ class Request(Known):
         # The client chooses the order.
         return Items(tensors, len(tensors) == 1 and not any(optional for _, optional in traffic.declared.values()))
 
-    def escape(self, run: Run) -> None:
-        run.traffic.lost = True
+    def escape(self, run: Context) -> None:
+        self.traffic.lost = True
 
 
-class Failure(Known):
+class ErrorObject(Known):
     """A TritonError."""
 
 
@@ -168,17 +187,18 @@ class Response(Known):
 class Sender(Known):
     mutable = True
 
-    def __init__(self) -> None:
+    def __init__(self, traffic: Traffic) -> None:
+        self.traffic = traffic
         self._slots: Slots = {"sent": FALSE}
         self._sites: set[ast.AST] = set()
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if name != "send":
             return ANY
-        traffic, replies = run.traffic, run.facts.replies
+        traffic, replies = self.traffic, self.traffic.facts.replies
         response, flags = arguments.get(0, "response") or NONE, arguments.get(1, "flags") or const(0)
-        note_reply(run, response)
-        if run.failing:
+        traffic.note_reply(response)
+        if run.learned.get(FAILING) is FAILING:
             return NONE
         replies.sent = replies.sent or run.place
         traffic.finished |= flags.truth(run) is not False
@@ -192,13 +212,8 @@ class Sender(Known):
             run.write(self._slots, "sent", const(True))
         return NONE
 
-    def escape(self, run: Run) -> None:
-        run.traffic.lost = True
-
-
-def note_reply(run: Run, response: Value) -> None:
-    """A reply that the code did not build may hold any output."""
-    run.traffic.all_outputs &= all(isinstance(option, Response) or option == NONE for option in options(response))
+    def escape(self, run: Context) -> None:
+        self.traffic.lost = True
 
 
 def known_tensors(contents: Contents) -> tuple[list[PbTensor], bool]:
@@ -213,13 +228,14 @@ class OutgoingRequest(Known):
     """A request to another model; `prepared` is None if that model's name is unknown."""
 
     prepared: ModelCall | None
+    facts: Facts
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if name not in ("exec", "async_exec") or self.prepared is None:
             return ANY
         streams = (arguments.get(0, "decoupled") or FALSE).truth(run)
         call = replace(self.prepared, streams=streams, certain=run.must_succeed)
-        run.facts.calls.append(call)
+        self.facts.calls.append(call)
         return Reply(call) if streams is False else ANY
 
 
@@ -229,16 +245,17 @@ class Reply(Known):
 
     source: ModelCall
 
-    def lookup(self, run: Run, name: str) -> Value:
+    def lookup(self, run: Context, name: str) -> Value:
         requested = self.source.outputs
         if requested and self.source.all_outputs and name not in requested:
             message = f"the call to {quote(self.source.model)} asks for {quoted(requested)}, not for {quote(name)}"
             return Absent("call", name, run.place, message, "add it to requested_output_names, or correct the name")
         return PbTensor(name, Array("numpy"), run.place, optional=True)
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         test = run.statement
-        if name == "has_error" and isinstance(test, ast.If):
+        if name == "has_error" and isinstance(test, ast.If) and self.source.certain:
+            run.spend((test.end_lineno or test.lineno) - test.lineno + (test.end_col_offset or 0) // 20)
             fails = ends_in_failure(test.body) or ends_in_failure(test.orelse)
             self.source.certain &= fails  # otherwise the code may do without the other model
         return ANY

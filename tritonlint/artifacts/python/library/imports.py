@@ -7,78 +7,95 @@ Source: ModelContext::StubSetup in pb_stub.cc of triton-inference-server/python_
 from __future__ import annotations
 
 import ast
-import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+from tritonlint import limits
 from tritonlint.artifacts.pointers import find_pointer
-from tritonlint.artifacts.python.external import External
-from tritonlint.artifacts.python.objects import Module
-from tritonlint.artifacts.python.run import Run
-from tritonlint.artifacts.python.scalars import const
-from tritonlint.artifacts.python.sources import InvalidSyntax, Script
-from tritonlint.artifacts.python.values import ANY, Known, Value, if_set
+from tritonlint.artifacts.python.machine.interpreter import Interpreter
+from tritonlint.artifacts.python.machine.objects import External, Module
+from tritonlint.artifacts.python.machine.scalars import const
+from tritonlint.artifacts.python.machine.values import ANY, Context, Known, Value, if_set
+from tritonlint.artifacts.python_source import InvalidSyntax, PythonFile
 from tritonlint.errors import NotChecked, Unreadable
 from tritonlint.files import File
 from tritonlint.triton.python import UTILS
-from tritonlint.wording import nearest
 
-MOST_MODULES = 100
+_LOOKUP_STEPS = 20  # for a search of the directories
 _INSTALLED = (UTILS, "numpy", "torch", "transformers")
 _STANDARD = sys.stdlib_module_names - {"asynchat", "asyncore", "distutils", "imp", "smtpd"}  # gone in 3.12
+# Every lower-case name that these standard modules have had. Of the others, it is not proven what they lack.
+_STANDARD_NAMES = {
+    "tokenize": "any collections cookie_re blank_re detect_encoding endpats functools generate_tokens group lookup "
+    "main maybe open re single_quoted sys t tabsize tok_name tokenize triple_quoted u untokenize",
+    "queue": "deque heappop heappush threading time types",
+    "copy": "copy deepcopy dispatch_table error replace",
+}
+
+
+class Site(NamedTuple):
+    """Where the model is deployed.
+
+    Attributes:
+        mapped: Finds the local file for a path on the server.
+        supplied: The inputs that a scheduler adds to each request. None stands for unknown ones.
+    """
+
+    script: File
+    version_directory: File
+    python: tuple[int, int] | None
+    mapped: Callable[[str], File | None]
+    supplied: Sequence[str | None] = ()
+
+    @property
+    def model_directory(self) -> File:
+        return self.version_directory.parent
 
 
 @dataclass(frozen=True)
 class Shadowing(Known):
-    """A standard module that hides one of the model's files."""
+    """A standard module that hides one of the model's files, whose top level binds `defined`."""
 
     name: str
     hidden: File
+    defined: frozenset[str]
 
-    def attribute(self, run: Run, name: str) -> Value:
-        run.spend(200)
-        standard = _standard_text(self.name)
-        starred = [_standard_text(module) for module in re.findall(r"from (\S+) import \*", standard)]
-        defined = re.search(rf"(?m)^(?:def |class )?{name}\b", _text(self.hidden))
-        if defined and not any(re.search(rf"\b{name}\b", text) for text in (standard, *starred)):
-            message = f"{self.name} is the standard module, which comes before {self.hidden.name} and has no {name}"
-            with run.doubting(not (standard and all(starred))):  # a module in C has no text to tell
-                run.fault("code", "", message, f"rename {self.hidden.name}, or import it as .{self.name}")
-            return ANY
-        return External(self.name).attribute(run, name)
-
-
-def _standard_text(module: str) -> str:
-    library = File(os.path.dirname(os.__file__))
-    return _text(library / f"{module}.py") or _text(library / f"{module}/__init__.py")
-
-
-def _text(file: File) -> str:
-    try:
-        return file.head(1 << 20).decode("utf-8", "replace")
-    except Unreadable:
-        return ""
+    def attribute(self, run: Context, name: str) -> Value:
+        offered = _STANDARD_NAMES.get(self.name, "").split()
+        if name not in self.defined or name in offered or name.startswith("_"):
+            return External(self.name).attribute(run, name)
+        proven = bool(offered) and name.islower()
+        lack = f"{'has' if proven else 'may have'} no {name}"
+        message = f"{self.name} is the standard module, which comes before {self.hidden.name} and {lack}"
+        help = f"rename {self.hidden.name}, or import it as .{self.name}"
+        report = partial(run.fault, "code", "", message, help)
+        if proven:
+            report()
+        else:
+            run.either(report, lambda: None)
+        return ANY
 
 
 class Importer:
-    def __init__(self, run: Run, execute: Callable[[Module], None]) -> None:
+    def __init__(self, run: Interpreter, site: Site) -> None:
         self._run = run
-        self._execute = execute
+        self._site = site
         self._modules: dict[tuple[File, int], Module] = {}
         self._path_changed = False
 
     def load(self, file: File, depth: int) -> Module:
-        """The module in a file, or the package in a directory. Raises as Script does."""
+        """The module in a file, or the package in a directory. Raises as PythonFile does."""
         module = self._modules.get((file, depth))
         if module is not None and (module.script is None or "__name__" in module.slots):  # a branch may have undone it
             return module
         if module is None:
             is_package = file.is_directory
             code = file / "__init__.py" if is_package else file
-            script = Script(code, self._run.site.python) if code.exists else None
+            script = PythonFile(code, self._site.python) if code.exists else None
             module = Module(script, file if is_package else file.parent, depth, is_package)
             self._modules[file, depth] = module
         if module.script is not None:
@@ -87,7 +104,7 @@ class Importer:
             module.set_attribute(self._run, "__name__", const(file.name.removesuffix(".py")))
             module.set_attribute(self._run, "__file__", const(module.script.file.path))
             module.loaded = False
-            self._execute(module)
+            self._run.load(module)
         module.loaded = True
         return module
 
@@ -116,26 +133,35 @@ class Importer:
                 yield ANY, ANY
 
     def _absolute(self, parts: list[str]) -> Value:
-        site, name = self._run.site, parts[0]
+        site, name = self._site, parts[0]
         if name in _INSTALLED:
             return External(name)
+        self._run.spend(_LOOKUP_STEPS)
         found = next(
             filter(None, (_find(home, name) for home in (site.script.parent, site.script.parent.parent))), None
         )
         if name in _STANDARD:
             if found and self._path_changed:
                 return ANY
-            return Shadowing(name, found) if found and found.is_file else External(name)
+            return self._shadowing(name, found) if found and found.is_file else External(name)
         if found is None:
             others = [version for version in site.model_directory.subdirectories() if version.name.isdigit()]
             if not self._path_changed and (other := next((v for v in others if (v / f"{name}.py").is_file), None)):
                 message = f"{name}.py is in version {other.name}, but not in {site.version_directory.name}"
-                self._run.doubtful_fault("absent file", message, "copy it there, unless the server has it installed")
+                with self._run.doubting():
+                    self._run.fault("absent file", "", message, "copy it there, unless the server has it installed")
             return External(name)
         # Any installed package of that name wins over a directory without __init__.py.
         if found.is_directory and not (found / "__init__.py").exists and not (parts[1:] and _find(found, parts[1])):
             return External(name)
         return self._import(found, int(found.is_directory))
+
+    def _shadowing(self, name: str, hidden: File) -> Value:
+        self._run.spend(hidden.size // 50)
+        try:
+            return Shadowing(name, hidden, PythonFile(hidden).top_names)
+        except (InvalidSyntax, Unreadable, NotChecked):
+            return External(name)
 
     def _ancestor(self, importer: Module, level: int) -> Value:
         if level > importer.depth:
@@ -151,6 +177,7 @@ class Importer:
 
     def _descend(self, package: Value, parts: list[str]) -> Value:
         for name in parts:
+            self._run.spend(_LOOKUP_STEPS)
             if not isinstance(package, Module) or not package.is_package:
                 package = package.attribute(self._run, name) if isinstance(package, External) else ANY
             elif found := _find(package.directory, name):
@@ -164,7 +191,7 @@ class Importer:
         return package
 
     def _report_absent(self, package: Module, name: str) -> None:
-        site = self._run.site
+        site = self._site
         if not self._path_changed and not any(
             file.name.startswith(f"{name}.") for file in package.directory.children()
         ):
@@ -184,13 +211,15 @@ class Importer:
         if source.is_package and (_find(source.directory, name) or not vague):
             return self._descend(source, [name])
         if script and not vague and not self._path_changed and not name.startswith("__"):
-            meant = nearest(name, (key for key in source.slots if isinstance(key, str)))
+            meant = self._run.suggest(name, source.slots)
             help = f"write {meant}" if meant else "define it there, or correct the import"
             self._run.fault("code", "ImportError", f"{script.file.name} does not define {name}", help)
         return ANY
 
     def _import(self, file: File, depth: int) -> Value:
-        if (file, depth) not in self._modules and (len(self._modules) >= MOST_MODULES or not self._run.in_detail):
+        if (file, depth) not in self._modules and (
+            len(self._modules) >= limits.PYTHON_MODULES or not self._run.in_detail
+        ):
             return ANY
         try:
             return ANY if file.is_file and find_pointer(file) else self.load(file, depth)
@@ -202,7 +231,7 @@ class Importer:
         return ANY
 
 
-def report_syntax(run: Run, error: InvalidSyntax) -> None:
+def report_syntax(run: Context, error: InvalidSyntax) -> None:
     message = f"{error.place.file.name} is not valid Python: {error.reason}"
     run.fault("code", "SyntaxError", message, "correct the syntax", place=error.place)
 

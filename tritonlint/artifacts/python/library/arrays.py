@@ -6,17 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from math import prod
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from tritonlint.artifacts.python.containers import Items
-from tritonlint.artifacts.python.external import External
-from tritonlint.artifacts.python.scalars import FALSE, NONE, Scalar, Slice, const, literal
-from tritonlint.artifacts.python.values import ANY, Arguments, Known, Member, Value, agreed
+from tritonlint.artifacts.python.machine.containers import Items
+from tritonlint.artifacts.python.machine.objects import External
+from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, Slice, const, literal
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Member, Value, agreed
 from tritonlint.artifacts.signature import Dim
 from tritonlint.triton.python import TRITON_TYPES
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
 
 Shape = tuple[Dim, ...]
 Library = Literal["numpy", "torch"]
@@ -103,7 +100,7 @@ class Array(Known):
             self.rank_assumed or other.rank_assumed,
         )
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         if name == "device":
             return DEVICE
         if name == "dtype":
@@ -113,13 +110,13 @@ class Array(Known):
             return Items(sizes, kind=tuple) if name == "shape" else const(len(sizes))
         return self._permuted("transpose", Arguments()) if name == "T" else Member(self, name)
 
-    def set_attribute(self, run: Run, name: str, value: Value) -> None:
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
         self.dtype = self.shape = self.origin = self.typed_by = None
 
-    def set_item(self, run: Run, key: Value, value: Value) -> None:
+    def set_item(self, run: Context, key: Value, value: Value) -> None:
         """Neither type nor shape changes."""
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         is_torch = self.library == "torch"
         if name in _RESHAPE_IN_PLACE:
             self.set_attribute(run, "shape", ANY)
@@ -146,7 +143,12 @@ class Array(Known):
             return self._permuted(name, arguments)
         return ANY
 
-    def to_numpy(self, run: Run) -> Array:
+    def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> Value:
+        if len(operands) == 1 or (in_place and self.shape and operator != "MatMult"):
+            return self.computed(self.dtype)
+        return array_operation(operator, *operands)
+
+    def to_numpy(self, run: Context) -> Array:
         if self.dtype != "bfloat16":
             return replace(self, library="numpy")
         reason = f" ({self.dtype_evidence})" if self.dtype_evidence else ""
@@ -207,7 +209,7 @@ class Array(Known):
         origin = self.origin and Origin(self.origin.name, tuple(self.origin.axes[axis] for axis in order))
         return replace(self, shape=self.shape and tuple(self.shape[axis] for axis in order), origin=origin)
 
-    def item(self, run: Run, key: Value) -> Value:
+    def item(self, run: Context, key: Value) -> Value:
         is_tuple = isinstance(key, Items) and key.kind is tuple and key.contents.exact
         keys = list(key.members(run).items) if is_tuple else [key]
         shape = None if self.shape is None else _indexed(self.shape, keys)

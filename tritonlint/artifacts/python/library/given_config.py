@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tritonlint.artifacts.python.containers import Table, from_data
-from tritonlint.artifacts.python.scalars import NONE, TEXT, const, literal
-from tritonlint.artifacts.python.values import ANY, UNSET, Absent, Known, Slots, Value
-from tritonlint.wording import nearest, quote, quoted
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run, Site
+from tritonlint.artifacts.python.library.imports import Site
+from tritonlint.artifacts.python.machine.containers import Table, from_data
+from tritonlint.artifacts.python.machine.scalars import NONE, TEXT, const, literal
+from tritonlint.artifacts.python.machine.values import ANY, UNSET, Absent, Context, Known, Slots, Value
+from tritonlint.wording import quote, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,12 +18,12 @@ class ConfigText(Known):
 
     data: dict[Any, Any]
 
-    def item(self, run: Run, key: Value) -> Value:
+    def item(self, run: Context, key: Value) -> Value:
         if literal(key, str) is not None:
             run.value_fault("model_config is JSON text, not a dictionary", "parse it with json.loads")
         return ANY
 
-    def parsed(self, run: Run) -> Table:
+    def parsed(self, run: Context) -> Table:
         table = from_data(self.data)
         assert isinstance(table, Table)
         run.spend(len(repr(self.data)) // 100)
@@ -46,12 +44,12 @@ class InitializeArguments(Table):
         entries["model_name"] = const(site.model_directory.name)
         return cls(entries)
 
-    def absent(self, run: Run, key: Value) -> Value:
+    def absent(self, run: Context, key: Value) -> Value:
         name = literal(key, str)
         if name is None:
             return NONE
         keys = [each for each in self.entries if isinstance(each, str)]
-        meant = nearest(name, keys, 0.7)
+        meant = run.suggest(name, keys, 0.7)
         help = f"write {quoted([meant] if meant else keys, 'or')}"
         return Absent("code", name, run.place, f"the backend gives initialize no {quote(name)}", help)
 
@@ -65,11 +63,11 @@ class Config(Table):
 class Parameters(Table):
     """The `parameters` of the model's config."""
 
-    def absent(self, run: Run, key: Value) -> Value:
+    def absent(self, run: Context, key: Value) -> Value:
         name = literal(key, str)
         if name is None:
             return NONE
-        meant = nearest(name, (key for key in self.entries if isinstance(key, str)))
+        meant = run.suggest(name, self.entries)
         block = f'parameters {{ key: {quote(name)} value {{ string_value: "…" }} }}'
         help = f"the config has {quote(meant)}: use one name in both" if meant else f"add {block}"
         message = f"the code needs the parameter {quote(name)}, which the config does not have"

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tritonlint.artifacts.huggingface import families
 from tritonlint.artifacts.huggingface.config import CheckpointConfig, Fact
-from tritonlint.artifacts.python.arrays import Array, Shape
 from tritonlint.artifacts.python.facts import TokenInput
-from tritonlint.artifacts.python.values import Arguments
+from tritonlint.artifacts.python.library.arrays import Array, Shape
+from tritonlint.artifacts.python.library.host import Host
+from tritonlint.artifacts.python.machine.values import Arguments
 from tritonlint.artifacts.signature import ANY_RANK, Dim, Tensor, show_shape
 from tritonlint.triton.python import TRITON_TYPES
 from tritonlint.wording import series
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
 
 _KINDS = {
     **dict.fromkeys(("", "Model", "EncoderModel"), "body"),
@@ -61,7 +59,7 @@ def head_of(class_name: str, config: CheckpointConfig) -> Head | None:
     return Head(kind, config)
 
 
-def forward(run: Run, head: Head, arguments: Arguments, dtype: str | None) -> dict[str, Array]:
+def forward(run: Host, head: Head, arguments: Arguments, dtype: str | None) -> dict[str, Array]:
     """Note what the model demands of its input, and give the fields of its output in their order."""
     kind, config = head
     if config.model_type in _IMAGE_FAMILIES:
@@ -107,7 +105,7 @@ def _patches(config: CheckpointConfig, arguments: Arguments) -> int | None:
     return (size.value[0] // patch.value) * (size.value[1] // patch.value) + 1
 
 
-def _take_ids(run: Run, config: CheckpointConfig, ids: Array) -> bool:
+def _take_ids(run: Host, config: CheckpointConfig, ids: Array) -> bool:
     _demand_type(run, ids, "input_ids", _ID_TYPES, "it indexes the table of embeddings")
     # A further axis of one may pass by broadcasting.
     exact = config.model_type in _TWO_AXES and 1 not in (ids.shape or ())[1:-1]
@@ -128,7 +126,7 @@ def _take_ids(run: Run, config: CheckpointConfig, ids: Array) -> bool:
     return fits
 
 
-def _take_pixels(run: Run, config: CheckpointConfig, pixels: Array, arguments: Arguments, dtype: str | None) -> bool:
+def _take_pixels(run: Host, config: CheckpointConfig, pixels: Array, arguments: Arguments, dtype: str | None) -> bool:
     if dtype and config.model_type not in _CAST_THEIR_INPUT:
         _demand_type(run, pixels, "pixel_values", (dtype,), f"the weights are {dtype}")
     fixed = config.has_fixed_image_size and arguments.get(None, "interpolate_pos_encoding") is None
@@ -140,11 +138,11 @@ def _take_pixels(run: Run, config: CheckpointConfig, pixels: Array, arguments: A
     )
 
 
-def _need(run: Run, name: str) -> Tensor:
+def _need(run: Host, name: str) -> Tensor:
     return replace(run.traffic.needed.get(name) or Tensor(name, optional=True), place=run.place)
 
 
-def _demand_type(run: Run, array: Array, parameter: str, dtypes: tuple[str, ...], reason: str) -> None:
+def _demand_type(run: Host, array: Array, parameter: str, dtypes: tuple[str, ...], reason: str) -> None:
     if array.typed_by and run.must_succeed:
         types = tuple(TRITON_TYPES[dtype] for dtype in dtypes)
         evidence = f"it is passed as {parameter}, and {reason}"
@@ -153,7 +151,7 @@ def _demand_type(run: Run, array: Array, parameter: str, dtypes: tuple[str, ...]
         run.value_fault(f"{parameter} is {array.dtype}, but {reason}", f"cast it to {dtypes[0]}")
 
 
-def _demand_shape(run: Run, array: Array, parameter: str, wanted: Shape, exact: bool, evidence: str) -> bool:
+def _demand_shape(run: Host, array: Array, parameter: str, wanted: Shape, exact: bool, evidence: str) -> bool:
     """Whether the array may fit. If it still has an input's axes, that input's dims must."""
     shape, origin = array.shape, array.origin
     if shape is None or array.rank_assumed:

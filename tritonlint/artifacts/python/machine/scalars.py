@@ -7,12 +7,9 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from tritonlint.artifacts.python.values import ANY, Arguments, Known, Member, Value
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Member, Value
 
 T = TypeVar("T")
 LONGEST_TEXT = 4096
@@ -47,7 +44,7 @@ class Scalar(Known):
     type: type
     is_data = True
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if self.type is str and name in (*_TO_TEXT, "join"):
             return TEXT
         return Scalar(bytes) if name == "encode" else TEXT if name == "decode" else ANY
@@ -60,9 +57,7 @@ class Scalar(Known):
 class Const(Scalar):
     value: Any
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
-        from tritonlint.artifacts.python.containers import from_data
-
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if self.type is str and name == "join":
             contents = arguments.need(0).members(run)
             parts = [literal(item, str) for item in contents.items]
@@ -75,24 +70,27 @@ class Const(Scalar):
             )
             try:
                 if not unsafe:
-                    run.spend(len(self.value) // 16)
-                    return from_data(getattr(self.value, name)(*plain))
+                    run.spend(len(self.value) * (1 + sum(len(str(each)) for each in plain) // 256) // 16)
+                    result = getattr(self.value, name)(*plain)
+                    is_parts = isinstance(result, list | tuple)
+                    return run.collect(map(const, result), type(result)) if is_parts else const(result)
             except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
                 return ANY
         return super().method(run, name, arguments)
 
-    def item(self, run: Run, key: Value) -> Value:
+    def item(self, run: Context, key: Value) -> Value:
         index = key.plain if isinstance(key, Slice) else literal(key, int)
         return computed(operator.getitem, self.value, index)
 
-    def truth(self, run: Run) -> bool:
+    def truth(self, run: Context) -> bool:
         return bool(self.value)
 
-    def is_none(self, run: Run) -> bool:
+    def is_none(self, run: Context) -> bool:
         return self.value is None
 
-    def escape(self, run: Run) -> None:
-        run.shares_paths |= self.type is str and run.site.model_directory.path in self.value
+    def escape(self, run: Context) -> None:
+        if self.type is str:
+            run.share_text(self.value)
 
     def merged(self, other: Value) -> Value | None:
         """Strings stay apart, since they may be names."""
@@ -117,12 +115,12 @@ class PathObject(Known):
     text: str
     is_data = True
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         if name == "parent":
             return PathObject(os.path.dirname(self.text))
         return const(os.path.basename(self.text)) if name == "name" else Member(self, name)
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if name in ("resolve", "absolute"):
             return PathObject(os.path.normpath(self.text)) if os.path.isabs(self.text) else ANY
         if name in ("joinpath", "with_name"):
@@ -130,7 +128,7 @@ class PathObject(Known):
             return path_object(arguments.after(start))
         return const(self.text) if name == "as_posix" else super().method(run, name, arguments)
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         const(self.text).escape(run)
 
 

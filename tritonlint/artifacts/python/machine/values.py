@@ -2,57 +2,95 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import ast
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
-from tritonlint.artifacts.python.facts import Kind
 from tritonlint.places import Place
 
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
-
 T = TypeVar("T")
+Kind = Literal["code", "interface", "absent file", "input", "tensor name", "parameter", "completion", "call"]
+Slots = dict[Any, "Value"]
 _MOST_OPTIONS = 16
+
+
+class Context(Protocol):
+    """What a value may ask of the analysis. Run explains each member."""
+
+    node: ast.AST
+    statement: ast.stmt | None
+    suspect: tuple[Absent, ast.stmt | None] | None
+    has_callbacks: bool
+    learned: Slots
+
+    @property
+    def place(self) -> Place: ...
+    @property
+    def certain(self) -> bool: ...
+    @property
+    def must_succeed(self) -> bool: ...
+    def spend(self, steps: int = 1) -> None: ...
+    def write(self, slots: Slots, key: object, value: Value) -> None: ...
+    def either(self, *branches: Callable[[], Value | None]) -> Value: ...
+    def escape(self, *values: Value) -> None: ...
+    def unknown(self, arguments: Arguments) -> Value: ...
+    def collect(self, items: Iterable[Value], kind: type) -> Value: ...
+    def fault(
+        self, kind: Kind, exception: str, message: str, help: str, name: str = "", place: Place | None = None
+    ) -> None: ...
+    def value_fault(self, message: str, help: str) -> None: ...
+    def suggest(self, name: str, candidates: Iterable[object], *cutoff: float) -> str | None: ...
+
+    # What lies outside the language.
+    def read_external(self, owner: str, name: str) -> Value: ...
+    def patch_external(self, owner: str) -> None: ...
+    def call_external(self, name: str, arguments: Arguments) -> Value: ...
+    def share_text(self, text: str) -> None: ...
+    def report_unset(self, class_name: str, name: str, own: Slots, inherited: Slots) -> None: ...
 
 
 class Value:
     mutable = False  # whether other names may see a change made through this one
     is_data = False  # whether it is a plain container or scalar
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return Member(self, name)
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         self.escape(run)
         return run.unknown(arguments)
 
-    def call(self, run: Run, arguments: Arguments) -> Value:
+    def call(self, run: Context, arguments: Arguments) -> Value:
         return run.unknown(arguments)
 
-    def item(self, run: Run, key: Value) -> Value:
+    def item(self, run: Context, key: Value) -> Value:
         self.escape(run)
         return ANY
 
-    def set_attribute(self, run: Run, name: str, value: Value) -> None:
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
         run.escape(self, value)
 
-    def set_item(self, run: Run, key: Value, value: Value) -> None:
+    def set_item(self, run: Context, key: Value, value: Value) -> None:
         run.escape(self, value)
 
-    def members(self, run: Run) -> Contents:
+    def members(self, run: Context) -> Contents:
         """What iterating gives."""
         self.escape(run)
         return ANYTHING
 
-    def truth(self, run: Run) -> bool | None:
+    def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> Value | None:
+        """An operator, named by its ast class, that has this among its operands. None leaves it to the language."""
         return None
 
-    def is_none(self, run: Run) -> bool | None:
+    def truth(self, run: Context) -> bool | None:
         return None
 
-    def escape(self, run: Run) -> None:
+    def is_none(self, run: Context) -> bool | None:
+        return None
+
+    def escape(self, run: Context) -> None:
         """Code that is not followed got hold of this value, and may change or call it."""
 
     def merged(self, other: Value) -> Value | None:
@@ -63,12 +101,12 @@ class Value:
 class Known(Value):
     """An object that is certainly not None."""
 
-    def is_none(self, run: Run) -> bool | None:
+    def is_none(self, run: Context) -> bool | None:
         return False
 
 
 class _Any(Value):
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return self
 
 
@@ -110,13 +148,13 @@ class Member(Value):
     owner: Value
     name: str
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return self
 
-    def call(self, run: Run, arguments: Arguments) -> Value:
+    def call(self, run: Context, arguments: Arguments) -> Value:
         return self.owner.method(run, self.name, arguments)
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         self.owner.escape(run)
 
 
@@ -124,9 +162,9 @@ class Member(Value):
 class Native(Known):
     """A callable of tritonlint's own making."""
 
-    function: Callable[[Run, Arguments], Value]
+    function: Callable[[Context, Arguments], Value]
 
-    def call(self, run: Run, arguments: Arguments) -> Value:
+    def call(self, run: Context, arguments: Arguments) -> Value:
         return self.function(run, arguments)
 
 
@@ -140,20 +178,20 @@ class Absent(Value):
     message: str
     help: str
 
-    def blame(self, run: Run, exception: str) -> Value:
+    def blame(self, run: Context, exception: str) -> Value:
         run.fault(self.kind, exception, self.message, self.help, self.name, self.place)
         return ANY
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return self.blame(run, "AttributeError")
 
-    def item(self, run: Run, key: Value) -> Value:
+    def item(self, run: Context, key: Value) -> Value:
         return self.blame(run, "TypeError")
 
-    def truth(self, run: Run) -> bool:
+    def truth(self, run: Context) -> bool:
         return not self.is_none(run)
 
-    def is_none(self, run: Run) -> bool:
+    def is_none(self, run: Context) -> bool:
         run.suspect = (self, run.statement)
         return True
 
@@ -189,35 +227,35 @@ class OneOf(Value):
     options: tuple[Value, ...]
     mutable = True
 
-    def _each(self, run: Run, use: Callable[[Value], Value | None]) -> Value:
+    def _each(self, run: Context, use: Callable[[Value], Value | None]) -> Value:
         return run.either(*(partial(use, option) for option in self.options))
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return self._each(run, lambda option: option.attribute(run, name))
 
-    def call(self, run: Run, arguments: Arguments) -> Value:
+    def call(self, run: Context, arguments: Arguments) -> Value:
         return self._each(run, lambda option: option.call(run, arguments))
 
-    def item(self, run: Run, key: Value) -> Value:
+    def item(self, run: Context, key: Value) -> Value:
         return self._each(run, lambda option: option.item(run, key))
 
-    def set_attribute(self, run: Run, name: str, value: Value) -> None:
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
         self._each(run, lambda option: option.set_attribute(run, name, value))
 
-    def set_item(self, run: Run, key: Value, value: Value) -> None:
+    def set_item(self, run: Context, key: Value, value: Value) -> None:
         self._each(run, lambda option: option.set_item(run, key, value))
 
-    def members(self, run: Run) -> Contents:
+    def members(self, run: Context) -> Contents:
         contents = join(*(option.members(run) for option in self.options))
         return contents if isinstance(contents, Contents) else ANYTHING
 
-    def truth(self, run: Run) -> bool | None:
+    def truth(self, run: Context) -> bool | None:
         return agreed([option.truth(run) for option in self.options])
 
-    def is_none(self, run: Run) -> bool | None:
+    def is_none(self, run: Context) -> bool | None:
         return agreed([option.is_none(run) for option in self.options])
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         run.escape(*self.options)
 
 
@@ -250,6 +288,3 @@ def if_set(value: Value) -> Value:
     if isinstance(value, OneOf) and UNSET in value.options:
         return join(*(option for option in value.options if option is not UNSET))
     return value
-
-
-Slots = dict[Any, Value]

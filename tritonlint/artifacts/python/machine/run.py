@@ -3,51 +3,40 @@
 from __future__ import annotations
 
 import ast
-import time
-from collections.abc import Callable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import NoReturn
 
-from tritonlint.artifacts.python.facts import Facts, Fault, Kind, Stage
-from tritonlint.artifacts.python.sources import Script
-from tritonlint.artifacts.python.values import ANY, UNSET, Absent, Arguments, Contents, Known, Slots, Value, join
+from tritonlint import limits
+from tritonlint.artifacts.python.machine.containers import Items
+from tritonlint.artifacts.python.machine.values import (
+    ANY,
+    UNSET,
+    Absent,
+    Arguments,
+    Contents,
+    Context,
+    Kind,
+    Known,
+    Slots,
+    Value,
+    join,
+)
+from tritonlint.artifacts.python_source import PythonFile
 from tritonlint.errors import NotChecked
 from tritonlint.files import File
 from tritonlint.places import Place
+from tritonlint.wording import nearest
 
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.objects import Function, Scope
-    from tritonlint.artifacts.python.traffic import Traffic
-
-STEPS = 250_000
 STEPS_IN_DETAIL = 100_000  # past this, calls are no longer followed and loops no longer unrolled
-CPU_SECONDS = 5  # for the rare step that costs far more than the others
 MOST_UNROLLED = 128
 _PARENT_EXCEPTIONS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportError"}
-_FAILED = Known()
+FAILING = Known()  # learned, under itself, by a path that has reported an error without raising
 
 Changes = dict[tuple[int, object], tuple[Slots, Value]]
-
-
-class Site(NamedTuple):
-    """Where the model is deployed.
-
-    Attributes:
-        mapped: Finds the local file for a path on the server.
-        supplied: The inputs that a scheduler adds to each request. None stands for unknown ones.
-    """
-
-    script: File
-    version_directory: File
-    python: tuple[int, int] | None
-    mapped: Callable[[str], File | None]
-    supplied: Sequence[str | None] = ()
-
-    @property
-    def model_directory(self) -> File:
-        return self.version_directory.parent
 
 
 class PathEnds(Exception):
@@ -63,43 +52,42 @@ class Junction:
     bypassed: bool = False  # whether a path that may succeed has skipped what is now being followed
 
 
-class Run:
+class Run(Context):
     """Every write goes on a trail, so that a branch can be undone and joined with its alternatives."""
 
-    def __init__(self, site: Site, traffic: Traffic) -> None:
-        self.site = site
-        self.traffic = traffic
-        self.facts = Facts()
-        self.stage: Stage = "import"
+    def __init__(self, entry: File) -> None:
+        self.entry = entry
         self.steps = 0
-        self.script: Script | None = None
+        self.script: PythonFile | None = None
         self.node: ast.AST = ast.Pass()
         self.statement: ast.stmt | None = None
         self.suspect: tuple[Absent, ast.stmt | None] | None = None  # the last failed lookup, and the test of it
+        self.has_callbacks = False  # whether code that was not followed may call the model's functions
+        self.learned: Slots = {}  # what holds on this path, beyond its variables
         self._caught: list[Sequence[str]] = []  # the exceptions that enclosing handlers recover from
-        self.has_callbacks = False
-        self.sets_precision = False
-        self.patches_utils = False
-        self.shares_paths = False  # whether unknown code was given a path in the model, where it may write
-        self._deadline = time.thread_time() + CPU_SECONDS
-        self._next_look = 0
         self._doubts = 0
         self._junctions: list[Junction] = []
         self._trail: list[tuple[Slots, object, Value]] = []
-        self._flags: Slots = {}
         self._escaping: set[int] = set()
 
-    def invoke(self, function: Function, scope: Scope) -> Value:
-        raise NotImplementedError
+    @abstractmethod
+    def record(self, kind: Kind, place: Place, message: str, help: str, name: str) -> None:
+        """Keep a fault that no handler recovers from."""
 
     def spend(self, steps: int = 1) -> None:
+        """Work that grows with the input is charged by its size, so that steps bound the time."""
         self.steps += steps
-        if self.steps > STEPS:
-            raise NotChecked(f"following {self.site.script.name} takes more than {STEPS:,} steps")
-        if self.steps > self._next_look:
-            self._next_look = self.steps + 50
-            if time.thread_time() > self._deadline:
-                raise NotChecked(f"following {self.site.script.name} takes more than {CPU_SECONDS} seconds")
+        if self.steps > limits.PYTHON_STEPS:
+            raise NotChecked(f"following {self.entry.name} takes more than {limits.PYTHON_STEPS:,} steps")
+
+    def suggest(self, name: str, candidates: Iterable[object], *cutoff: float) -> str | None:
+        """The name that may have been meant."""
+        names = [each for each in candidates if isinstance(each, str)]
+        self.spend(2 * len(names))
+        return nearest(name, names, *cutoff)
+
+    def collect(self, items: Iterable[Value], kind: type) -> Value:
+        return Items(items, kind=kind)
 
     @property
     def in_detail(self) -> bool:
@@ -107,7 +95,10 @@ class Run:
 
     @property
     def place(self) -> Place:
-        return self.script.place(self.node) if self.script else Place(self.site.script)
+        if self.script is None:
+            return Place(self.entry)
+        self.spend(len(self.script.source.line(getattr(self.node, "lineno", 1))) // 500)
+        return self.script.place(self.node)
 
     @property
     def certain(self) -> bool:
@@ -127,16 +118,12 @@ class Run:
     ) -> None:
         """Record that `exception` is raised here; an empty one stands for any. The path goes on, to find more."""
         if not self.recovers_from(exception):
-            self.facts.faults.append(Fault(kind, place or self.place, message, help, name, self.certain, self.stage))
+            self.record(kind, place or self.place, message, help, name)
 
     def value_fault(self, message: str, help: str) -> None:
         """A fault that rests on what a value is. On a doubtful path, a test that was not understood may rule it out."""
         if self.certain:
             self.fault("code", "", message, help)
-
-    def doubtful_fault(self, kind: Kind, message: str, help: str) -> None:
-        with self.doubting():
-            self.fault(kind, "", message, help)
 
     def blame_suspect(self) -> bool:
         """Put a failure down to the lookup whose None the enclosing test has just seen, if there is one."""
@@ -149,14 +136,6 @@ class Run:
             return False
         absent.blame(self, "")
         return True
-
-    @property
-    def failing(self) -> bool:
-        """Whether this path has made an error reply."""
-        return self._flags.get("failing") is _FAILED
-
-    def fail(self) -> None:
-        self.write(self._flags, "failing", _FAILED)
 
     def unknown(self, arguments: Arguments) -> Value:
         """The result of a call that is not followed."""
@@ -253,7 +232,7 @@ class Run:
 
     def leave(self, junction: Junction, value: Value = ANY) -> NoReturn:
         junction.arrivals.append((self.changes(junction.mark), value))
-        junction.bypassed |= not self.failing
+        junction.bypassed |= self.learned.get(FAILING) is not FAILING
         raise PathEnds
 
     def meet(self, junction: Junction) -> Value:

@@ -24,26 +24,41 @@ _LONGEST_LINE = 500
 
 
 class InvalidSyntax(Exception):
-    def __init__(self, place: Place, reason: str) -> None:
+    def __init__(self, place: Place, line: int, reason: str) -> None:
         super().__init__(reason)
         self.place = place
+        self.line = line
         self.reason = reason
 
 
-class Script:
+def parse_python(
+    source: bytes, name: str, python: tuple[int, int] | None = None, *, compiles: bool = True
+) -> ast.Module:
+    """Raises SyntaxError or OverLimit. `compiles` also refuses what only the compiler sees, such as a stray return."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source, feature_version=python and min(python, sys.version_info[:2]))
+            if compiles:
+                compile(tree, name, "exec", dont_inherit=True)
+    except ValueError as error:
+        raise SyntaxError(str(error)) from None
+    except (RecursionError, MemoryError):
+        raise OverLimit(f"{name} is nested too deeply to be read") from None
+    return tree
+
+
+class PythonFile:
     """A parsed file. `python` is the version that will run it, if known.
 
     Raises Unreadable, InvalidSyntax, or NotChecked if the syntax may merely be newer than this Python's.
     """
 
-    def __init__(self, file: File, python: tuple[int, int] | None) -> None:
+    def __init__(self, file: File, python: tuple[int, int] | None = None) -> None:
         self.file = file
         data = file.read(limits.PYTHON_BYTES)
         self.source = Source(file, data)
         try:
-            with warnings.catch_warnings(action="ignore"):
-                self.tree = ast.parse(data, feature_version=python and min(python, sys.version_info[:2]))
-                compile(self.tree, file.name, "exec", dont_inherit=True)  # finds a stray return or await
+            self.tree = parse_python(data, file.name, python)
         except SyntaxError as error:
             line = max(error.lineno or 1, 1)
             text = self.source.line(line) if line <= self.source.position(len(self.source.text))[0] else ""
@@ -53,11 +68,7 @@ class Script:
                 ) from None
             start = self.source.offset(line)
             column = min(max((error.offset or 1) - 1, 0), max(len(text) - 1, 0))
-            raise InvalidSyntax(self.source.place(start + column, start + len(text)), error.msg) from None
-        except ValueError as error:
-            raise InvalidSyntax(Place(file), str(error)) from None
-        except (RecursionError, MemoryError):
-            raise OverLimit(f"{file.name} is nested too deeply to be read") from None
+            raise InvalidSyntax(self.source.place(start + column, start + len(text)), line, error.msg) from None
 
     def place(self, node: ast.AST) -> Place:
         """A node, or its first line if it has several."""
@@ -70,6 +81,13 @@ class Script:
         ends = (node.col_offset, node.end_col_offset if node.end_lineno == node.lineno else None)
         first, last = (len(encoded[:end].decode("utf-8", "surrogateescape")) for end in ends)
         return self.source.place(start + first, start + last)
+
+    @cached_property
+    def top_names(self) -> frozenset[str]:
+        """The names that the top level defines or assigns outright."""
+        targets = [target for node in self.tree.body if isinstance(node, ast.Assign) for target in node.targets]
+        defined = [node.name for node in self.tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+        return frozenset([*defined, *(target.id for target in targets if isinstance(target, ast.Name))])
 
     @cached_property
     def bound_names(self) -> set[str]:
@@ -91,10 +109,3 @@ def _may_be_newer(reason: str, line: str, python: tuple[int, int] | None) -> boo
     if (3, 12) in versions and reason.startswith("f-string"):
         return True
     return any(re.search(_NEW_SYNTAX[version], line[:_LONGEST_LINE]) for version in versions)
-
-
-def ends_in_failure(block: list[ast.stmt]) -> bool:
-    """Whether a block raises or makes an error reply, so that taking it is no way to succeed."""
-    plain = [statement for statement in block if isinstance(statement, ast.Expr | ast.Assign | ast.Return)]
-    names = (getattr(node, "attr", getattr(node, "id", "")) for statement in plain for node in ast.walk(statement))
-    return any(isinstance(statement, ast.Raise) for statement in block) or "TritonError" in names

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tritonlint.artifacts.python.containers import Items, Table, from_data, to_data
-from tritonlint.artifacts.python.facts import UNKNOWN
-from tritonlint.artifacts.python.scalars import NONE, const, literal
-from tritonlint.artifacts.python.values import ANY, Arguments, Contents, Known, Member, Value
+from tritonlint.artifacts.python.machine.containers import UNKNOWN, Items, Table, from_data, to_data
+from tritonlint.artifacts.python.machine.scalars import NONE, const, literal
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Contents, Context, Known, Member, Value
 from tritonlint.triton.python import ARRAY_TYPES
 from tritonlint.wording import quote, quoted
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
 
 _REQUIRED = ("name", "data_type", "dims")
 _UNSTATED: dict[str, Any] = {"data_type": "TYPE_INVALID", "dims": []}
@@ -25,13 +21,13 @@ class ModelConfig(Known):
     def __init__(self, table: Table) -> None:
         self.table = table
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return self.table if name == "_model_config" else Member(self, name)
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         run.escape(self.table)
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         argument = next(iter(arguments), ANY)
         if name == "as_dict":
             return self.table
@@ -59,10 +55,10 @@ class ModelConfig(Known):
     def _field(self, name: str) -> Value:
         return self.table.get(const(name))
 
-    def _refuse(self, run: Run, what: str, route: str = "", help: str = _AGREE) -> None:
+    def _refuse(self, run: Context, what: str, route: str = "", help: str = _AGREE) -> None:
         run.fault("completion", "ValueError", f"auto_complete_config {what}", help, route)
 
-    def _set_policy(self, run: Run, policy: Any) -> None:
+    def _set_policy(self, run: Context, policy: Any) -> None:
         field = "model_transaction_policy"
         old = to_data(run, self._field(field))
         new = policy.get("decoupled", UNKNOWN) if isinstance(policy, dict) else UNKNOWN
@@ -77,7 +73,7 @@ class ModelConfig(Known):
         else:
             self.table.set_item(run, const(field), from_data({"decoupled": new}))
 
-    def _add(self, run: Run, side: str, entry: Value) -> None:
+    def _add(self, run: Context, side: str, entry: Value) -> None:
         tensors, new = self._field(side), to_data(run, entry)
         if not isinstance(tensors, Items):
             return
@@ -97,7 +93,7 @@ class ModelConfig(Known):
                 return
         tensors.extend(run, Contents((from_data(new),)))
 
-    def _is_valid(self, run: Run, side: str, entry: dict[Any, Any]) -> bool:
+    def _is_valid(self, run: Context, side: str, entry: dict[Any, Any]) -> bool:
         allowed = (*_REQUIRED, "optional") if side == "input" else _REQUIRED
         dtype = entry.get("data_type")
         if others := [str(key) for key in entry if key not in allowed]:

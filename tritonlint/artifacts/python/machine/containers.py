@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tritonlint.artifacts.python.facts import UNKNOWN
-from tritonlint.artifacts.python.scalars import NONE, Const, Slice, const, literal
-from tritonlint.artifacts.python.values import (
+from tritonlint.artifacts.python.machine.scalars import NONE, Const, Slice, const, literal
+from tritonlint.artifacts.python.machine.values import (
     ANY,
     ANYTHING,
     UNSET,
     Absent,
     Arguments,
     Contents,
+    Context,
     Known,
     Slots,
     Value,
@@ -22,11 +22,11 @@ from tritonlint.artifacts.python.values import (
     options,
 )
 
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
-
 _MOST_ITEMS = 512
 _DEEPEST_DATA = 12
+
+UNKNOWN: Any = ...
+"""In plain data: an unknown value. As a list's item or a dictionary's key: there may be more."""
 
 
 class Items(Known):
@@ -49,18 +49,18 @@ class Items(Known):
         assert isinstance(contents, Contents)
         return contents
 
-    def members(self, run: Run) -> Contents:
+    def members(self, run: Context) -> Contents:
         run.spend(len(self.contents.items) // 8)
         return self.contents
 
-    def _replace(self, run: Run, contents: Contents) -> None:
+    def _replace(self, run: Context, contents: Contents) -> None:
         run.spend(len(contents.items) // 8)
         run.write(self._slots, "contents", self._bounded(contents))
 
-    def extend(self, run: Run, more: Contents) -> None:
+    def extend(self, run: Context, more: Contents) -> None:
         self._replace(run, Contents(self.contents.items + more.items, self.contents.exact and more.exact))
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         contents = self.contents
         if name in ("append", "add"):
             self.extend(run, Contents((arguments.need(0),)))
@@ -75,7 +75,7 @@ class Items(Known):
             return ANY if name in ("index", "count") else super().method(run, name, arguments)
         return NONE
 
-    def item(self, run: Run, key: Value) -> Value:
+    def item(self, run: Context, key: Value) -> Value:
         contents, index = self.members(run), literal(key, int)
         if isinstance(key, Slice):
             known = contents.exact and key.plain is not None
@@ -84,7 +84,7 @@ class Items(Known):
             return contents.items[index] if -len(contents.items) <= index < len(contents.items) else ANY
         return contents.any_item
 
-    def set_item(self, run: Run, key: Value, value: Value) -> None:
+    def set_item(self, run: Context, key: Value, value: Value) -> None:
         items, index = list(self.contents.items), literal(key, int)
         if self.contents.exact and index is not None and -len(items) <= index < len(items):
             items[index] = value
@@ -93,10 +93,10 @@ class Items(Known):
             added = value.members(run).items if isinstance(key, Slice) else (value,)
             self._replace(run, Contents((*items, *added)).loosened())
 
-    def truth(self, run: Run) -> bool | None:
+    def truth(self, run: Context) -> bool | None:
         return bool(self.contents.items) if self.contents.exact else None
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         items = self.contents.items
         if self.kind is not tuple and self.contents != ANYTHING:
             self._replace(run, ANYTHING)
@@ -126,17 +126,17 @@ class Table(Known):
         found = self.get(key)
         return False if found is UNSET else None if UNSET in options(found) else True
 
-    def item(self, run: Run, key: Value) -> Value:
+    def item(self, run: Context, key: Value) -> Value:
         run.spend(len(self.entries) // 32)
         found = if_set(self.get(key))
         if found is UNSET and isinstance(absent := self.absent(run, key), Absent):
             absent.blame(run, "KeyError")
         return ANY if found is UNSET else found
 
-    def absent(self, run: Run, key: Value) -> Value:
+    def absent(self, run: Context, key: Value) -> Value:
         return NONE
 
-    def set_item(self, run: Run, key: Value, value: Value) -> None:
+    def set_item(self, run: Context, key: Value, value: Value) -> None:
         if isinstance(key, Const) and len(self.entries) < _MOST_ITEMS:
             run.write(self.entries, key.value, value)
             return
@@ -145,17 +145,17 @@ class Table(Known):
         for name in dict.fromkeys((*self.entries, ANY)):
             run.write(self.entries, name, join(self.entries.get(name, value), value))
 
-    def pairs(self, run: Run) -> tuple[list[tuple[Value, Value]], bool]:
+    def pairs(self, run: Context) -> tuple[list[tuple[Value, Value]], bool]:
         """The keys and values, and whether they are exactly those."""
         run.spend(len(self.entries) // 4)
         exact = self.complete and not any(UNSET in options(value) for value in self.entries.values())
         return [(ANY if key is ANY else const(key), if_set(value)) for key, value in self.entries.items()], exact
 
-    def members(self, run: Run) -> Contents:
+    def members(self, run: Context) -> Contents:
         pairs, exact = self.pairs(run)
         return Contents(tuple(key for key, _ in pairs), exact)
 
-    def update(self, run: Run, other: Value) -> None:
+    def update(self, run: Context, other: Value) -> None:
         if isinstance(other, Table):
             run.spend(len(other.entries))
             for key, value in list(other.entries.items()):
@@ -167,9 +167,10 @@ class Table(Known):
             key = pair.item(run, const(0)) if contents.exact else ANY
             self.set_item(run, key, pair.item(run, const(1)))
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         key = arguments.need(0)
         if name in ("get", "pop", "setdefault"):
+            run.spend(len(self.entries) // 32)
             found = self.get(key)
             default = arguments.get(1) or (self.absent(run, key) if found is UNSET else NONE)
             value = join(*(default if option is UNSET else option for option in options(found)))
@@ -182,6 +183,7 @@ class Table(Known):
                 (Items(p, kind=tuple) if name == "items" else p[name == "values"] for p in pairs), exact, tuple
             )
         if name == "copy":
+            run.spend(len(self.entries) // 32)
             return type(self)(dict(self.entries))
         if name == "update" and not arguments.open:
             for other in (*arguments.positional, Table(dict(arguments.keywords))):
@@ -189,11 +191,11 @@ class Table(Known):
             return NONE
         return super().method(run, name, arguments)
 
-    def truth(self, run: Run) -> bool | None:
+    def truth(self, run: Context) -> bool | None:
         pairs, exact = self.pairs(run)
         return bool(pairs) if exact else None
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         values = list(self.entries.values())
         for key in list(self.entries):
             run.write(self.entries, key, UNSET)
@@ -201,8 +203,9 @@ class Table(Known):
         run.escape(*values)
 
 
-def contains(run: Run, container: Value, wanted: Value) -> bool | None:
+def contains(run: Context, container: Value, wanted: Value) -> bool | None:
     if isinstance(container, Table):
+        run.spend(len(container.entries) // 16)
         if container.holds(wanted) is False:
             container.absent(run, wanted).is_none(run)
         return container.holds(wanted)
@@ -228,7 +231,7 @@ def from_data(data: Any, depth: int = 0) -> Value:
     return const(data)
 
 
-def to_data(run: Run, value: Value, depth: int = 0) -> Any:
+def to_data(run: Context, value: Value, depth: int = 0) -> Any:
     run.spend()
     if isinstance(value, Table) and depth < _DEEPEST_DATA:
         return {UNKNOWN if key is ANY else key: to_data(run, item, depth + 1) for key, item in value.entries.items()}

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
-from tritonlint.artifacts.python.external import behaviour
-from tritonlint.artifacts.python.scalars import const, literal, path_text
-from tritonlint.artifacts.python.values import ANY, Arguments, Value
+from tritonlint.artifacts.python.library.host import Host, behaviour
+from tritonlint.artifacts.python.machine.scalars import const, literal, path_text
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value
 from tritonlint.files import File, is_under
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
 
 _READERS = "numpy.load numpy.loadtxt torch.load torch.jit.load joblib.load onnxruntime.InferenceSession"
 
 
-def report_if_absent(run: Run, file: File, purpose: str) -> None:
+def report_if_absent(run: Host, file: File, purpose: str) -> None:
     """Outside the model's directory, or once the code may have written there, an absence proves nothing."""
     home = run.site.model_directory
     if not run.certain or run.shares_paths or not is_under(file.path, home.path) or file.exists:
@@ -33,7 +29,8 @@ def report_if_absent(run: Run, file: File, purpose: str) -> None:
 
 
 @behaviour(*_READERS.split())
-def _read(run: Run, arguments: Arguments) -> Value:
+def _read(run: Host, arguments: Arguments) -> Value:
+    run.spend(20)
     path = path_text(arguments.get(0))
     if path and os.path.isabs(path) and "\0" not in path:
         report_if_absent(run, run.site.model_directory / path, "the code opens")
@@ -41,6 +38,6 @@ def _read(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour("open")
-def _open(run: Run, arguments: Arguments) -> Value:
+def _open(run: Host, arguments: Arguments) -> Value:
     mode = literal(arguments.get(1, "mode") or const("r"), str)
     return _read(run, arguments) if mode in ("r", "rb", "rt") else run.unknown(arguments)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from tritonlint.artifacts.python.containers import Items, Table
-from tritonlint.artifacts.python.external import External
-from tritonlint.artifacts.python.sources import Script
-from tritonlint.artifacts.python.values import (
+from tritonlint.artifacts.python.machine.containers import Items, Table
+from tritonlint.artifacts.python.machine.run import Junction
+from tritonlint.artifacts.python.machine.values import (
     ANY,
     UNSET,
     Arguments,
+    Context,
     Known,
     Member,
     Slots,
@@ -21,14 +21,29 @@ from tritonlint.artifacts.python.values import (
     join,
     options,
 )
+from tritonlint.artifacts.python_source import PythonFile
 from tritonlint.files import File
-from tritonlint.wording import count, nearest
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Junction, Run
+from tritonlint.wording import count
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _MOST_ANCESTORS = 50
+
+
+@dataclass(frozen=True)
+class External(Value):
+    """A builtin, or something from an installed package, by its dotted name."""
+
+    name: str
+
+    def attribute(self, run: Context, name: str) -> Value:
+        return run.read_external(self.name, name)
+
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
+        run.patch_external(self.name)
+        run.escape(value)
+
+    def call(self, run: Context, arguments: Arguments) -> Value:
+        return run.call_external(self.name, arguments)
 
 
 class Namespace(Known):
@@ -43,11 +58,12 @@ class Namespace(Known):
     def is_open(self) -> bool:
         return ANY in self.slots
 
-    def set_attribute(self, run: Run, name: str, value: Value) -> None:
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
         run.write(self.slots, name, value)
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         """Data may be replaced; definitions and imports are taken to stay."""
+        run.spend(len(self.slots) // 8)
         data = {k: v for k, v in self.slots.items() if not isinstance(v, Function | Class | Module | External)}
         for name in (*data, ANY):
             run.write(self.slots, name, ANY)
@@ -57,7 +73,7 @@ class Namespace(Known):
 class Module(Namespace):
     """`depth` counts the packages around it, which is how far a relative import may climb."""
 
-    def __init__(self, script: Script | None, directory: File, depth: int, is_package: bool) -> None:
+    def __init__(self, script: PythonFile | None, directory: File, depth: int, is_package: bool) -> None:
         super().__init__()
         self.script = script
         self.directory = directory
@@ -65,7 +81,7 @@ class Module(Namespace):
         self.is_package = is_package
         self.loaded = False
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return if_set(self.slots.get(name, ANY))
 
 
@@ -100,6 +116,7 @@ class Function(Known):
     scope: Scope
     defaults: dict[str, Value]
     owner: Class | None
+    invoke: Callable[[Function, Scope], Value]
     escaped: bool = False
     mutable = True
 
@@ -107,10 +124,10 @@ class Function(Known):
     def name(self) -> str:
         return "the lambda" if isinstance(self.node, ast.Lambda) else self.node.name
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return ANY
 
-    def set_attribute(self, run: Run, name: str, value: Value) -> None:
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
         run.escape(value)
 
     def bind(self, arguments: Arguments) -> Slots | str:
@@ -136,18 +153,19 @@ class Function(Known):
             slots[spec.kwarg.arg] = Table({**extra, ANY: ANY} if arguments.open else extra)
         return slots
 
-    def call(self, run: Run, arguments: Arguments) -> Value:
+    def call(self, run: Context, arguments: Arguments) -> Value:
+        run.spend((len(self.node.args.args) + len(self.node.args.kwonlyargs)) * (1 + len(arguments.keywords)) // 16)
         slots = self.bind(arguments)
         if isinstance(slots, str):
             run.value_fault(f"{self.name} {slots}", "make the call and the definition agree")
             return run.unknown(arguments)
-        return run.invoke(self, Scope(self.scope.module, slots, self.scope, owner=self.owner))
+        return self.invoke(self, Scope(self.scope.module, slots, self.scope, owner=self.owner))
 
-    def escape(self, run: Run, *bound: Value) -> None:
+    def escape(self, run: Context, *bound: Value) -> None:
         run.has_callbacks = True
         if not self.escaped:
             self.escaped = True
-            run.maybe(lambda: run.escape(self.call(run, Arguments(bound, open=True))))
+            run.either(lambda: run.escape(self.call(run, Arguments(bound, open=True))), lambda: None)
 
 
 @dataclass(frozen=True)
@@ -156,13 +174,13 @@ class Bound(Known):
     receiver: Value
     mutable = True
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return ANY
 
-    def call(self, run: Run, arguments: Arguments) -> Value:
+    def call(self, run: Context, arguments: Arguments) -> Value:
         return self.function.call(run, arguments.after(self.receiver))
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         self.function.escape(run, self.receiver)
 
 
@@ -173,10 +191,10 @@ class Descriptor(Known):
     kind: str
     function: Value
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return ANY
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         run.escape(self.function)
 
 
@@ -200,7 +218,7 @@ class Class(Namespace):
         order = self.order[self.order.index(after) + 1 :] if after in self.order else self.order
         return next((each.slots[name] for each in order if name in each.slots), UNSET)
 
-    def resolve(self, run: Run, name: str, instance: Instance | None, after: Class | None = None) -> Value:
+    def resolve(self, run: Context, name: str, instance: Instance | None, after: Class | None = None) -> Value:
         """A class attribute, as seen through the class or an instance."""
         receiver = instance or self
         found = if_set(self.find(name, after))
@@ -216,10 +234,10 @@ class Class(Namespace):
             return Member(receiver, name)
         return found
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return ANY if name == "__name__" else self.resolve(run, name, None)
 
-    def call(self, run: Run, arguments: Arguments) -> Value:
+    def call(self, run: Context, arguments: Arguments) -> Value:
         if self.find("__new__") is not UNSET:
             return run.unknown(arguments)
         instance = Instance(self)
@@ -245,45 +263,30 @@ class Instance(Namespace):
             return True
         return False if found == (UNSET,) and not self.is_open and not name.startswith("__") else None
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         own = self.slots.get(name, UNSET)
         if UNSET not in options(own):
             return own
         if name in ("__class__", "__dict__"):
             return self.of if name == "__class__" else run.unknown(Arguments([self]))
         if self.has(name) is False:
-            self._report_unset(run, name)
+            if not run.has_callbacks:  # otherwise another thread may set it in time
+                inherited = {key: value for each in self.of.order for key, value in each.slots.items()}
+                run.report_unset(self.of.name, name, self.slots, inherited)
             return ANY
         if own is not UNSET and self.of.find(name) is UNSET and not self.is_open:
             return if_set(own)
         return if_set(join(own, self.of.resolve(run, name, self)))
 
-    def _report_unset(self, run: Run, name: str) -> None:
-        if run.has_callbacks:  # another thread may set it in time
-            return
-        methods = [key for each in self.of.order for key in each.slots if isinstance(key, str)]
-        slip = None if "initialize" in methods else nearest("initialize", filter(_is_init_like, methods), 0)
-        meant = nearest(name, (key for key in (*self.slots, *methods) if isinstance(key, str)))
-        if slip and run.stage == "execute":
-            message, help = f"the backend never calls {slip}, so self.{name} is not set", "name the method initialize"
-        else:
-            message = f"{self.of.name} has no attribute {name} at this point"
-            help = f"write {meant}" if meant else "set it in initialize"
-        run.value_fault(message, help)
-
-    def set_attribute(self, run: Run, name: str, value: Value) -> None:
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
         found = self.of.find(name)
         if name == "__dict__" or found is ANY or isinstance(found, Descriptor | Member):  # perhaps a property's setter
             run.escape(self, value)
         else:
             super().set_attribute(run, name, value)
 
-    def call(self, run: Run, arguments: Arguments) -> Value:
+    def call(self, run: Context, arguments: Arguments) -> Value:
         return self.of.resolve(run, "__call__", self).call(run, arguments)
-
-
-def _is_init_like(method: str) -> bool:
-    return method.lower().startswith(("ini", "int")) and method.lower().endswith(("init", "ize", "ise"))
 
 
 @dataclass(frozen=True)
@@ -293,7 +296,7 @@ class Parent(Known):
     instance: Instance
     after: Class
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         of = self.instance.of
         if name == "__init__" and not of.foreign and of.find(name, self.after) is UNSET:
             return ANY

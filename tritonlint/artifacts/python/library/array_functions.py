@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
-from tritonlint.artifacts.python.arrays import DEVICE, FUNCTION_METHODS, Array, Library, dtype_of, integers
-from tritonlint.artifacts.python.containers import Items
-from tritonlint.artifacts.python.external import BEHAVIOURS, behaviour
-from tritonlint.artifacts.python.scalars import NONE, Scalar, const, literal
-from tritonlint.artifacts.python.values import ANY, Arguments, Value, agreed, join, options
+from tritonlint.artifacts.python.library.arrays import DEVICE, FUNCTION_METHODS, Array, Library, dtype_of, integers
+from tritonlint.artifacts.python.library.host import BEHAVIOURS, Host, behaviour
+from tritonlint.artifacts.python.machine.containers import Items
+from tritonlint.artifacts.python.machine.scalars import NONE, Scalar, const, literal
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value, agreed, join, options
 from tritonlint.wording import quote
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
 
 _DEEPEST_LITERAL = 6
 _DEFAULT_TYPES: dict[Library, dict[type, str]] = {
@@ -23,7 +19,7 @@ _DEFAULT_TYPES: dict[Library, dict[type, str]] = {
 }
 
 
-def _as_array(run: Run, library: Library, value: Value, depth: int = 0) -> Array:
+def _as_array(run: Host, library: Library, value: Value, depth: int = 0) -> Array:
     """What an array made of this value would be."""
     run.spend()
     if isinstance(value, Array):
@@ -43,7 +39,7 @@ def _typed(array: Array, dtype: Value | None) -> Array:
     return array if dtype in (None, NONE) else array.cast(dtype_of(dtype))
 
 
-def _convert(library: Library, run: Run, arguments: Arguments) -> Value:
+def _convert(library: Library, run: Host, arguments: Arguments) -> Value:
     source = _as_array(run, library, arguments.need(0))
     if library == "torch" and source.dtype == "object" and source.typed_by:
         message = f"input {quote(source.typed_by)} is TYPE_STRING, for which torch has no type"
@@ -54,7 +50,7 @@ def _convert(library: Library, run: Run, arguments: Arguments) -> Value:
     return array.shaped(None) if "ndmin" in arguments.keywords or is_ragged else array
 
 
-def _filled(library: Library, dtype_index: int, run: Run, arguments: Arguments) -> Value:
+def _filled(library: Library, dtype_index: int, run: Host, arguments: Arguments) -> Value:
     """zeros, ones and empty; and full, whose dtype comes after its fill value."""
     is_numpy, is_full = library == "numpy", dtype_index == 2
     shape = integers([arguments.need(0, "shape", "size")] if is_numpy or is_full else arguments.positional)
@@ -63,12 +59,12 @@ def _filled(library: Library, dtype_index: int, run: Run, arguments: Arguments) 
     return _typed(array, arguments.get(dtype_index if is_numpy else None, "dtype"))
 
 
-def _like(library: Library, run: Run, arguments: Arguments) -> Value:
+def _like(library: Library, run: Host, arguments: Arguments) -> Value:
     array = _typed(_as_array(run, library, arguments.need(0)), arguments.get(1, "dtype"))
     return array.computed(array.dtype).shaped(None if "shape" in arguments.keywords else array.shape)
 
 
-def _combined(library: Library, stacks: bool, run: Run, arguments: Arguments) -> Value:
+def _combined(library: Library, stacks: bool, run: Host, arguments: Arguments) -> Value:
     parts, axis = arguments.need(0), literal(arguments.get(1, "axis", "dim") or const(0), int)
     if not isinstance(parts, Items) or not parts.contents.items or {"out", "dtype"} & arguments.keywords.keys():
         return ANY
@@ -86,13 +82,13 @@ def _combined(library: Library, stacks: bool, run: Run, arguments: Arguments) ->
     return common.shaped([None if index == axis else size for index, size in enumerate(common.shape)])
 
 
-def _as_method(library: Library, name: str, run: Run, arguments: Arguments) -> Value:
+def _as_method(library: Library, name: str, run: Host, arguments: Arguments) -> Value:
     array = arguments.need(0)
     return array.method(run, name, arguments.rest) if isinstance(array, Array) and array.library == library else ANY
 
 
 @behaviour("torch.device")
-def _device(run: Run, arguments: Arguments) -> Value:
+def _device(run: Host, arguments: Arguments) -> Value:
     return DEVICE
 
 

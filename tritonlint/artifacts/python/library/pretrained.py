@@ -4,21 +4,29 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
-from tritonlint.artifacts.python.arrays import DEVICE, FLOATS, Array, conversion, dtype_of
-from tritonlint.artifacts.python.containers import Table, to_data
-from tritonlint.artifacts.python.facts import UNKNOWN
-from tritonlint.artifacts.python.heads import Head, forward, head_of
-from tritonlint.artifacts.python.model_files import report_if_absent
-from tritonlint.artifacts.python.scalars import NONE, Const, const, literal, path_text
-from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Known, Member, Slots, Value, if_set, join
+from tritonlint.artifacts.python.facts import Load
+from tritonlint.artifacts.python.library.arrays import DEVICE, FLOATS, Array, conversion, dtype_of
+from tritonlint.artifacts.python.library.heads import Head, forward, head_of
+from tritonlint.artifacts.python.library.host import Host
+from tritonlint.artifacts.python.library.model_files import report_if_absent
+from tritonlint.artifacts.python.machine.containers import UNKNOWN, Table, to_data
+from tritonlint.artifacts.python.machine.scalars import NONE, Const, const, literal, path_text
+from tritonlint.artifacts.python.machine.values import (
+    ANY,
+    UNSET,
+    Arguments,
+    Context,
+    Known,
+    Member,
+    Slots,
+    Value,
+    if_set,
+    join,
+)
 from tritonlint.files import is_under
-from tritonlint.places import Place
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
 
 # Arguments of from_pretrained that change no size, and no choice of files.
 _NEUTRAL = frozenset(
@@ -33,18 +41,7 @@ _HARMLESS_METHODS = ("eval", "cuda", "cpu", "requires_grad_", "train")
 _CASTS = {"half": "float16", "bfloat16": "bfloat16", "float": "float32", "double": "float64"}
 
 
-class Load(NamedTuple):
-    """One call of from_pretrained on a checkpoint that can be seen. `is_plain` if no argument changes what is read."""
-
-    checkpoint: Checkpoint
-    place: Place
-    is_model: bool
-    has_classifier: bool
-    is_plain: bool
-    certain: bool
-
-
-def from_pretrained(run: Run, class_name: str, arguments: Arguments) -> Value:
+def from_pretrained(run: Host, class_name: str, arguments: Arguments) -> Value:
     is_model = not class_name.endswith(_NOT_MODELS)
     labels = {key: to_data(run, value) for key, value in arguments.keywords.items() if key == "num_labels"}
     is_plain = (
@@ -64,10 +61,10 @@ def from_pretrained(run: Run, class_name: str, arguments: Arguments) -> Value:
         return Tokenizer() if "Tokenizer" in class_name else ANY
     if checkpoint is None or head is None or checkpoint.is_adapter:
         return ANY
-    return Network(head, *_loaded_dtype(checkpoint, arguments))
+    return Network(run, head, *_loaded_dtype(checkpoint, arguments))
 
 
-def _locate(run: Run, arguments: Arguments, overrides: dict[str, Any]) -> Checkpoint | None:
+def _locate(run: Host, arguments: Arguments, overrides: dict[str, Any]) -> Checkpoint | None:
     path = path_text(arguments.get(0, "pretrained_model_name_or_path"))
     subfolder = literal(arguments.get(None, "subfolder") or const(""), str)
     revision = literal(arguments.get(None, "revision") or const("main"), str)
@@ -99,12 +96,13 @@ class Network(Known):
 
     mutable = True
 
-    def __init__(self, head: Head, dtype: str | None, evidence: str) -> None:
+    def __init__(self, host: Host, head: Head, dtype: str | None, evidence: str) -> None:
+        self._host = host
         self._head = head
         self._slots: Slots = {"dtype": const(dtype), "evidence": const(evidence)}
         self._altered = False
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return (
             DEVICE
             if name == "device"
@@ -113,10 +111,10 @@ class Network(Known):
             else Member(self, name)
         )
 
-    def escape(self, run: Run) -> None:
+    def escape(self, run: Context) -> None:
         self._altered = True
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         target = conversion(arguments) if name == "to" else None
         if name in _CASTS or target:
             dtype = _CASTS.get(name) or dtype_of(target)
@@ -127,7 +125,7 @@ class Network(Known):
         elif name == "forward":
             return self.call(run, arguments)
         elif name == "generate":
-            self._forward(run, Arguments(arguments.positional[:1], arguments.keywords, arguments.open))
+            self._forward(Arguments(arguments.positional[:1], arguments.keywords, arguments.open))
             plain = not (arguments.open or {"return_dict_in_generate", "generation_config"} & arguments.keywords.keys())
             evidence = "generate gives token ids"
             return Array("torch", "int64", (None, None), dtype_evidence=evidence) if plain else ANY
@@ -135,16 +133,16 @@ class Network(Known):
             return super().method(run, name, arguments)
         return self
 
-    def call(self, run: Run, arguments: Arguments) -> Value:
-        outputs = self._forward(run, arguments)
+    def call(self, run: Context, arguments: Arguments) -> Value:
+        outputs = self._forward(arguments)
         return Outputs(outputs, ordered="labels" not in arguments.keywords) if outputs else ANY
 
-    def _forward(self, run: Run, arguments: Arguments) -> dict[str, Array]:
+    def _forward(self, arguments: Arguments) -> dict[str, Array]:
         if self._altered:
             return {}
-        dtype = None if run.sets_precision else literal(self._slots["dtype"], str)
+        dtype = None if self._host.sets_precision else literal(self._slots["dtype"], str)
         evidence = literal(self._slots["evidence"], str) or ""
-        outputs = forward(run, self._head, arguments, dtype)
+        outputs = forward(self._host, self._head, arguments, dtype)
         return {name: replace(array, dtype=dtype, dtype_evidence=evidence) for name, array in outputs.items()}
 
 
@@ -155,26 +153,26 @@ class Outputs(Known):
         self._fields = fields
         self._ordered = ordered
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return self._fields.get(name, ANY)
 
-    def item(self, run: Run, key: Value) -> Value:
+    def item(self, run: Context, key: Value) -> Value:
         if key == const(0) and self._ordered:
             return next(iter(self._fields.values()))
         return self.attribute(run, literal(key, str) or "")
 
-    def set_attribute(self, run: Run, name: str, value: Value) -> None:
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
         self._fields, self._ordered = {}, False
 
-    def set_item(self, run: Run, key: Value, value: Value) -> None:
+    def set_item(self, run: Context, key: Value, value: Value) -> None:
         self._fields, self._ordered = {}, False
 
 
 class Tokenizer(Known):
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return ANY
 
-    def call(self, run: Run, arguments: Arguments) -> Value:
+    def call(self, run: Context, arguments: Arguments) -> Value:
         kind = arguments.get(None, "return_tensors")
         if not isinstance(kind, Const) or kind.value not in ("pt", "np"):
             return ANY
@@ -193,11 +191,11 @@ class Encoding(Table):
     def __init__(self, entries: Slots | None = None) -> None:
         super().__init__({**(entries or {}), ANY: ANY})
 
-    def attribute(self, run: Run, name: str) -> Value:
+    def attribute(self, run: Context, name: str) -> Value:
         return if_set(self.entries.get(name) or Member(self, name))
 
-    def item(self, run: Run, key: Value) -> Value:
+    def item(self, run: Context, key: Value) -> Value:
         return if_set(self.entries.get(literal(key, str), ANY))
 
-    def method(self, run: Run, name: str, arguments: Arguments) -> Value:
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         return self if name == "to" else super().method(run, name, arguments)

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import takewhile
+from typing import Any
 
-from tritonlint.artifacts.python.arrays import Array
-from tritonlint.artifacts.python.containers import Items
-from tritonlint.artifacts.python.expressions import Evaluator
-from tritonlint.artifacts.python.external import External
-from tritonlint.artifacts.python.imports import Importer
-from tritonlint.artifacts.python.library import decorate
-from tritonlint.artifacts.python.objects import Class, Definition, Function, Module, Scope
-from tritonlint.artifacts.python.run import Junction, PathEnds, Site
-from tritonlint.artifacts.python.scalars import NONE
-from tritonlint.artifacts.python.sources import ends_in_failure
-from tritonlint.artifacts.python.traffic import Traffic
-from tritonlint.artifacts.python.values import ANY, ANYTHING, Contents, Value
+from tritonlint.artifacts.python.machine.containers import Items
+from tritonlint.artifacts.python.machine.expressions import Evaluator
+from tritonlint.artifacts.python.machine.objects import Class, Definition, External, Function, Module, Scope
+from tritonlint.artifacts.python.machine.run import Junction, PathEnds
+from tritonlint.artifacts.python.machine.scalars import NONE
+from tritonlint.artifacts.python.machine.values import ANY, ANYTHING, Arguments, Contents, Member, Value
+from tritonlint.files import File
 from tritonlint.places import Place
 
 DEEPEST_CALL = 14
@@ -27,15 +24,30 @@ _NEUTRAL_BASES = (External("object"), External("abc.ABC"))
 
 
 class Interpreter(Evaluator):
-    def __init__(self, site: Site) -> None:
-        super().__init__(site, Traffic())
-        self.importer = Importer(self, self._load)
+    def __init__(self, entry: File) -> None:
+        super().__init__(entry)
         self.returns: list[tuple[Place, Value]] = []  # of the outermost call
         self._active: list[Function] = []
-        self._fails = cache(lambda node, field: ends_in_failure(getattr(node, field)))
+        self._fails = cache(lambda node, field: self.ends_in_failure(getattr(node, field)))
         self._is_generator = cache(_is_generator)
 
-    def _load(self, module: Module) -> None:
+    @abstractmethod
+    def bindings(self, node: ast.Import | ast.ImportFrom, module: Module) -> Iterator[tuple[Any, Value]]:
+        """The names that an import binds; ANY stands for unknown ones."""
+
+    @abstractmethod
+    def follows(self, external: External) -> bool:
+        """Whether it is known what calling this does."""
+
+    @abstractmethod
+    def ends_in_failure(self, block: list[ast.stmt]) -> bool:
+        """Whether taking a block is no way to succeed."""
+
+    @abstractmethod
+    def report_raise(self) -> None:
+        """Every run ends at the present statement."""
+
+    def load(self, module: Module) -> None:
         assert module.script is not None
         outer, self.script = (self.script, self.node, self.statement), module.script
         try:
@@ -124,8 +136,8 @@ class Interpreter(Evaluator):
             case ast.ClassDef():
                 self.bind(node.name, self._decorated(self._class(node, scope), node.decorator_list, scope), scope)
             case ast.Import() | ast.ImportFrom():
-                for name, value in self.importer.bindings(node, scope.module):
-                    self.write(scope.outer.get(name, scope.slots), name, value)
+                for name, value in self.bindings(node, scope.module):
+                    self.bind(name, value, scope)
             case ast.Global():
                 scope.outer.update(dict.fromkeys(node.names, scope.module.slots))
             case ast.Nonlocal() if scope.parent is not None:
@@ -135,10 +147,9 @@ class Interpreter(Evaluator):
         current, operand = self.evaluate(node.target, scope), self.evaluate(node.value, scope)
         if isinstance(current, Items) and current.kind is list and isinstance(node.op, ast.Add):
             current.extend(self, operand.members(self))
-        elif isinstance(current, Array) and current.shape and not isinstance(node.op, ast.MatMult):
-            self.assign(node.target, current.computed(current.dtype), scope)
         else:
-            self.assign(node.target, self.operate(node.op, current, operand), scope)
+            self.node = node
+            self.assign(node.target, self.operate(node.op, current, operand, in_place=True), scope)
 
     def _branch(self, node: ast.If, scope: Scope) -> None:
         answer = self.evaluate(node.test, scope).truth(self)
@@ -225,7 +236,7 @@ class Interpreter(Evaluator):
             self.maybe(partial(self.block, node.body, scope))
 
     def _case(self, case: ast.match_case, scope: Scope) -> None:
-        for pattern in ast.walk(case.pattern):
+        for pattern in self.walk(case.pattern):
             if name := getattr(pattern, "name", None) or getattr(pattern, "rest", None):
                 self.bind(name, ANY, scope)
         self.block(case.body, scope)
@@ -233,8 +244,7 @@ class Interpreter(Evaluator):
     def _raise(self, node: ast.Raise | ast.Assert) -> None:
         self.node = node
         if self.certain and not self.blame_suspect():
-            message = f"with this config, {self.stage.replace('import', 'the import')} always ends in this exception"
-            self.fault("code", "", message, "change the config or the code, so that it is not raised")
+            self.report_raise()
         raise PathEnds
 
     def _class(self, node: ast.ClassDef, scope: Scope) -> Class:
@@ -247,7 +257,11 @@ class Interpreter(Evaluator):
 
     def _decorated(self, value: Value, decorators: Sequence[ast.expr], scope: Scope) -> Value:
         for node in reversed(decorators):
-            value = decorate(self, self.evaluate(node, scope), value)
+            decorator = self.evaluate(node, scope)
+            if decorator is ANY or (isinstance(decorator, External) and not self.follows(decorator)):
+                value = Member(value, "__wrapped__")  # unknown, but using it may run the target
+            else:
+                value = decorator.call(self, Arguments([value]))
         return value
 
 

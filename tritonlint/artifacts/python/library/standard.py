@@ -6,14 +6,13 @@ import json
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
-from tritonlint.artifacts.python.arrays import Array
-from tritonlint.artifacts.python.containers import Items, Table, from_data
-from tritonlint.artifacts.python.external import BEHAVIOURS, External, behaviour
-from tritonlint.artifacts.python.given_config import ConfigText
-from tritonlint.artifacts.python.objects import Descriptor, Function, Instance
-from tritonlint.artifacts.python.scalars import (
+from tritonlint.artifacts.python.library.arrays import Array
+from tritonlint.artifacts.python.library.given_config import ConfigText
+from tritonlint.artifacts.python.library.host import BEHAVIOURS, Host, behaviour
+from tritonlint.artifacts.python.machine.containers import Items, Table, from_data
+from tritonlint.artifacts.python.machine.objects import Descriptor, Function, Instance
+from tritonlint.artifacts.python.machine.scalars import (
     NONE,
     TEXT,
     Const,
@@ -27,54 +26,43 @@ from tritonlint.artifacts.python.scalars import (
     path_object,
     path_text,
 )
-from tritonlint.artifacts.python.values import ANY, Arguments, Contents, Member, Native, Value
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Contents, Native, Value
 
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
-
-LOGGING_METHODS = frozenset("debug info warn warning error exception log_info log_warn log_error log_verbose".split())
 _LONGEST_RANGE = 512
 _IDENTITY = Native(lambda run, arguments: arguments.need(0))
 _TRANSPARENT_DECORATORS = "abc.abstractmethod torch.no_grad torch.inference_mode functools.lru_cache functools.cache"
 
 
-def decorate(run: Run, decorator: Value, target: Value) -> Value:
-    """What a foreign decorator gives is unknown, but using it may run the target."""
-    if decorator is ANY or (isinstance(decorator, External) and decorator.name not in BEHAVIOURS):
-        return Member(target, "__wrapped__")
-    return decorator.call(run, Arguments([target]))
-
-
 @behaviour(*_TRANSPARENT_DECORATORS.split())
-def _transparent(run: Run, arguments: Arguments) -> Value:
+def _transparent(run: Host, arguments: Arguments) -> Value:
     return arguments.need(0) if isinstance(arguments.get(0), Function | Descriptor) else _IDENTITY
 
 
 @behaviour("functools.wraps")
-def _wraps(run: Run, arguments: Arguments) -> Value:
+def _wraps(run: Host, arguments: Arguments) -> Value:
     return _IDENTITY
 
 
-def _descriptor(kind: str, run: Run, arguments: Arguments) -> Value:
+def _descriptor(kind: str, run: Host, arguments: Arguments) -> Value:
     return Descriptor(kind, arguments.need(0))
 
 
 @behaviour("print", "isinstance", "type", "id", "min", "max", "sum", "callable", "pprint.pprint")
-def _only_reads(run: Run, arguments: Arguments) -> Value:
+def _only_reads(run: Host, arguments: Arguments) -> Value:
     return ANY
 
 
 @behaviour("repr", "json.dumps")
-def _some_text(run: Run, arguments: Arguments) -> Value:
+def _some_text(run: Host, arguments: Arguments) -> Value:
     return TEXT
 
 
 @behaviour("str", "os.fspath")
-def _str(run: Run, arguments: Arguments) -> Value:
+def _str(run: Host, arguments: Arguments) -> Value:
     return as_text(arguments.need(0)) if len(list(arguments)) == 1 else TEXT
 
 
-def _number(kind: type, run: Run, arguments: Arguments) -> Value:
+def _number(kind: type, run: Host, arguments: Arguments) -> Value:
     value = arguments.need(0)
     if isinstance(value, Table) and "string_value" in value.entries:
         run.value_fault(f"{kind.__name__} is given a parameter's dictionary, not its value", 'add ["string_value"]')
@@ -83,11 +71,11 @@ def _number(kind: type, run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour("bool")
-def _bool(run: Run, arguments: Arguments) -> Value:
+def _bool(run: Host, arguments: Arguments) -> Value:
     return boolean(arguments.need(0).truth(run))
 
 
-def _quantify(decisive: bool, run: Run, arguments: Arguments) -> Value:
+def _quantify(decisive: bool, run: Host, arguments: Arguments) -> Value:
     contents = arguments.need(0).members(run)
     answers = {item.truth(run) for item in contents.items}
     if answers <= {not decisive}:
@@ -96,7 +84,7 @@ def _quantify(decisive: bool, run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour("len")
-def _len(run: Run, arguments: Arguments) -> Value:
+def _len(run: Host, arguments: Arguments) -> Value:
     value = arguments.need(0)
     if isinstance(value, Array):
         return value.size(0)
@@ -106,7 +94,7 @@ def _len(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour("range")
-def _range(run: Run, arguments: Arguments) -> Value:
+def _range(run: Host, arguments: Arguments) -> Value:
     bounds = [number for value in arguments if (number := literal(value, int)) is not None]
     known = 1 <= len(bounds) == len(arguments.positional) <= 3 and bounds[2:] != [0] and not arguments.open
     if known and len(numbers := range(*bounds)[: _LONGEST_RANGE + 1]) <= _LONGEST_RANGE:
@@ -115,21 +103,21 @@ def _range(run: Run, arguments: Arguments) -> Value:
     return Items([Scalar(int)], False, tuple)
 
 
-def _collection(kind: type, keeps_order: bool, run: Run, arguments: Arguments) -> Value:
+def _collection(kind: type, keeps_order: bool, run: Host, arguments: Arguments) -> Value:
     source = arguments.get(0)
     contents = source.members(run) if source else Contents()
     return Items(contents.items, contents.exact and (keeps_order or len(contents.items) < 2), kind)
 
 
 @behaviour("dict", "collections.OrderedDict")
-def _dict(run: Run, arguments: Arguments) -> Value:
+def _dict(run: Host, arguments: Arguments) -> Value:
     table = Table()
     table.method(run, "update", arguments)
     return table
 
 
 @behaviour("enumerate")
-def _enumerate(run: Run, arguments: Arguments) -> Value:
+def _enumerate(run: Host, arguments: Arguments) -> Value:
     contents, start = arguments.need(0).members(run), literal(arguments.get(1, "start") or const(0), int)
     pairs = (
         Items([const(start + index) if contents.exact and start is not None else Scalar(int), item], kind=tuple)
@@ -139,7 +127,7 @@ def _enumerate(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour("zip")
-def _zip(run: Run, arguments: Arguments) -> Value:
+def _zip(run: Host, arguments: Arguments) -> Value:
     columns = [value.members(run) for value in arguments.positional]
     if arguments.open:
         return run.unknown(arguments)
@@ -149,7 +137,7 @@ def _zip(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour("map")
-def _map(run: Run, arguments: Arguments) -> Value:
+def _map(run: Host, arguments: Arguments) -> Value:
     if len(arguments.positional) != 2:
         return run.unknown(arguments)
     function, contents = arguments.need(0), arguments.need(1).members(run)
@@ -159,18 +147,18 @@ def _map(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour("asyncio.gather")
-def _gather(run: Run, arguments: Arguments) -> Value:
+def _gather(run: Host, arguments: Arguments) -> Value:
     return run.unknown(arguments) if arguments.open or arguments.keywords else Items(arguments.positional)
 
 
 @behaviour("hasattr")
-def _hasattr(run: Run, arguments: Arguments) -> Value:
+def _hasattr(run: Host, arguments: Arguments) -> Value:
     owner, name = arguments.need(0), literal(arguments.get(1), str)
     return boolean(owner.has(name) if isinstance(owner, Instance) and name else None)
 
 
 @behaviour("getattr")
-def _getattr(run: Run, arguments: Arguments) -> Value:
+def _getattr(run: Host, arguments: Arguments) -> Value:
     owner, name, default = arguments.need(0), literal(arguments.get(1), str), arguments.get(2)
     if name is None:
         return run.unknown(arguments)
@@ -182,7 +170,7 @@ def _getattr(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour("setattr")
-def _setattr(run: Run, arguments: Arguments) -> Value:
+def _setattr(run: Host, arguments: Arguments) -> Value:
     if (name := literal(arguments.get(1), str)) is None:
         return run.unknown(arguments)
     arguments.need(0).set_attribute(run, name, arguments.need(2))
@@ -190,7 +178,7 @@ def _setattr(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour("json.loads")
-def _loads(run: Run, arguments: Arguments) -> Value:
+def _loads(run: Host, arguments: Arguments) -> Value:
     text = arguments.need(0)
     if arguments.keywords:
         return ANY
@@ -204,16 +192,16 @@ def _loads(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour("os.path.join")
-def _join(run: Run, arguments: Arguments) -> Value:
+def _join(run: Host, arguments: Arguments) -> Value:
     return joined_path(arguments)
 
 
 @behaviour("pathlib.Path")
-def _path(run: Run, arguments: Arguments) -> Value:
+def _path(run: Host, arguments: Arguments) -> Value:
     return path_object(arguments)
 
 
-def _of_path(function: Callable[[str], str], run: Run, arguments: Arguments) -> Value:
+def _of_path(function: Callable[[str], str], run: Host, arguments: Arguments) -> Value:
     text = path_text(arguments.get(0))
     return const(function(text)) if text and os.path.isabs(text) else ANY
 

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from tritonlint.artifacts.python.arrays import Array
-from tritonlint.artifacts.python.containers import Items, Table
-from tritonlint.artifacts.python.external import External, behaviour
 from tritonlint.artifacts.python.facts import ModelCall
-from tritonlint.artifacts.python.scalars import FALSE, NONE, Scalar, const, literal
-from tritonlint.artifacts.python.traffic import (
+from tritonlint.artifacts.python.library.arrays import Array
+from tritonlint.artifacts.python.library.host import Host, behaviour
+from tritonlint.artifacts.python.library.traffic import (
     Capsule,
-    Failure,
+    ErrorObject,
     OutgoingRequest,
     PbTensor,
     Reply,
@@ -20,16 +17,17 @@ from tritonlint.artifacts.python.traffic import (
     Response,
     known_tensors,
 )
-from tritonlint.artifacts.python.values import ANY, UNSET, Absent, Arguments, Contents, Value, join, options
+from tritonlint.artifacts.python.machine.containers import Items, Table
+from tritonlint.artifacts.python.machine.objects import External
+from tritonlint.artifacts.python.machine.run import FAILING
+from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, const, literal
+from tritonlint.artifacts.python.machine.values import ANY, UNSET, Absent, Arguments, Contents, Value, join, options
 from tritonlint.triton.python import ARRAY_TYPES, UTILS
-from tritonlint.wording import nearest, quote, quoted
-
-if TYPE_CHECKING:
-    from tritonlint.artifacts.python.run import Run
+from tritonlint.wording import quote, quoted
 
 
 @behaviour(f"{UTILS}.get_input_tensor_by_name", f"{UTILS}.get_output_tensor_by_name")
-def _tensor_by_name(run: Run, arguments: Arguments) -> Value:
+def _tensor_by_name(run: Host, arguments: Arguments) -> Value:
     holder = arguments.need(0, "inference_request", "inference_response")
     name = literal(arguments.get(1, "name"), str)
     if isinstance(holder, Items):
@@ -37,7 +35,7 @@ def _tensor_by_name(run: Run, arguments: Arguments) -> Value:
     return holder.lookup(run, name) if isinstance(holder, Request | Reply) and name is not None else ANY
 
 
-def _config_by_name(side: str, run: Run, arguments: Arguments) -> Value:
+def _config_by_name(side: str, run: Host, arguments: Arguments) -> Value:
     config, name = arguments.need(0, "model_config"), literal(arguments.get(1, "name"), str)
     entries = config.get(const(side)) if isinstance(config, Table) else ANY
     if name is None or not isinstance(entries, Items) or not entries.contents.exact:
@@ -49,7 +47,7 @@ def _config_by_name(side: str, run: Run, arguments: Arguments) -> Value:
     if name in names:
         return tables[names.index(name)]
     known = [each for each in names if each]
-    meant = nearest(name, known)
+    meant = run.suggest(name, known)
     help = f"write {quoted([meant] if meant else known, 'or')}" if known else f"add it to {side}"
     return Absent(
         "tensor name", name, run.place, f"the code looks up {side} {quote(name)}, which the config lacks", help
@@ -57,17 +55,17 @@ def _config_by_name(side: str, run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour(f"{UTILS}.get_input_config_by_name")
-def _input_config(run: Run, arguments: Arguments) -> Value:
+def _input_config(run: Host, arguments: Arguments) -> Value:
     return _config_by_name("input", run, arguments)
 
 
 @behaviour(f"{UTILS}.get_output_config_by_name")
-def _output_config(run: Run, arguments: Arguments) -> Value:
+def _output_config(run: Host, arguments: Arguments) -> Value:
     return _config_by_name("output", run, arguments)
 
 
 @behaviour(f"{UTILS}.triton_string_to_numpy")
-def _numpy_type(run: Run, arguments: Arguments) -> Value:
+def _numpy_type(run: Host, arguments: Arguments) -> Value:
     dtype = ARRAY_TYPES.get(literal(arguments.get(0), str) or "")
     if dtype == "bfloat16":
         run.value_fault("numpy has no type for TYPE_BF16", "pass the tensor through DLPack")
@@ -75,40 +73,40 @@ def _numpy_type(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour(f"{UTILS}.using_decoupled_model_transaction_policy")
-def _is_decoupled(run: Run, arguments: Arguments) -> Value:
+def _is_decoupled(run: Host, arguments: Arguments) -> Value:
     config = arguments.need(0)
     policy = config.get(const("model_transaction_policy")) if isinstance(config, Table) else ANY
     return FALSE if policy is UNSET else policy.item(run, const("decoupled"))
 
 
 @behaviour(f"{UTILS}.get_model_dir")
-def _model_dir(run: Run, arguments: Arguments) -> Value:
+def _model_dir(run: Host, arguments: Arguments) -> Value:
     return const(run.site.script.parent.path)
 
 
 @behaviour(f"{UTILS}.load_model")
-def _load_model(run: Run, arguments: Arguments) -> Value:
+def _load_model(run: Host, arguments: Arguments) -> Value:
     run.facts.manages_models = True
     return NONE
 
 
 @behaviour(f"{UTILS}.is_model_ready")
-def _is_model_ready(run: Run, arguments: Arguments) -> Value:
+def _is_model_ready(run: Host, arguments: Arguments) -> Value:
     return Scalar(bool)
 
 
 @behaviour(f"{UTILS}.TritonError")
-def _error(run: Run, arguments: Arguments) -> Value:
-    return Failure()
+def _error(run: Host, arguments: Arguments) -> Value:
+    return ErrorObject()
 
 
-def _tensor(run: Run, name: Value, array: Value) -> Value:
+def _tensor(run: Host, name: Value, array: Value) -> Value:
     known, place = array if isinstance(array, Array) else Array("numpy"), run.place
     return join(*(PbTensor(literal(option, str), known, place) for option in options(name)))
 
 
 @behaviour(f"{UTILS}.Tensor")
-def _from_numpy(run: Run, arguments: Arguments) -> Value:
+def _from_numpy(run: Host, arguments: Arguments) -> Value:
     array = arguments.need(1)
     if isinstance(array, Array) and array.library == "torch":
         message, help = (
@@ -124,30 +122,30 @@ def _from_numpy(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour(f"{UTILS}.Tensor.from_dlpack")
-def _from_dlpack(run: Run, arguments: Arguments) -> Value:
+def _from_dlpack(run: Host, arguments: Arguments) -> Value:
     source = arguments.need(1)
     return _tensor(run, arguments.need(0), source.array if isinstance(source, Capsule) else source)
 
 
 @behaviour("torch.utils.dlpack.to_dlpack", "torch.to_dlpack")
-def _to_capsule(run: Run, arguments: Arguments) -> Value:
+def _to_capsule(run: Host, arguments: Arguments) -> Value:
     array = arguments.need(0)
     return Capsule(array) if isinstance(array, Array) else ANY
 
 
 @behaviour("torch.utils.dlpack.from_dlpack", "torch.from_dlpack")
-def _to_torch(run: Run, arguments: Arguments) -> Value:
+def _to_torch(run: Host, arguments: Arguments) -> Value:
     source = arguments.need(0)
     return replace(source.array, library="torch") if isinstance(source, Capsule | PbTensor) else Array("torch")
 
 
 @behaviour(f"{UTILS}.InferenceResponse")
-def _response(run: Run, arguments: Arguments) -> Value:
-    if isinstance(arguments.get(1, "error"), Failure):
+def _response(run: Host, arguments: Arguments) -> Value:
+    if isinstance(arguments.get(1, "error"), ErrorObject):
         if run.certain:
             run.blame_suspect()
         else:  # one that is always built may merely be kept ready
-            run.fail()
+            run.write(run.learned, FAILING, FAILING)
         return Response()
     given = arguments.get(0, "output_tensors")
     contents = given.members(run) if given else Contents()
@@ -163,10 +161,10 @@ def _response(run: Run, arguments: Arguments) -> Value:
 
 
 @behaviour(f"{UTILS}.InferenceRequest")
-def _request(run: Run, arguments: Arguments) -> Value:
+def _request(run: Host, arguments: Arguments) -> Value:
     model, place = literal(arguments.get(4, "model_name"), str), run.place
     if model is None:
-        return OutgoingRequest(None)
+        return OutgoingRequest(None, run.facts)
     inputs, wanted = arguments.need(2, "inputs").members(run), arguments.need(3, "requested_output_names").members(run)
     tensors, all_inputs = known_tensors(inputs)
     # A tensor that only some paths send is marked optional.
@@ -179,4 +177,6 @@ def _request(run: Run, arguments: Arguments) -> Value:
     outputs = [name for item in wanted.items if wanted.exact and (name := literal(item, str)) is not None]
     version = literal(arguments.get(5, "model_version") or const(-1), int)
     all_outputs = wanted.exact and len(outputs) == len(wanted.items)
-    return OutgoingRequest(ModelCall(model, version, sent, all_inputs, outputs, all_outputs, None, place, False))
+    return OutgoingRequest(
+        ModelCall(model, version, sent, all_inputs, outputs, all_outputs, None, place, False), run.facts
+    )

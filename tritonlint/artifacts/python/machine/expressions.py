@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import ast
 import builtins
+from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
 
-from tritonlint.artifacts.python.arrays import Array, array_operation
-from tritonlint.artifacts.python.containers import Items, Table, contains
-from tritonlint.artifacts.python.external import External
-from tritonlint.artifacts.python.library import LOGGING_METHODS
-from tritonlint.artifacts.python.objects import Definition, Function, Instance, Parent, Scope
-from tritonlint.artifacts.python.run import MOST_UNROLLED, Run
-from tritonlint.artifacts.python.scalars import (
+from tritonlint.artifacts.python.machine.containers import Items, Table, contains
+from tritonlint.artifacts.python.machine.objects import Definition, External, Function, Instance, Parent, Scope
+from tritonlint.artifacts.python.machine.run import MOST_UNROLLED, Run
+from tritonlint.artifacts.python.machine.scalars import (
     NONE,
     TEXT,
     Const,
@@ -25,13 +23,18 @@ from tritonlint.artifacts.python.scalars import (
     literal,
     scalar_operation,
 )
-from tritonlint.artifacts.python.values import ANY, UNSET, Arguments, Contents, Value, if_set, join, options
+from tritonlint.artifacts.python.machine.values import ANY, UNSET, Arguments, Contents, Value, if_set, join, options
 
 _REFLECTION = ("globals", "locals", "vars", "exec", "eval")
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
 class Evaluator(Run):
+    harmless_methods: frozenset[str] = frozenset()  # of unknown objects, which change none of their arguments
+
+    @abstractmethod
+    def invoke(self, function: Function, scope: Scope) -> Value: ...
+
     def evaluate(self, node: ast.expr, scope: Scope) -> Value:
         self.spend()
         match node:
@@ -67,13 +70,17 @@ class Evaluator(Run):
                 text = as_text(self.evaluate(node.value, scope))
                 return text if node.conversion == -1 and node.format_spec is None else TEXT
             case ast.BinOp():
-                return self.operate(node.op, self.evaluate(node.left, scope), self.evaluate(node.right, scope))
+                left, right = self.evaluate(node.left, scope), self.evaluate(node.right, scope)
+                self.node = node
+                return self.operate(node.op, left, right)
             case ast.UnaryOp():
-                return self._unary(node.op, self.evaluate(node.operand, scope))
+                operand, self.node = self.evaluate(node.operand, scope), node
+                return self._unary(node.op, operand)
             case ast.BoolOp():
                 return self._short_circuit(node.values, isinstance(node.op, ast.Or), scope)
             case ast.Compare():
                 operands = [self.evaluate(operand, scope) for operand in (node.left, *node.comparators)]
+                self.node = node
                 return self._compare(node.ops[0], *operands) if len(node.ops) == 1 else ANY
             case ast.IfExp():
                 answer = self.evaluate(node.test, scope).truth(self)
@@ -93,16 +100,22 @@ class Evaluator(Run):
                 scope.yielded.extend(self, Contents((value,)) if isinstance(node, ast.Yield) else value.members(self))
         return ANY
 
+    def walk(self, node: ast.AST) -> list[ast.AST]:
+        parts = list(ast.walk(node))
+        self.spend(len(parts) // 8)
+        return parts
+
     def optional(self, node: ast.expr | None, scope: Scope) -> Value:
         return NONE if node is None else self.evaluate(node, scope)
 
     def define(self, node: Definition, scope: Scope) -> Function:
         spec = node.args
+        self.spend((len(spec.args) + len(spec.kwonlyargs)) // 16)
         positional = zip(reversed((*spec.posonlyargs, *spec.args)), reversed(spec.defaults), strict=False)
         pairs = [*positional, *zip(spec.kwonlyargs, spec.kw_defaults, strict=True)]
         defaults = {parameter.arg: self.evaluate(default, scope) for parameter, default in pairs if default}
         enclosing = scope.parent if scope.is_class_body and scope.parent else scope
-        return Function(node, enclosing, defaults, scope.owner)
+        return Function(node, enclosing, defaults, scope.owner, self.invoke)
 
     def bind(self, name: str, value: Value, scope: Scope) -> None:
         self.write(scope.outer.get(name, scope.slots), name, value)
@@ -122,12 +135,13 @@ class Evaluator(Run):
                 starred = any(isinstance(part, ast.Starred) for part in target.elts)
                 aligned = contents.exact and len(contents.items) == len(target.elts) and not starred
                 for index, part in enumerate(target.elts):
+                    self.spend(1 if aligned else 1 + len(contents.items) // 8)
                     self.assign(part, contents.items[index] if aligned else contents.any_item, scope)
 
-    def operate(self, operator: ast.operator | ast.cmpop, left: Value, right: Value) -> Value:
+    def operate(self, operator: ast.operator | ast.cmpop, left: Value, right: Value, in_place: bool = False) -> Value:
         name = type(operator).__name__
-        if isinstance(left, Array) or isinstance(right, Array):
-            return array_operation(name, left, right)
+        if result := left.operate(self, name, (left, right), in_place) or right.operate(self, name, (left, right)):
+            return result
         if isinstance(left, Items) and isinstance(right, Items) and name == "Add":
             one, other = left.members(self), right.members(self)
             return Items(one.items + other.items, one.exact and other.exact, left.kind)
@@ -195,7 +209,7 @@ class Evaluator(Run):
             self.escape(receiver or ANY)
         elif isinstance(callee, External) and callee.name in _REFLECTION and not (callee.name == "vars" and node.args):
             self.escape(scope.module, *scope.slots.values())
-        elif callee is ANY and isinstance(node.func, ast.Attribute) and node.func.attr in LOGGING_METHODS:
+        elif callee is ANY and isinstance(node.func, ast.Attribute) and node.func.attr in self.harmless_methods:
             return ANY
         return callee.call(self, arguments)
 
@@ -214,7 +228,7 @@ class Evaluator(Run):
 
     def _comprehension(self, node: Comprehension, outer: Scope) -> Value:
         scope = outer.inner()
-        scope.outer = {part.target.id: outer.slots for part in ast.walk(node) if isinstance(part, ast.NamedExpr)}
+        scope.outer = {part.target.id: outer.slots for part in self.walk(node) if isinstance(part, ast.NamedExpr)}
         table, items = Table(), Items(kind=set if isinstance(node, ast.SetComp) else list)
 
         def produce(clauses: Sequence[ast.comprehension | ast.expr]) -> None:
@@ -242,8 +256,8 @@ class Evaluator(Run):
         if isinstance(operator, ast.Not):
             answer = operand.truth(self)
             return boolean(None if answer is None else not answer)
-        if isinstance(operand, Array):
-            return operand.computed(operand.dtype)
+        if result := operand.operate(self, type(operator).__name__, (operand,)):
+            return result
         return scalar_operation("Sub", const(0), operand) if isinstance(operator, ast.USub) else ANY
 
     def _short_circuit(self, operands: Sequence[ast.expr], stops_at: bool, scope: Scope) -> Value:

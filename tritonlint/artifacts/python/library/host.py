@@ -1,0 +1,116 @@
+"""The process that a model runs in: the backend's state, and the table of installed functions that are known."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tritonlint.artifacts.python.facts import Facts, Fault, Stage
+from tritonlint.artifacts.python.library.imports import Importer, Site
+from tritonlint.artifacts.python.library.traffic import Traffic, ends_in_failure, is_offered
+from tritonlint.artifacts.python.machine.interpreter import Interpreter
+from tritonlint.artifacts.python.machine.objects import External, Module
+from tritonlint.artifacts.python.machine.scalars import const
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Kind, Slots, Value
+from tritonlint.places import Place
+from tritonlint.triton.python import MEMBERS, UTILS, UTILS_CONSTANTS
+
+Behaviour = Callable[["Host", Arguments], Value]
+BEHAVIOURS: dict[str, Behaviour] = {}
+_LONGEST_NAME = 200
+_CONSTANTS = {
+    **{f"{UTILS}.{name}": value for name, value in UTILS_CONSTANTS.items()},
+    "numpy.newaxis": None,
+    "os.sep": "/",
+    "os.path.sep": "/",
+    "os.pardir": "..",
+    "typing.TYPE_CHECKING": False,
+}
+_LOGGERS = ("logging.", f"{UTILS}.Logger.")
+_KEEP_NO_CONTAINERS = ("numpy.", "torch.", "math.")
+_LOGGING_METHODS = frozenset("debug info warn warning error exception log_info log_warn log_error log_verbose".split())
+_PRECISION_SWITCHES = ("autocast", "set_default_dtype", "set_default_tensor_type")
+
+
+def behaviour(*names: str) -> Callable[[Behaviour], Behaviour]:
+    """Say what calling these dotted names does. PACKAGE.*.METHOD gets the name of the class as its first argument."""
+
+    def register(function: Behaviour) -> Behaviour:
+        BEHAVIOURS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+class Host(Interpreter):
+    harmless_methods = _LOGGING_METHODS
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site.script)
+        self.site = site
+        self.importer = Importer(self, site)
+        self.facts = Facts()
+        self.traffic = Traffic(self.facts)
+        self.stage: Stage = "import"
+        self.sets_precision = False
+        self.shares_paths = False  # whether unknown code was given a path in the model, where it may write
+        self._patches_utils = False
+
+    def bindings(self, node: ast.Import | ast.ImportFrom, module: Module) -> Iterator[tuple[Any, Value]]:
+        return self.importer.bindings(node, module)
+
+    def follows(self, external: External) -> bool:
+        return external.name in BEHAVIOURS
+
+    def ends_in_failure(self, block: list[ast.stmt]) -> bool:
+        return ends_in_failure(block)
+
+    def read_external(self, owner: str, name: str) -> Value:
+        if not (self._patches_utils or is_offered(self, owner, name)):
+            return ANY
+        dotted = f"{owner}.{name}"
+        if dotted in _CONSTANTS:
+            return const(_CONSTANTS[dotted])
+        return External(dotted) if len(dotted) < _LONGEST_NAME else ANY
+
+    def patch_external(self, owner: str) -> None:
+        self._patches_utils |= owner in MEMBERS
+
+    def call_external(self, name: str, arguments: Arguments) -> Value:
+        if name in BEHAVIOURS:
+            return BEHAVIOURS[name](self, arguments)
+        parts = name.split(".")
+        if len(parts) > 2 and (method := BEHAVIOURS.get(f"{parts[0]}.*.{parts[-1]}")):
+            return method(self, arguments.after(const(parts[-2])))
+        self.sets_precision |= name.endswith(_PRECISION_SWITCHES)
+        if name.startswith(_LOGGERS):
+            return ANY
+        if name.startswith(_KEEP_NO_CONTAINERS) and not name.endswith("shuffle"):
+            return self.unknown(Arguments([value for value in arguments if not (value.is_data and value.mutable)]))
+        return self.unknown(arguments)
+
+    def share_text(self, text: str) -> None:
+        self.shares_paths |= self.site.model_directory.path in text
+
+    def record(self, kind: Kind, place: Place, message: str, help: str, name: str) -> None:
+        self.facts.faults.append(Fault(kind, place, message, help, name, self.certain, self.stage))
+
+    def report_raise(self) -> None:
+        message = f"with this config, {self.stage.replace('import', 'the import')} always ends in this exception"
+        self.fault("code", "", message, "change the config or the code, so that it is not raised")
+
+    def report_unset(self, class_name: str, name: str, own: Slots, inherited: Slots) -> None:
+        slips = (key for key in inherited if isinstance(key, str) and _is_init_like(key))
+        slip = None if "initialize" in inherited else self.suggest("initialize", slips, 0)
+        meant = self.suggest(name, (*own, *inherited))
+        if slip and self.stage == "execute":
+            message, help = f"the backend never calls {slip}, so self.{name} is not set", "name the method initialize"
+        else:
+            message = f"{class_name} has no attribute {name} at this point"
+            help = f"write {meant}" if meant else "set it in initialize"
+        self.value_fault(message, help)
+
+
+def _is_init_like(method: str) -> bool:
+    return method.lower().startswith(("ini", "int")) and method.lower().endswith(("init", "ize", "ise"))
