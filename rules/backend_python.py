@@ -21,8 +21,12 @@ from .repository import misplaced_configs
 PYTHON = ("python",)
 
 
+def facts_of(version: Version) -> Facts | None:
+    return version.signature.details_as(Facts) if version.signature else None
+
+
 def scripts(model: Model) -> Iterator[tuple[Version, Facts]]:
-    return ((version, version.details) for version in model.versions if isinstance(version.details, Facts))
+    return ((version, facts) for version in model.versions if (facts := facts_of(version)))
 
 
 def faults(model: Model, kind: Kind) -> list[Fault]:

@@ -16,7 +16,7 @@ from tritonlint.repository.version import Version
 from tritonlint.wording import quote
 
 from ._common import paired, paired_by_name, remove, stated
-from .backend_python import PYTHON, faults, problem_of, scripts
+from .backend_python import PYTHON, facts_of, faults, problem_of, scripts
 from .signature import witness
 
 
@@ -85,7 +85,7 @@ def other_rank(model: Model, subject: tuple[Version, Pair]) -> Problems:
         witness(version, tensor, f"gives {show_shape(tensor.shape)}", tensor.shape_evidence),
         *stated(model.config, {"max_batch_size": "adds a batch axis"} if batched else {}),
     ]
-    yield Problem("error" if tensor.shape_evidence else "warning", port.shape_node, message, help, related)
+    yield Problem("error" if tensor.shape_evidence.key else "warning", port.shape_node, message, help, related)
 
 
 @rule("sequence-too-long", each=paired, backends=PYTHON)
@@ -114,9 +114,9 @@ def sequence_too_long(model: Model, subject: tuple[Version, Pair]) -> Problems:
         input [ { name: "ids" data_type: TYPE_INT64 dims: [ 24 ] } ]
     """
     version, (port, _) = subject
-    if port.is_output or not port.shape or not isinstance(version.details, Facts):
+    if port.is_output or not port.shape or not (facts := facts_of(version)):
         return
-    for name, positions, hard, evidence, place in version.details.token_inputs:
+    for name, positions, hard, evidence, place in facts.token_inputs:
         if name == port.name and port.shape[-1] > positions:
             verb = "has positions for" if hard else "was trained for"
             message = f"{port.label} has {port.shape[-1]} tokens, but the model {verb} only {positions}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tritonlint.artifacts.signature import Signature, Tensor, show_dims
-from tritonlint.artifacts.torchscript.reader import Forward
+from tritonlint.artifacts.torchscript.reader import BFLOAT16, RETURNS_TUPLE, Forward
 from tritonlint.backends.base import Pair
 from tritonlint.backends.pytorch import is_refused
 from tritonlint.problems import Problems, error, note
@@ -113,7 +113,7 @@ def result_types(model: Model, subject: tuple[Version, Signature]) -> Problems:
     version, signature = subject
     for index, tensor in enumerate(signature.outputs if is_torchscript(model) else ()):
         if is_refused(tensor):
-            where = f" as item {index} of its tuple" if pytorch.TUPLE_TRAIT in signature.traits else ""
+            where = f" as item {index} of its tuple" if RETURNS_TUPLE in signature.traits else ""
             yield error(
                 version.witness,
                 f"forward() returns {tensor.dtypes[0]}{where}, but the backend takes only Tensor and List[str]",
@@ -124,7 +124,7 @@ def result_types(model: Model, subject: tuple[Version, Signature]) -> Problems:
 @extend("unsupported-type", each=paired, backends=PYTORCH)
 def bfloat16_tensors(model: Model, subject: tuple[Version, Pair]) -> Problems:
     version, (port, tensor) = subject
-    if tensor.dtypes == (pytorch.BFLOAT16,) and is_torchscript(model):
+    if tensor.dtypes == (BFLOAT16,) and is_torchscript(model):
         verb = "gives" if port.is_output else "takes"
         yield error(
             port.dtype_node,
@@ -149,8 +149,8 @@ def string_for_tensor(model: Model, subject: tuple[Version, Pair]) -> Problems:
 
 @extend("custom-operator", each=signatures, backends=PYTORCH)
 def operators_from_libraries(model: Model, subject: tuple[Version, Signature]) -> Problems:
-    version, script = subject[0], subject[1].details
-    operators = script.operators if isinstance(script, Forward) else ()
+    version, script = subject[0], subject[1].details_as(Forward)
+    operators = script.operators if script else ()
     if foreign := [f"{space}::{name}" for space, name in operators if space not in pytorch.OPERATOR_NAMESPACES]:
         message = f"{version.artifact_name} calls {series(foreign, most=3)}, and loads only if the server has that"
         yield note(version.witness, message, "start the server with the operator's library in LD_PRELOAD")

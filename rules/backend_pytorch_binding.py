@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tritonlint.artifacts.signature import Signature, Tensor
+from tritonlint.artifacts.torchscript.reader import TAKES_DICT
 from tritonlint.backends.pytorch import is_refused
 from tritonlint.problems import Problems, Where, error, warning
 from tritonlint.registry import extend, rule
@@ -26,7 +27,7 @@ Subject = tuple[Version, Signature]
 
 def _bound_inputs(model: Model, signature: Signature) -> Binding | None:
     """None where positions play no part, or the load fails before they do."""
-    if pytorch.DICT_TRAIT in signature.traits or any(map(is_refused, signature.inputs)):
+    if TAKES_DICT in signature.traits or any(map(is_refused, signature.inputs)):
         return None
     return pytorch.bind(model.config, "input", [tensor.name for tensor in signature.inputs])
 
@@ -64,7 +65,7 @@ def tensor_index(model: Model) -> Problems:
     """
     if not is_torchscript(model):
         return
-    takes_dict = any(pytorch.DICT_TRAIT in signature.traits for _, signature in signatures(model))
+    takes_dict = any(TAKES_DICT in signature.traits for _, signature in signatures(model))
     reasons = {
         port: "for every control" if port.role == "control" else "on every tensor of a model with implicit state"
         for port in pytorch.unindexed(model.config)
@@ -161,7 +162,7 @@ def surplus_inputs(model: Model, subject: Subject) -> Problems:
 @extend("unknown-tensor", each=signatures, backends=PYTORCH)
 def misnamed_keys(model: Model, subject: Subject) -> Problems:
     version, signature = subject
-    if pytorch.DICT_TRAIT not in signature.traits:
+    if TAKES_DICT not in signature.traits:
         return
     ports = pytorch.listed_ports(model.config, "input")
     names, by_stem = {port.name for port in ports}, {pytorch.stem(port.name): port for port in ports}

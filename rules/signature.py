@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tritonlint.artifacts.signature import Tensor, show_shape
+from tritonlint.artifacts.signature import Evidence, Tensor, show_shape
 from tritonlint.backends.base import Pair, Pairing
 from tritonlint.pbtxt.edits import insertion, list_literal
 from tritonlint.pbtxt.scalars import string_literal
@@ -18,7 +18,7 @@ from ._common import paired, remove, repeats, set_to, versions
 _MOST_GUESSES = 300  # guessing names takes quadratic time, and more than this are past the limit on findings
 
 
-def witness(version: Version, tensor: Tensor, fact: str, evidence: str) -> tuple[Where, str]:
+def witness(version: Version, tensor: Tensor, fact: str, evidence: Evidence | str) -> tuple[Where, str]:
     """A related place that says what the artifact has, and how that is known."""
     source = f"{version.artifact_name} (as locked)" if version.from_lock else version.artifact_name
     return tensor.place or version.witness, f"{source} {fact}" + (f": {evidence}" if evidence else "")

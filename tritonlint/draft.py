@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from tritonlint.artifacts.onnx.reader import Graph
 from tritonlint.artifacts.signature import Dim, Signature, Tensor
+from tritonlint.artifacts.torchscript.reader import Forward
 from tritonlint.errors import UsageError
 from tritonlint.pbtxt.edits import list_literal
 from tritonlint.pbtxt.scalars import string_literal
@@ -17,7 +19,8 @@ Example = tuple[str, tuple[int, ...]]
 
 def draft_config(name: str, backend: str, signature: Signature, filename: str | None) -> str:
     """`filename` is the artifact's name where that is not the backend's default."""
-    examples: Sequence[Example] = getattr(signature.details, "example_inputs", ())
+    forward, graph = signature.details_as(Forward), signature.details_as(Graph)
+    examples = forward.example_inputs if forward else ()
     inputs = [tensor for tensor in signature.inputs if not tensor.optional or backend == "pytorch"]
     traced: list[Example | None] = [*examples] if len(examples) == len(inputs) else [None] * len(inputs)
     shapes = [_whole_shape(tensor, example) for tensor, example in zip(inputs, traced, strict=True)]
@@ -30,7 +33,7 @@ def draft_config(name: str, backend: str, signature: Signature, filename: str | 
     symbols = {shape[0] for shape in shapes if shape}
     inner = {axis for shape in shapes for axis in (shape or ())[1:] if axis} - symbols
     batched = all(axis and not isinstance(axis[0], int) and axis[0] not in inner for axis in leading)
-    batched &= not getattr(signature.details, "counted_outputs", set()) & {tensor.name for tensor in outputs}
+    batched &= not (graph and graph.counted_outputs & {tensor.name for tensor in outputs})
 
     lines = [f"name: {string_literal(name)}", f'backend: "{backend}"']
     if filename:

@@ -6,7 +6,7 @@ import ast
 import sys
 
 from tritonlint.artifacts.python_source import InvalidSyntax, PythonFile
-from tritonlint.artifacts.signature import Signature, Tensor
+from tritonlint.artifacts.signature import Evidence, Signature, Tensor
 from tritonlint.errors import Unreadable
 from tritonlint.files import File
 
@@ -88,6 +88,6 @@ def _input(call: ast.Call) -> Tensor:
         name.value,
         (known,) if known else (),
         ("batch", *[None] * axes) if axes else None,
-        dtype_evidence=f"dtype on line {call.lineno}",
-        shape_evidence=f"ndim on line {call.lineno}",
+        dtype_evidence=Evidence(f"dtype on line {call.lineno}"),
+        shape_evidence=Evidence(f"ndim on line {call.lineno}"),
     )

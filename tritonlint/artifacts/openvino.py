@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from xml.parsers.expat import errors
 
 from tritonlint import limits
-from tritonlint.artifacts.signature import Dim, Signature, Tensor
+from tritonlint.artifacts.signature import Dim, Signature, Tensor, Trait
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.files import File
 
 XML_BYTES = 32 * limits.MIB
 XML_ELEMENTS = 1_000_000
-BATCH_LAYOUT = "batch-layout"  # the trait of a model whose every tensor has a layout with a batch axis
+BATCH_LAYOUT = Trait("batch-layout")  # of a model whose every tensor has a layout with a batch axis
 _NAMES_TENSORS_SINCE = 11  # in older IRs the runtime makes up further names
 _TYPES = {
     "BOOL": "TYPE_BOOL",

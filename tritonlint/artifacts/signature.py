@@ -4,13 +4,57 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal, TypeVar
 
 from tritonlint.places import Place
 
 Dim = int | str | None
 """A fixed size; the name of an axis that is known to vary; or None, where the files do not tell."""
 
+SizeKey = Literal["vocab_size", "hidden_size", "num_labels"]
 ANY_RANK = 99
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Why a fact is known. Decide on `key`, and only show `wording`, which is all that a lock file keeps.
+
+    Attributes:
+        wording: Such as "fc1.weight is float32"; empty if there is nothing to say.
+        key: Which size of a checkpoint's config gives the fact, if one does.
+    """
+
+    wording: str = ""
+    key: SizeKey | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return self.wording
+
+    def __bool__(self) -> bool:
+        return bool(self.wording)
+
+
+NO_EVIDENCE = Evidence()
+
+
+@dataclass(frozen=True)
+class Trait:
+    """A fact that pairing needs, about the whole artifact or one tensor. A lock file keeps its text."""
+
+    kind: str
+    tensor: str | None = None
+
+    @classmethod
+    def from_text(cls, text: str) -> Trait:
+        kind, colon, tensor = text.partition(":")
+        return cls(kind, tensor if colon else None)
+
+    def __str__(self) -> str:
+        return self.kind if self.tensor is None else f"{self.kind}:{self.tensor}"
+
+    def of(self, tensor: Tensor) -> Trait:
+        return Trait(self.kind, tensor.name or "")
 
 
 @dataclass(frozen=True)
@@ -25,8 +69,8 @@ class Tensor:
         declared: The shape that the backend compares with the config when it loads, if it does.
         usual_rank: The rank that the model was made for, where others work too.
         optional: Whether the artifact runs without this input.
-        dtype_evidence: Why the type is known, such as "fc1.weight is float32".
-        shape_evidence: Why the shape is known, such as "vocab_size in config.json".
+        dtype_evidence: Why the type is known.
+        shape_evidence: Why the shape is known.
         place: Where in a text file this tensor shows, if it does.
     """
 
@@ -37,8 +81,8 @@ class Tensor:
     declared: tuple[Dim, ...] | None = None
     usual_rank: int | None = None
     optional: bool = False
-    dtype_evidence: str = ""
-    shape_evidence: str = ""
+    dtype_evidence: Evidence = NO_EVIDENCE
+    shape_evidence: Evidence = NO_EVIDENCE
     place: Place | None = field(default=None, compare=False)
 
     def contradicts(self, other: Tensor) -> bool:
@@ -64,7 +108,7 @@ class Signature:
         outputs: In the artifact's order.
         all_inputs: Whether `inputs` is known to be complete.
         all_outputs: Whether `outputs` is known to be complete.
-        traits: Further facts that pairing needs, such as "dict-input". A lock file keeps them.
+        traits: Further facts that pairing needs.
         details: What else the reader found, for its backend's rules. None when read from a lock file.
     """
 
@@ -72,8 +116,12 @@ class Signature:
     outputs: tuple[Tensor, ...] = ()
     all_inputs: bool = True
     all_outputs: bool = True
-    traits: tuple[str, ...] = ()
+    traits: tuple[Trait, ...] = ()
     details: object = field(default=None, compare=False)
+
+    def details_as(self, kind: type[T]) -> T | None:
+        """The details, if the reader that gives this kind made the signature."""
+        return self.details if isinstance(self.details, kind) else None
 
     def contradicts(self, other: Signature) -> bool:
         sides = (self.inputs, other.inputs), (self.outputs, other.outputs)

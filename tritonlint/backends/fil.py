@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tritonlint.artifacts.fil import read_forest
-from tritonlint.artifacts.signature import Signature, Tensor
+from tritonlint.artifacts.signature import Evidence, Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name
 from tritonlint.errors import Unknown
 from tritonlint.files import File
@@ -43,7 +43,7 @@ class Fil(Adapter):
     def read(self, deployment: Deployment, artifact: File) -> Signature:
         """The details are the Forest."""
         forest = read_forest(artifact)
-        output = Tensor("output__0", ("TYPE_FP32",), dtype_evidence="FIL takes and gives no other type")
+        output = Tensor("output__0", ("TYPE_FP32",), dtype_evidence=Evidence("FIL takes and gives no other type"))
         rows = replace(output, name="input__0", shape=("batch", forest.features) if forest.features else None)
         return Signature((rows,), (output, replace(output, name="treeshap_output", optional=True)), details=forest)
 

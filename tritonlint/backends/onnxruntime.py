@@ -67,7 +67,7 @@ class OnnxRuntime(Adapter):
 
 def _unless_broadcast(port: Port, tensor: Tensor, signature: Signature) -> Tensor:
     """What the layers need does not hold for a size of 1 that the graph stretches first."""
-    stretches = f"{BROADCAST_TRAIT}{tensor.name}" in signature.traits and not port.is_output
+    stretches = BROADCAST_TRAIT.of(tensor) in signature.traits and not port.is_output
     return (
         replace(tensor, shape=tensor.declared)
         if stretches and any(size.value == 1 for size in port.shape_node)

@@ -38,16 +38,15 @@ class Python(Adapter):
         config = deployment.config
         site = Site(artifact, deployment.directory, _python_version(deployment), deployment.mapped, _supplied(config))
         signature = read_python(site, _as_given(config))
-        assert isinstance(signature.details, Facts)
-        classless = any(fault.name == python.MODEL_CLASS for fault in signature.details.faults)
+        classless = any(fault.name == python.MODEL_CLASS for fault in _facts(signature).faults)
         if classless and deployment.choice.platform in python.PLATFORM_HANDLERS:
             raise NotChecked(f"the handler of platform {deployment.choice.platform} serves it")
         return signature
 
     def complete(self, deployment: Deployment, signature: Signature | None) -> Node:
         config = deployment.config
-        facts = signature and signature.details
-        if not isinstance(facts, Facts) or facts.completed is None:
+        facts = signature.details_as(Facts) if signature else None
+        if facts is None or facts.completed is None:
             return unknown_completion(config)
         if not facts.completes:
             return config
@@ -82,12 +81,16 @@ class Python(Adapter):
         return Pairing(pairs, strangers, pairing.unfed)
 
 
+def _facts(signature: Signature) -> Facts:
+    return signature.details_as(Facts) or Facts()
+
+
 def has_other_rank(config: Node, port: Port, tensor: Tensor) -> bool:
     """Whether an output's rank is wrong in a way that no edit of the batch axis in dims explains."""
     shape, dims, batched = tensor.shape, port.shape or (), config["max_batch_size"].number > 0
     if shape is None or len(shape) == len(dims) + batched:
         return False
-    if tensor.shape_evidence:
+    if tensor.shape_evidence.key:
         return batched and shape[:1] != (BATCH,) and len(shape) <= len(dims)
     return not (shape[:1] == (BATCH,) and len(shape) == len(dims) > 1)
 
@@ -105,12 +108,12 @@ def _comparable(config: Node, port: Port, tensor: Tensor, signature: Signature) 
     except Unknown:
         return replace(tensor, shape=None, usual_rank=None)
     evidence = tensor.shape_evidence
-    if "vocab_size" in evidence and dims and shape and dims[-1] not in (-1, shape[-1]):
+    if evidence.key == "vocab_size" and dims and shape and dims[-1] not in (-1, shape[-1]):
         from tritonlint.artifacts.python.library.vocabulary import explain_size
 
-        assert isinstance(signature.details, Facts)
-        reasons = (explain_size(load.checkpoint, dims[-1]) for load in signature.details.loads)
-        evidence = "; ".join(filter(None, (evidence, next(filter(None, reasons), None))))
+        reasons = (explain_size(load.checkpoint, dims[-1]) for load in _facts(signature).loads)
+        if reason := next(filter(None, reasons), None):
+            evidence = replace(evidence, wording=f"{evidence}; {reason}")
     # Code that answers with a batch of one serves the requests that hold one item.
     return replace(tensor, shape=(BATCH, *shape[1:]) if batched else shape, usual_rank=None, shape_evidence=evidence)
 

@@ -7,12 +7,21 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from tritonlint.artifacts.signature import Signature, Tensor
+from tritonlint.artifacts.signature import Evidence, Signature, Tensor
 from tritonlint.artifacts.torchscript.archive import check_package
 from tritonlint.artifacts.torchscript.calls import Failure
 from tritonlint.artifacts.torchscript.eager import check_module_source
 from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, Spec
-from tritonlint.artifacts.torchscript.reader import Forward, loosest_spec, read_torchscript, with_results
+from tritonlint.artifacts.torchscript.reader import (
+    ANY_TYPE,
+    BFLOAT16,
+    HAS_DEFAULT,
+    TAKES_DICT,
+    Forward,
+    loosest_spec,
+    read_torchscript,
+    with_results,
+)
 from tritonlint.artifacts.torchscript.trial import Fitting, Inputs, try_inputs
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing
 from tritonlint.errors import NotChecked, OverLimit, Unknown, Unreadable
@@ -81,8 +90,8 @@ def match(config: Node, signature: Signature) -> Match:
     slots = [
         (p, index) for p, index in pytorch.bind(config, "output").slots if index < len(outputs) and p not in refused
     ]
-    limit, script = config["max_batch_size"], signature.details
-    if isinstance(script, Forward) and script.flow and not limit.hidden and limit.number >= 0:
+    limit, script = config["max_batch_size"], signature.details_as(Forward)
+    if script and script.flow and not limit.hidden and limit.number >= 0:
         inputs = [Pair(port, _at_rank(port, tensor, script.demands, limit.number)) for port, tensor in inputs]
         traced = zip(signature.inputs, script.example_inputs, strict=False)
         examples = {tensor.name or "": Spec(*example, True) for tensor, example in traced}
@@ -122,7 +131,7 @@ def _ranks_agree(trial: Fitting, outputs: list[tuple[Port, int]], limit: int) ->
 
 def _pair_inputs(config: Node, signature: Signature) -> tuple[list[Pair], list[Tensor]]:
     arguments = signature.inputs
-    if pytorch.DICT_TRAIT in signature.traits:
+    if TAKES_DICT in signature.traits:
         ports = {port.name: port for port in pytorch.listed_ports(config, "input")}
         pairs = [Pair(ports[tensor.name], tensor) for tensor in arguments if tensor.name in ports]
         stems = set(map(pytorch.stem, ports))  # a key that is only misnamed has a finding of its own
@@ -141,14 +150,14 @@ def _pair_inputs(config: Node, signature: Signature) -> tuple[list[Pair], list[T
     unnamed.sort(key=lambda position: position not in by_position)
     unfed = [arguments[position] for position in sorted(unnamed[len(binding.slots) - len(pairs) :])]
     if pytorch.uses_python_runtime(config):
-        return pairs, [tensor for tensor in unfed if f"{pytorch.DEFAULT_TRAIT}{tensor.name}" not in signature.traits]
+        return pairs, [tensor for tensor in unfed if HAS_DEFAULT.of(tensor) not in signature.traits]
     return pairs, [tensor for tensor in unfed if not is_refused(tensor)]
 
 
 def is_refused(tensor: Tensor) -> bool:
     """Whether this is an argument or result of a type that the backend cannot pass."""
-    allowed = ("TYPE_", pytorch.BFLOAT16)
-    return any(not dtype.startswith(allowed) and dtype != pytorch.ANY_TYPE for dtype in tensor.dtypes)
+    allowed = ("TYPE_", BFLOAT16)
+    return any(not dtype.startswith(allowed) and dtype != ANY_TYPE for dtype in tensor.dtypes)
 
 
 def _is_flat(port: Port) -> bool:
@@ -182,7 +191,7 @@ def _at_rank(port: Port, tensor: Tensor, demands: Mapping[str, Demands], max_bat
     elif max_batch_size and shapes[rank][0][0] not in (None, 1) and rank + 1 in shapes:
         rank += 1  # the batch would land on the channels of a layer that also takes a single item
     shape, reason = shapes[rank]
-    return replace(tensor, shape=shape, extra_axes=0, shape_evidence=reason)
+    return replace(tensor, shape=shape, extra_axes=0, shape_evidence=Evidence(reason))
 
 
 def _spec(port: Port, tensor: Tensor, max_batch_size: int) -> Spec:
@@ -205,11 +214,13 @@ def _amended(port: Port, tensor: Tensor, trial: Fitting, max_batch_size: int) ->
     if spec is None or trial.failure is None:
         return tensor
     if trial.failure.kind == "dtype":
-        return replace(tensor, dtypes=(spec.dtype or "",), dtype_evidence=trial.failure.reason)
+        return replace(tensor, dtypes=(spec.dtype or "",), dtype_evidence=Evidence(trial.failure.reason))
     mismatch = diagnose(port.shape or (), max_batch_size, Expectation(spec.shape))
     if mismatch is None or mismatch.kind == "different":
         return tensor  # sizes that work are not the only ones that would
-    return replace(tensor, shape=spec.shape, extra_axes=0, shape_evidence=f"with these dims, {trial.failure.reason}")
+    return replace(
+        tensor, shape=spec.shape, extra_axes=0, shape_evidence=Evidence(f"with these dims, {trial.failure.reason}")
+    )
 
 
 def _comparable(config: Node, port: Port, tensor: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tritonlint.artifacts.jsonfile import BadJson, JsonFile
-from tritonlint.artifacts.signature import Signature, Tensor
+from tritonlint.artifacts.signature import Evidence, Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment
 from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
@@ -52,7 +52,9 @@ def _tensor(tensor: BackendTensor) -> Tensor:
     # A flag is only tested for truth, so any number serves as one.
     dtypes = () if tensor.dtype == "TYPE_BOOL" else (tensor.dtype,)
     optional = tensor in INPUTS and tensor is not _PROMPT
-    return Tensor(tensor.name, dtypes, optional=optional, dtype_evidence="the vLLM backend defines this tensor")
+    return Tensor(
+        tensor.name, dtypes, optional=optional, dtype_evidence=Evidence("the vLLM backend defines this tensor")
+    )
 
 
 def _entry(tensor: BackendTensor, side: str) -> dict[str, Any]:

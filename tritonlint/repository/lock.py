@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from tritonlint.artifacts.signature import Signature, Tensor
+from tritonlint.artifacts.signature import Evidence, Signature, Tensor, Trait
 from tritonlint.errors import Unreadable
 from tritonlint.files import File
 
@@ -47,7 +47,7 @@ def dump_lock(versions: dict[int, Locked]) -> str:
     def one_line(tensor: Tensor) -> list[int]:
         blank = Tensor(None)
         keys = [key for key in _TENSOR_KEYS if key == "name" or getattr(tensor, key) != getattr(blank, key)]
-        tensors.append(json.dumps({key: getattr(tensor, key) for key in keys}))
+        tensors.append(json.dumps({key: getattr(tensor, key) for key in keys}, default=str))
         return [len(tensors) - 1]
 
     entries = {
@@ -59,7 +59,7 @@ def dump_lock(versions: dict[int, Locked]) -> str:
         }
         for number, locked in sorted(versions.items())
     }
-    text = json.dumps({"version": FORMAT_VERSION, "versions": entries}, indent=2)
+    text = json.dumps({"version": FORMAT_VERSION, "versions": entries}, indent=2, default=str)
     return re.sub(r"\[\n +(\d+)\n +\]", lambda slot: tensors[int(slot[1])], text) + "\n"
 
 
@@ -92,7 +92,7 @@ def _locked(entry: dict[str, Any]) -> Locked:
         outputs=tuple(map(_tensor, entry["outputs"])),
         all_inputs=_typed(entry["all_inputs"], bool),
         all_outputs=_typed(entry["all_outputs"], bool),
-        traits=_sequence(entry["traits"], str),
+        traits=tuple(map(Trait.from_text, _sequence(entry["traits"], str))),
     )
     names = _typed(entry["backend"], str), _typed(entry["artifact"], str)
     return Locked(*names, _typed(entry["size"], int), _sequence(entry["digests"], str), signature)
@@ -108,6 +108,6 @@ def _tensor(data: dict[str, Any]) -> Tensor:
         declared=declared,
         usual_rank=_typed(data.get("usual_rank"), int, None),
         optional=_typed(data.get("optional", False), bool),
-        dtype_evidence=_typed(data.get("dtype_evidence", ""), str),
-        shape_evidence=_typed(data.get("shape_evidence", ""), str),
+        dtype_evidence=Evidence(_typed(data.get("dtype_evidence", ""), str)),
+        shape_evidence=Evidence(_typed(data.get("shape_evidence", ""), str)),
     )

@@ -34,13 +34,6 @@ OPERATOR_NAMESPACES = frozenset(
     ).split()
 )
 
-# A signature's traits, and the stand-ins for a dtype that are not TorchScript's name of a refused type.
-DICT_TRAIT = "dict-input"
-TUPLE_TRAIT = "tuple-output"
-DEFAULT_TRAIT = "default:"
-BFLOAT16 = "bfloat16"
-ANY_TYPE = "Any"
-
 _ALWAYS = ("", "99.99")
 # Each parameter's kind, with the first and last release that read it.
 TORCHSCRIPT_PARAMETERS = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from tritonlint.artifacts.onnx.dense import dense_shapes
 from tritonlint.artifacts.onnx.load import inferred_outputs
-from tritonlint.artifacts.signature import Dim, Tensor, show_shape
+from tritonlint.artifacts.signature import Dim, Evidence, Tensor, show_shape
 
 # ONNX Runtime folds constants before it reports shapes, so after these it may know more than onnx does.
 _FOLDABLE = frozenset(
@@ -44,7 +44,7 @@ def _merged(
 ) -> Tensor:
     """Merge the shape that the file states with the one that inference implies, as ONNX Runtime does."""
     if stated is not None and implied is not None and len(stated) != len(implied):
-        return Tensor(name, dtypes, shape_evidence="the file states another rank than its layers give")
+        return Tensor(name, dtypes, shape_evidence=Evidence("the file states another rank than its layers give"))
     if stated is None and implied is None:
         return Tensor(name, dtypes, declared=None if uncertain else ())
     axes: list[Dim] = []
@@ -65,7 +65,7 @@ def _merged(
             axes.append(found if found in symbols else said)
         else:
             axes.append(None if uncertain else said if stated is not None else ANONYMOUS)
-    return Tensor(name, dtypes, tuple(axes), declared=tuple(axes), shape_evidence=evidence)
+    return Tensor(name, dtypes, tuple(axes), declared=tuple(axes), shape_evidence=Evidence(evidence))
 
 
 def read_outputs(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tritonlint.artifacts.onnx.load import all_graphs, load_graph
 from tritonlint.artifacts.onnx.needs import Needs
 from tritonlint.artifacts.onnx.outputs import read_outputs, stated_shape, text
-from tritonlint.artifacts.signature import Signature, Tensor
+from tritonlint.artifacts.signature import Evidence, Signature, Tensor, Trait
 from tritonlint.errors import Unreadable
 from tritonlint.files import File
 from tritonlint.submodules import load_alone
@@ -17,7 +17,7 @@ from tritonlint.submodules import load_alone
 _TYPES = dict(enumerate("""FP32 UINT8 INT8 UINT16 INT16 INT32 INT64 STRING BOOL FP16 FP64 UINT32 UINT64""".split(), 1))
 _TYPES[16] = "BF16"
 _RUNTIME_DOMAINS = ("ai.onnx", "com.microsoft", "com.ms.", "org.pytorch.aten", "trt.plugins")
-BROADCAST_TRAIT = "broadcasts:"
+BROADCAST_TRAIT = Trait("broadcasts")
 _COUNTING = frozenset({"NonZero", "NonMaxSuppression", "Compress", "Unique"})
 
 
@@ -76,7 +76,7 @@ def _signature(file: File, model: Any) -> Signature:
     inputs = tuple(_inputs(graph, fed, constants, broadcast))
     stated = [Tensor(text(value.name), _dtypes(value), stated_shape(value)) for value in graph.output]
     stated_types = {value.name: value.type.tensor_type.elem_type for value in graph.output}
-    traits = tuple(f"{BROADCAST_TRAIT}{tensor.name}" for tensor in inputs if tensor.name in broadcast)
+    traits = tuple(BROADCAST_TRAIT.of(tensor) for tensor in inputs if tensor.name in broadcast)
     outputs, types = read_outputs(model, stated, inputs, operators)
     mistyped = [name for name, number in types.items() if number and stated_types.get(name) not in (number, 0, None)]
     return Signature(inputs, outputs, traits=traits, details=details._replace(mistyped_outputs=mistyped))
@@ -115,7 +115,7 @@ def _inputs(graph: Any, values: list[Any], constants: set[str], broadcast: set[s
             shape,
             declared=declared or (),
             optional=value.name in constants,
-            shape_evidence=evidence,
+            shape_evidence=Evidence(evidence),
         )
 
 

@@ -15,12 +15,13 @@ _REQUIRED = object()
 
 
 class Failure(Exception):
-    """torch would raise here, whatever the tensors hold."""
+    """The library would raise here, whatever the tensors hold. `found` is what it gets in place of its `demand`."""
 
-    def __init__(self, kind: Kind, reason: str) -> None:
-        super().__init__(reason)
+    def __init__(self, kind: Kind, demand: str, found: int | None = None) -> None:
         self.kind = kind
-        self.reason = reason
+        self.demand = demand
+        self.reason = demand if found is None else f"{demand}, not {found}"
+        super().__init__(self.reason)
 
 
 class Hazard(Exception):
@@ -90,8 +91,8 @@ class Call:
         label = next((value.label for value in self.arguments if isinstance(value, Array) and value.label), "")
         return f"{self.name.strip('_')} with {label}" if label else self.name.strip("_")
 
-    def fail(self, demand: str, kind: Kind = "shape") -> Failure:
-        return Failure(kind, f"{self.subject} {demand}")
+    def fail(self, demand: str, kind: Kind = "shape", found: int | None = None) -> Failure:
+        return Failure(kind, f"{self.subject} {demand}", found)
 
     def index(self, tensor: Array, axis: int, added: int = 0) -> int:
         """Where an axis is in `tensor.axes`, once `added` more are inserted."""
@@ -109,7 +110,7 @@ class Call:
         count = len(tensor.axes)
         if (most is not None and count > most) or (tensor.ranked and count < least):
             wanted = f"{least} or more" if most is None else series(range(least, most + 1), "or")
-            raise self.fail(f"needs rank {wanted}, not {count}")
+            raise self.fail(f"needs rank {wanted}", found=count)
         missing = tuple(Size() for _ in range(least - count))
         return Array(tensor.dtype, missing + tensor.axes, tensor.ranked or max(count, least) == most)
 
@@ -117,7 +118,7 @@ class Call:
         axis, wanted = resolved(axis), resolved(wanted)
         if isinstance(axis, int) and isinstance(wanted, int):
             if axis != wanted:
-                raise self.fail(f"needs {wanted} {what}, not {axis}")
+                raise self.fail(f"needs {wanted} {what}", found=axis)
         elif self.certain:
             for size, value in ((axis, wanted), (wanted, axis)):
                 if isinstance(size, Size) and isinstance(value, int):

@@ -92,7 +92,7 @@ class Flow:
         for rank in range(1, HIGHEST_RANK + 1):
             sizes = tuple(Size() for _ in range(rank))
             if failure := self._probe(name, Array(None, sizes, True)):
-                rank_reason = rank_reason if shapes else failure.reason.partition(", not ")[0]
+                rank_reason = rank_reason if shapes else failure.demand
             else:
                 reason = next((size.reason for size in sizes if size.reason), rank_reason)
                 shapes[rank] = (tuple(map(fixed, sizes)), reason)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from tritonlint import limits
-from tritonlint.artifacts.signature import ANY_RANK, Signature, Tensor
+from tritonlint.artifacts.signature import ANY_RANK, Evidence, Signature, Tensor, Trait
 from tritonlint.artifacts.torchscript import pickles
 from tritonlint.artifacts.torchscript.archive import Archive, open_torchscript
 from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, Spec
@@ -18,10 +18,11 @@ from tritonlint.artifacts.torchscript.program import Program, SavedClass, dotted
 from tritonlint.artifacts.torchscript.values import DTYPES
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.files import File
-from tritonlint.triton.pytorch import ANY_TYPE, BFLOAT16, DEFAULT_TRAIT, DICT_TRAIT, TUPLE_TRAIT
 
+TAKES_DICT, RETURNS_TUPLE, HAS_DEFAULT = Trait("dict-input"), Trait("tuple-output"), Trait("default")
+BFLOAT16, ANY_TYPE = "bfloat16", "Any"  # stand-ins for a dtype that are not the name of a refused type
 _TYPE_DEPTH = 4
-_STRINGS = Tensor(None, ("TYPE_STRING",), (None,), dtype_evidence="its type is List[str]")
+_STRINGS = Tensor(None, ("TYPE_STRING",), (None,), dtype_evidence=Evidence("its type is List[str]"))
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,14 @@ def read_torchscript(file: File) -> Signature:
     takes_dict = len(arguments) == 1 and next(iter(arguments.values())) == "Dict[str, Tensor]"
     flow = Flow(program, list(arguments), [name for name, kind in arguments.items() if kind == "Tensor"], takes_dict)
     defaults = list(arguments)[len(arguments) - len(program.forward.args.defaults) :]
-    traits = [f"{DEFAULT_TRAIT}{name}" for name in defaults]
+    traits = [HAS_DEFAULT.of(Tensor(name)) for name in defaults]
     if takes_dict:
-        traits.append(DICT_TRAIT)
+        traits.append(TAKES_DICT)
         inputs = [Tensor(key, optional=not always) for key, always in flow.dict_keys().items()]
     else:
         inputs = [replace(_of_type(kind), name=name) for name, kind in arguments.items()]
     outputs, is_tuple = _returned(program)
-    traits += [TUPLE_TRAIT] * is_tuple
+    traits += [RETURNS_TUPLE] * is_tuple
     if len(inputs) + len(outputs or ()) > limits.TORCHSCRIPT_TENSORS:
         raise OverLimit(f"forward() in {file.name} has over {limits.TORCHSCRIPT_TENSORS:,} arguments and results")
 
@@ -157,7 +158,7 @@ def _input(tensor: Tensor, demands: Demands, example: tuple[str, tuple[int, ...]
     tensor = replace(
         tensor,
         dtypes=tuple(carried) or (BFLOAT16,) * bool(demands.dtypes),
-        dtype_evidence=demands.dtype_reason,
+        dtype_evidence=Evidence(demands.dtype_reason),
         usual_rank=len(example[1]) if example else None,
     )
     lowest, highest = min(demands.shapes), max(demands.shapes)
@@ -166,7 +167,7 @@ def _input(tensor: Tensor, demands: Demands, example: tuple[str, tuple[int, ...]
     if shape == (None,) and highest == HIGHEST_RANK:
         return tensor
     extra_axes = ANY_RANK if highest == HIGHEST_RANK else highest - lowest
-    return replace(tensor, shape=shape, extra_axes=extra_axes, shape_evidence=demands.shapes[lowest][1])
+    return replace(tensor, shape=shape, extra_axes=extra_axes, shape_evidence=Evidence(demands.shapes[lowest][1]))
 
 
 def loosest_spec(tensor: Tensor) -> Spec:
@@ -189,7 +190,9 @@ def _with_result(tensor: Tensor, spec: Spec | None) -> Tensor:
     evidence = f"followed through the code from {spec.origin or 'the inputs'}"
     if spec.dtype:
         dtype = BFLOAT16 if spec.dtype == "TYPE_BF16" else spec.dtype
-        tensor = replace(tensor, dtypes=(dtype,), dtype_evidence=evidence)
+        tensor = replace(tensor, dtypes=(dtype,), dtype_evidence=Evidence(evidence))
     if spec.shape or spec.ranked:
-        tensor = replace(tensor, shape=spec.shape, extra_axes=0 if spec.ranked else ANY_RANK, shape_evidence=evidence)
+        tensor = replace(
+            tensor, shape=spec.shape, extra_axes=0 if spec.ranked else ANY_RANK, shape_evidence=Evidence(evidence)
+        )
     return tensor

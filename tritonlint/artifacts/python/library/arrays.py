@@ -12,7 +12,7 @@ from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, Slice, const, literal
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Member, Value, agreed
-from tritonlint.artifacts.signature import Dim
+from tritonlint.artifacts.signature import NO_EVIDENCE, Dim, Evidence
 from tritonlint.triton.python import TRITON_TYPES
 
 Shape = tuple[Dim, ...]
@@ -62,7 +62,7 @@ class Array(Known):
     origin: Origin | None = None
     typed_by: str | None = None
     dtype_evidence: str = ""
-    shape_evidence: str = ""
+    shape_evidence: Evidence = NO_EVIDENCE
     rank_assumed: bool = False
 
     def computed(self, dtype: str | None) -> Array:

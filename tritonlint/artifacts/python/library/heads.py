@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tritonlint.artifacts.huggingface import families
-from tritonlint.artifacts.huggingface.config import CheckpointConfig, Fact
+from tritonlint.artifacts.huggingface.config import CheckpointConfig
 from tritonlint.artifacts.python.facts import TokenInput
 from tritonlint.artifacts.python.library.arrays import Array, Shape
 from tritonlint.artifacts.python.library.host import Host
 from tritonlint.artifacts.python.machine.values import Arguments
-from tritonlint.artifacts.signature import ANY_RANK, Dim, Tensor, show_shape
+from tritonlint.artifacts.signature import ANY_RANK, NO_EVIDENCE, Dim, Evidence, SizeKey, Tensor, show_shape
 from tritonlint.triton.python import TRITON_TYPES
 from tritonlint.wording import series
 
@@ -80,8 +80,9 @@ def forward(run: Host, head: Head, arguments: Arguments, dtype: str | None) -> d
         leading = (*shape[:-1], shape[-1] if keeps_length else None) if shape else (None, None)
         assumed = shape is None and config.model_type not in _TWO_AXES
 
-    def output(axes: Shape, width: Fact[int] | None) -> Array:
-        evidence = width.evidence if width else ""
+    def output(axes: Shape, key: SizeKey) -> Array:
+        width = {"vocab_size": config.vocabulary, "hidden_size": config.hidden_size, "num_labels": config.labels}[key]
+        evidence = Evidence(width.evidence, key) if width else NO_EVIDENCE
         return Array(
             "torch", None, (*axes, width.value if width else None), shape_evidence=evidence, rank_assumed=assumed
         )
@@ -89,12 +90,12 @@ def forward(run: Host, head: Head, arguments: Arguments, dtype: str | None) -> d
     if kind == "spans":
         return {name: Array("torch", None, leading, rank_assumed=assumed) for name in ("start_logits", "end_logits")}
     if kind != "body":
-        width = config.labels if kind.endswith("labels") else config.vocabulary
-        return {"logits": output(leading[:1] if kind == "labels" else leading, width)}
+        key: SizeKey = "num_labels" if kind.endswith("labels") else "vocab_size"
+        return {"logits": output(leading[:1] if kind == "labels" else leading, key)}
     if config.model_type in {*_IMAGE_FAMILIES, "opt"} - _VISION_TRANSFORMERS:  # their states have other widths
         return {}
-    pooled = {"pooler_output": output(leading[:1], config.hidden_size)} if config.model_type in _POOLED else {}
-    return {"last_hidden_state": output(leading, config.hidden_size), **pooled}
+    pooled = {"pooler_output": output(leading[:1], "hidden_size")} if config.model_type in _POOLED else {}
+    return {"last_hidden_state": output(leading, "hidden_size"), **pooled}
 
 
 def _patches(config: CheckpointConfig, arguments: Arguments) -> int | None:
@@ -146,7 +147,9 @@ def _demand_type(run: Host, array: Array, parameter: str, dtypes: tuple[str, ...
     if array.typed_by and run.must_succeed:
         types = tuple(TRITON_TYPES[dtype] for dtype in dtypes)
         evidence = f"it is passed as {parameter}, and {reason}"
-        run.traffic.needed[array.typed_by] = replace(_need(run, array.typed_by), dtypes=types, dtype_evidence=evidence)
+        run.traffic.needed[array.typed_by] = replace(
+            _need(run, array.typed_by), dtypes=types, dtype_evidence=Evidence(evidence)
+        )
     elif array.dtype and array.dtype not in dtypes and not array.typed_by:
         run.value_fault(f"{parameter} is {array.dtype}, but {reason}", f"cast it to {dtypes[0]}")
 
@@ -167,7 +170,7 @@ def _demand_shape(run: Host, array: Array, parameter: str, wanted: Shape, exact:
             shape=wanted if in_order else tuple(wanted[origin.axes.index(axis)] for axis in range(len(wanted))),
             extra_axes=0 if exact else ANY_RANK,
             usual_rank=None if exact else 2,
-            shape_evidence=f"it is passed as {parameter}" + (f"; {evidence}" if evidence else ""),
+            shape_evidence=Evidence(f"it is passed as {parameter}" + (f"; {evidence}" if evidence else "")),
         )
     elif not fits:
         message = f"{parameter} is {show_shape(shape)} here, but the model takes {show_shape(wanted)}"

@@ -22,7 +22,7 @@ from tritonlint.artifacts.python.machine.values import (
     Value,
     options,
 )
-from tritonlint.artifacts.signature import Tensor
+from tritonlint.artifacts.signature import Evidence, Tensor
 from tritonlint.places import Place
 from tritonlint.triton.python import MEMBERS, TRITON_TYPES, UTILS
 from tritonlint.wording import quote, quoted
@@ -118,7 +118,7 @@ class PbTensor(Known):
             (dtype,) if dtype else (),
             array.shape,
             usual_rank=len(array.shape) if array.rank_assumed and array.shape else None,
-            dtype_evidence=array.dtype_evidence,
+            dtype_evidence=Evidence(array.dtype_evidence),
             shape_evidence=array.shape_evidence,
             place=self.place,
         )
