@@ -14,7 +14,7 @@ LAYERS = [
     "errors limits version wording submodules",
     "files settings",
     "places writing overlay",
-    "pbtxt findings",
+    "pbtxt findings tensors",
     "artifacts triton problems suppressions",
     "backends draft",
     "repository",

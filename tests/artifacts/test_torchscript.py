@@ -14,8 +14,8 @@ from support import ARTIFACTS
 
 from tritonlint import limits
 from tritonlint.artifacts.signature import ANY_RANK
-from tritonlint.artifacts.torchscript.calls import OPERATORS
 from tritonlint.artifacts.torchscript.flow import Spec
+from tritonlint.artifacts.torchscript.operators import OPERATORS
 from tritonlint.artifacts.torchscript.reader import read_torchscript
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.files import File, Storage

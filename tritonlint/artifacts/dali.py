@@ -9,17 +9,12 @@ from tritonlint.artifacts.python_source import InvalidSyntax, PythonFile
 from tritonlint.artifacts.signature import Evidence, Signature, Tensor
 from tritonlint.errors import Unreadable
 from tritonlint.files import File
+from tritonlint.tensors.dtypes import DTYPES
 
 _MARK = "autoserialize"
 _SOURCES = ("external_source", "ExternalSource")
 _NEUTRAL_PACKAGES = sys.stdlib_module_names | {"numpy", "nvidia"}  # importing these brings in no part of a pipeline
-_TYPES = {
-    "BOOL": "TYPE_BOOL",
-    "FLOAT": "TYPE_FP32",
-    "FLOAT16": "TYPE_FP16",
-    "FLOAT64": "TYPE_FP64",
-    **{f"{kind}{bits}": f"TYPE_{kind}{bits}" for kind in ("INT", "UINT") for bits in (8, 16, 32, 64)},
-}
+_TYPES = {dtype.dali: dtype.triton for dtype in DTYPES if dtype.dali}
 
 
 def read_pipeline(file: File) -> Signature:

@@ -11,21 +11,13 @@ from tritonlint import limits
 from tritonlint.artifacts.signature import Dim, Signature, Tensor, Trait
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.files import File
+from tritonlint.tensors.dtypes import DTYPES
 
 XML_BYTES = 32 * limits.MIB
 XML_ELEMENTS = 1_000_000
 BATCH_LAYOUT = Trait("batch-layout")  # of a model whose every tensor has a layout with a batch axis
 _NAMES_TENSORS_SINCE = 11  # in older IRs the runtime makes up further names
-_TYPES = {
-    "BOOL": "TYPE_BOOL",
-    "STRING": "TYPE_STRING",
-    **{name: f"TYPE_{name}" for name in ("FP16", "FP32", "FP64", "BF16")},
-    **{
-        f"{short}{bits}": f"TYPE_{kind}{bits}"
-        for short, kind in (("I", "INT"), ("U", "UINT"))
-        for bits in (8, 16, 32, 64)
-    },
-}
+_TYPES = {dtype.openvino: dtype.triton for dtype in DTYPES if dtype.openvino}
 # OpenVINO's parser lets pass some of what XML forbids, but not these.
 _FATAL_FAULTS = {
     errors.codes[fault]

@@ -13,6 +13,7 @@ from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.artifacts.wire import Malformed, skim
 from tritonlint.errors import Unreadable
 from tritonlint.files import File
+from tritonlint.tensors.dtypes import DTYPES
 
 # The fields that are read, of the messages in TensorFlow's saved_model.proto and below it. A * marks a repeated one.
 _MESSAGES = {
@@ -28,10 +29,7 @@ _MESSAGES = {
     "Shape": {2: "*Axis axes"},
     "Axis": {1: "int64 size"},
 }
-_TYPES = {
-    1: "FP32", 2: "FP64", 3: "INT32", 4: "UINT8", 5: "INT16", 6: "INT8", 7: "STRING", 9: "INT64", 10: "BOOL",
-    17: "UINT16", 19: "FP16", 22: "UINT32", 23: "UINT64",
-}  # fmt: skip
+_TYPES = {dtype.tensorflow: dtype.triton for dtype in DTYPES if dtype.tensorflow}
 _VARIABLE_OPS = (b"VarHandleOp", b"Variable", b"VariableV2")
 _INTERNAL_SIGNATURES = ("__saved_model_init_op", "__saved_model_train_op")
 
@@ -92,6 +90,6 @@ def _tensors(entries: Iterable[Any]) -> tuple[Tensor, ...]:
     for entry in sorted(entries, key=lambda entry: entry.key):
         # The backend compares neither a scalar nor a tensor of unknown rank, and both have no axes here.
         shape = tuple(axis.size if axis.size >= 0 else "-1" for axis in entry.value.shape.axes) or None
-        dtypes = (f"TYPE_{_TYPES[entry.value.dtype]}",) if entry.value.dtype in _TYPES else ()
+        dtypes = (_TYPES[entry.value.dtype],) if entry.value.dtype in _TYPES else ()
         tensors.append(Tensor(_text(entry.key), dtypes, shape, declared=shape))
     return tuple(tensors)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from tritonlint.artifacts.signature import Evidence, Signature, Tensor
 from tritonlint.artifacts.torchscript.archive import check_package
-from tritonlint.artifacts.torchscript.calls import Failure
 from tritonlint.artifacts.torchscript.eager import check_module_source
 from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, Spec
 from tritonlint.artifacts.torchscript.reader import (
@@ -27,6 +26,7 @@ from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing
 from tritonlint.errors import NotChecked, OverLimit, Unknown, Unreadable
 from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
+from tritonlint.tensors.calls import Refusal
 from tritonlint.triton import pytorch
 from tritonlint.triton.parameters import ValueKind
 from tritonlint.triton.ports import Port, scattered_outputs
@@ -118,7 +118,7 @@ def _try(flow: Flow, inputs: list[Pair], outputs: list[tuple[Port, int]], exampl
     if lowered and (trial.failure.kind == "shape" if trial.failure else not _ranks_agree(trial, outputs, limit)):
         other = try_inputs(flow, {**specs, **lowered}, batch_sizes, unbatched, examples)
         if other.failure is None and (trial.failure or _ranks_agree(other, outputs, limit)):
-            failure = trial.failure or Failure("shape", "the outputs have more axes than the config says")
+            failure = trial.failure or Refusal("shape", "the outputs have more axes than the config says")
             return Fitting(other.outcomes, failure, lowered)
     return trial
 

@@ -9,6 +9,7 @@ from typing import Any
 from tritonlint.pbtxt.schema import Field, root_field
 from tritonlint.pbtxt.tree import Node
 from tritonlint.submodules import load_alone
+from tritonlint.tensors.dtypes import DTYPES
 
 # From comparing model_config.proto on the branches r22.01 to r26.07 of triton-inference-server/common.
 FIELD_SINCE = {
@@ -27,12 +28,7 @@ FIELD_SINCE = {
 VALUE_SINCE = {"BATCH_ITEM_SHAPE": "22.03", "BATCH_ITEM_SHAPE_FLATTEN": "22.03", "TYPE_BF16": "22.05"}
 
 # TYPE_STRING has no fixed size.
-TYPE_BYTES = {
-    "TYPE_BOOL": 1,
-    **{f"TYPE_{kind}{bits}": bits // 8 for kind in ("INT", "UINT") for bits in (8, 16, 32, 64)},
-    **{f"TYPE_FP{bits}": bits // 8 for bits in (16, 32, 64)},
-    "TYPE_BF16": 2,
-}
+TYPE_BYTES = {dtype.triton: dtype.size for dtype in DTYPES if dtype.size}
 
 
 def model_config_class() -> Any:

@@ -12,10 +12,9 @@ from tritonlint.artifacts.signature import Evidence, Signature, Tensor, Trait
 from tritonlint.errors import Unreadable
 from tritonlint.files import File
 from tritonlint.submodules import load_alone
+from tritonlint.tensors.dtypes import DTYPES
 
-# TensorProto.DataType in onnx.proto.
-_TYPES = dict(enumerate("""FP32 UINT8 INT8 UINT16 INT16 INT32 INT64 STRING BOOL FP16 FP64 UINT32 UINT64""".split(), 1))
-_TYPES[16] = "BF16"
+_TYPES = {dtype.onnx: dtype.triton for dtype in DTYPES if dtype.onnx}
 _RUNTIME_DOMAINS = ("ai.onnx", "com.microsoft", "com.ms.", "org.pytorch.aten", "trt.plugins")
 BROADCAST_TRAIT = Trait("broadcasts")
 _COUNTING = frozenset({"NonZero", "NonMaxSuppression", "Compress", "Unique"})
@@ -85,7 +84,7 @@ def _signature(file: File, model: Any) -> Signature:
 def _dtypes(value: Any) -> tuple[str, ...]:
     number = value.type.tensor_type.elem_type
     if number in _TYPES:
-        return (f"TYPE_{_TYPES[number]}",)
+        return (_TYPES[number],)
     names = load_alone("onnx.onnx_ml_pb2").TensorProto.DataType
     return (names.Name(number),) if number and number in names.values() else ()
 

@@ -4,20 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tritonlint.artifacts.torchscript import ops_layers, ops_layout, ops_plain  # noqa: F401  (they declare operators)
-from tritonlint.artifacts.torchscript.calls import OPERATORS, Call, Failure, Hazard, Unfollowed
-from tritonlint.artifacts.torchscript.ops_pointwise import FACTORIES
-from tritonlint.artifacts.torchscript.values import (
-    LARGEST,
-    MOST_ITEMS,
-    UNKNOWN,
-    Array,
-    Device,
-    InputDict,
-    Items,
-    Size,
-    resolved,
-)
+from tritonlint.artifacts.torchscript.operators import OPERATORS
+from tritonlint.artifacts.torchscript.values import Device, InputDict
+from tritonlint.tensors.array import MOST_ITEMS, UNKNOWN, Array, ValueList
+from tritonlint.tensors.calls import Call, Hazard, Refusal, Unfollowed
 
 PROBED_OPERATORS = 80  # an input's demands show in the first layers that it meets
 
@@ -26,7 +16,7 @@ _RESHAPING_IN_PLACE = frozenset(
     "squeeze_ unsqueeze_ t_ transpose_ swapaxes_ swapdims_ resize_ resize_as_ set_ set_data as_strided_".split()
 )
 _MIXING_DEVICES = frozenset("to type_as copy_ index view_as reshape_as expand_as append format".split())
-_FACTORIES = frozenset(FACTORIES.split())
+_FACTORIES = frozenset("zeros ones empty rand randn full arange tensor".split())
 
 
 class Stop(Exception):
@@ -64,11 +54,11 @@ class Dispatcher:
         while pending:
             self.spend()
             value = pending.pop()
-            if isinstance(value, Items):
+            if isinstance(value, ValueList):
                 pending += value.items or ()
             elif type(value) is tuple:
                 pending += value
-            if isinstance(value, Items | InputDict):
+            if isinstance(value, ValueList | InputDict):
                 value.items = None
 
     def join(self, one: object, other: object) -> object:
@@ -78,15 +68,7 @@ class Dispatcher:
         self.spend()
         if isinstance(one, Array) and isinstance(other, Array):
             self.spend(len(one.axes))
-            pairs = zip(map(resolved, one.axes[::-1]), map(resolved, other.axes[::-1]), strict=False)
-            return Array(
-                one.dtype if one.dtype == other.dtype else None,
-                tuple(left if left == right else Size() for left, right in pairs)[::-1],
-                one.ranked and other.ranked and len(one.axes) == len(other.axes),
-                one.device if one.device == other.device else None,
-                origin=one.origin,
-                probed=one.probed or other.probed,
-            )
+            return one.merged(other)
         if type(one) is tuple and type(other) is tuple and len(one) == len(other):
             self.spend(len(one))
             return tuple(map(self.join, one, other))
@@ -100,16 +82,16 @@ class Dispatcher:
         if "out" in call.keywords:
             raise Stop
         if call.name == "RaiseException":
-            raise Failure("shape", _raised(call.get(0)))
+            raise Refusal("shape", _raised(call.get(0)))
         operands = [*call.arguments, *call.keywords.values()]
-        operands += [item for value in operands if isinstance(value, Items) for item in value.items or ()]
+        operands += [item for value in operands if isinstance(value, ValueList) for item in value.items or ()]
         tensors = [value for value in operands if isinstance(value, Array)]
         self.spend(len(operands) + sum(len(tensor.axes) for tensor in tensors))
         probed = any(tensor.probed for tensor in tensors)
         self._probed += probed
         if self._probed > PROBED_OPERATORS:
             raise Stop
-        function = OPERATORS.get(call.name) or OPERATORS.get(call.name.removesuffix("_"))
+        function = OPERATORS.find(call.name)
         try:
             if function is None or len(operands) > MOST_ITEMS:
                 raise Unfollowed
@@ -125,16 +107,15 @@ class Dispatcher:
         labels = [tensor.label for tensor in tensors if tensor.label]
         origin = labels[0] if labels else next((tensor.origin for tensor in tensors if tensor.origin), "")
         device = self._device(call, operands, tensors)
-        if isinstance(result, Items) and result.items:
+        if isinstance(result, ValueList) and result.items:
             self.spend(len(result.items) * (1 + sum(len(tensor.axes) for tensor in tensors[:1])))
             if isinstance(call.get(0), Array):  # the parts of a tensor, and not a list that is passed on
-                return Items([self._stamped(item, device, origin, probed) for item in result.items])
+                return ValueList([self._stamped(item, device, origin, probed) for item in result.items])
         return self._stamped(result, device, origin, probed)
 
     def _stamped(self, result: object, device: str | None, origin: str, probed: bool) -> object:
         if isinstance(result, Array):
-            axes = tuple(Size() if isinstance(axis, int) and not 0 <= axis < LARGEST else axis for axis in result.axes)
-            return Array(result.dtype, axes, result.ranked, device, "", origin, probed, result.number)
+            return result._replace(device=device, label="", origin=origin, probed=probed)
         if type(result) is tuple and all(isinstance(item, Array) for item in result):
             return tuple(self._stamped(item, device, origin, probed) for item in result)
         return result

@@ -6,18 +6,20 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tritonlint import limits
-from tritonlint.artifacts.torchscript.calls import Failure
 from tritonlint.artifacts.torchscript.dispatch import DeviceClash, Stop
 from tritonlint.artifacts.torchscript.interpreter import Follower
 from tritonlint.artifacts.torchscript.program import Program
-from tritonlint.artifacts.torchscript.values import DTYPES, INSTANCE, MOST_AXES, UNKNOWN, Array, InputDict, Size, fixed
+from tritonlint.artifacts.torchscript.values import INSTANCE, InputDict
+from tritonlint.tensors.array import MOST_AXES, UNKNOWN, Array, Size, fixed
+from tritonlint.tensors.calls import Refusal
+from tritonlint.tensors.dtypes import BY_SCALAR_TYPE
 
 RUN_STEPS = 500_000
 PROBE_STEPS = 600_000  # for all the probes of one archive together
 HIGHEST_RANK = 6  # a model that takes this rank is taken to take any higher one
 
 Shape = tuple[int | None, ...]
-_CODES = {dtype.triton: code for code, dtype in DTYPES.items()}
+_DTYPES = {dtype.triton: dtype for dtype in BY_SCALAR_TYPE.values()}
 
 
 class Spec(NamedTuple):
@@ -32,7 +34,7 @@ class Spec(NamedTuple):
 class Passage(NamedTuple):
     """`outputs` has each item of a returned tuple, with None where the code returns None. It is empty if unknown."""
 
-    failure: Failure | None = None
+    failure: Refusal | None = None
     outputs: tuple[Spec | None, ...] = ()
     devices: tuple[str, ...] = ()
     clashes: tuple[DeviceClash, ...] = ()
@@ -82,8 +84,8 @@ class Flow:
     def demands(self, name: str) -> Demands:
         """Found by trying each dtype and each rank in turn."""
         refusals = {
-            dtype.triton: self._probe(name, Array(code, (Size(),)))  # Triton sends no scalars
-            for code, dtype in DTYPES.items()
+            triton: self._probe(name, Array(dtype, (Size(),)))  # Triton sends no scalars
+            for triton, dtype in _DTYPES.items()
         }
         dtypes = tuple(dtype for dtype, failure in refusals.items() if failure is None)
         dtype_reason = next((failure.reason for failure in refusals.values() if failure), "")
@@ -98,7 +100,7 @@ class Flow:
                 shapes[rank] = (tuple(map(fixed, sizes)), reason)
         return Demands(dtypes if dtype_reason else (), dtype_reason, shapes)
 
-    def _probe(self, name: str, array: Array) -> Failure | None:
+    def _probe(self, name: str, array: Array) -> Refusal | None:
         if self._probe_steps <= 0:
             return None
         self._probe_steps -= len(self._names)
@@ -120,7 +122,7 @@ class Flow:
         try:
             result = interpreter.forward(arguments)
             results = result if type(result) is tuple else () if result is UNKNOWN else (result,)
-        except Failure as raised:
+        except Refusal as raised:
             failure = raised.with_traceback(None)
         except Stop:
             pass
@@ -131,7 +133,7 @@ class Flow:
 
 
 def _array(spec: Spec) -> Array:
-    dtype = _CODES.get(spec.dtype or "")
+    dtype = _DTYPES.get(spec.dtype or "")
     if len(spec.shape) > MOST_AXES:
         return Array(dtype, device=INSTANCE)
     axes = tuple(Size() if size is None else size for size in spec.shape or (None,))
@@ -141,5 +143,5 @@ def _array(spec: Spec) -> Array:
 def _spec(value: object) -> Spec:
     if not isinstance(value, Array):
         return Spec()
-    dtype = None if value.dtype is None else DTYPES[value.dtype].triton
+    dtype = None if value.dtype is None else value.dtype.triton
     return Spec(dtype, tuple(map(fixed, value.axes)), value.ranked, value.origin)

@@ -9,22 +9,12 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tritonlint import limits
-from tritonlint.artifacts.torchscript.calls import Call, Failure, as_axis
 from tritonlint.artifacts.torchscript.dispatch import Dispatcher, Stop
 from tritonlint.artifacts.torchscript.pickles import Object, Stored
 from tritonlint.artifacts.torchscript.program import Program, SavedClass, dotted_name
-from tritonlint.artifacts.torchscript.values import (
-    INSTANCE,
-    MOST_ITEMS,
-    UNKNOWN,
-    Array,
-    InputDict,
-    Items,
-    Size,
-    fixed,
-    plain,
-    resolved,
-)
+from tritonlint.artifacts.torchscript.values import INSTANCE, InputDict, plain
+from tritonlint.tensors.array import MOST_ITEMS, UNKNOWN, Array, Size, ValueList, fixed, resolved
+from tritonlint.tensors.calls import Call, Refusal, as_axis
 
 _MOST_TURNS = 256
 _LONGEST_LABEL = 120
@@ -47,7 +37,7 @@ class Follower(Dispatcher):
         self._attributes: dict[tuple[Object, str], object] = {}
 
     def forward(self, arguments: Sequence[object]) -> object:
-        """Raises Failure where torch would raise, and Stop where the code can be followed no further."""
+        """Raises Refusal where torch would raise, and Stop where the code can be followed no further."""
         try:
             return self._invoke(self.program.forward, [Submodule(self.program.root, ""), *arguments], {})
         except RecursionError:
@@ -132,7 +122,7 @@ class Follower(Dispatcher):
             try:
                 self._block(branch, inner := dict(scope), certain=False)
                 scopes.append(inner)
-            except Failure as failure:
+            except Refusal as failure:
                 failures.append(failure)
         if not scopes:
             raise failures[0]
@@ -170,7 +160,7 @@ class Follower(Dispatcher):
                 return self._dotted(node, scope)
             case ast.List() | ast.Tuple():
                 items = [self._value(element, scope) for element in node.elts]
-                return Items(items) if isinstance(node, ast.List) else tuple(items)
+                return ValueList(items) if isinstance(node, ast.List) else tuple(items)
             case ast.UnaryOp(op=ast.USub()):
                 number = self._value(node.operand, scope)
                 return -number if isinstance(number, int | float) else UNKNOWN
@@ -225,7 +215,7 @@ class Follower(Dispatcher):
         if isinstance(value, list | tuple) and not nested and 0 < len(value) <= MOST_ITEMS:
             self.spend(len(value))
             items = [self._loaded(item, label, nested=True) for item in value]
-            return Items(items) if isinstance(value, list) else tuple(items)
+            return ValueList(items) if isinstance(value, list) else tuple(items)
         return plain(value)
 
     def _call(self, node: ast.Call, scope: Scope) -> object:
@@ -262,13 +252,13 @@ def _annotated(annotation: ast.expr, value: object) -> object:
     type_name = dotted_name(annotation)
     if isinstance(value, Array) and type_name != "Tensor":
         return UNKNOWN if value.number is None or type_name not in ("int", "number") else value.number
-    if isinstance(value, Items) and isinstance(annotation, ast.Subscript):
+    if isinstance(value, ValueList) and isinstance(annotation, ast.Subscript):
         value.item_type = dotted_name(annotation.slice)
     return value
 
 
 def _elements(value: object) -> Sequence[object] | None:
-    if isinstance(value, Items):
+    if isinstance(value, ValueList):
         return value.items
     return value if isinstance(value, tuple) and not isinstance(value, Array) else None
 

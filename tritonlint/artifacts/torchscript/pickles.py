@@ -10,10 +10,12 @@ from typing import Any
 
 from tritonlint import limits
 from tritonlint.artifacts.torchscript.archive import Archive
-from tritonlint.artifacts.torchscript.values import DTYPES, LONGEST_TEXT, MOST_AXES, UNKNOWN, plain
+from tritonlint.artifacts.torchscript.values import LONGEST_TEXT, plain
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
+from tritonlint.tensors.array import MOST_AXES, UNKNOWN
+from tritonlint.tensors.dtypes import DTYPES, DType
 
-_STORAGES = {f"torch.{dtype.storage}Storage": code for code, dtype in DTYPES.items()}
+_STORAGES = {f"torch.{dtype.storage}": dtype for dtype in DTYPES if dtype.storage}
 # The struct format of the number that follows an opcode: a value, a place in the memo, or a length.
 _NUMBERS = {pickle.BININT1: "B", pickle.BININT2: "<H", pickle.BININT: "<i", pickle.BINFLOAT: ">d"}
 _GETS = {pickle.BINGET: "B", pickle.LONG_BINGET: "<I"}
@@ -32,14 +34,14 @@ class Global:
 
 @dataclass(eq=False, slots=True)
 class Buffer:
-    dtype: int | None
+    dtype: DType | None
 
 
 @dataclass(eq=False, slots=True)
 class Stored:
     """A tensor in the archive, of which only the metadata is read."""
 
-    dtype: int | None
+    dtype: DType | None
     shape: tuple[int, ...]
 
 

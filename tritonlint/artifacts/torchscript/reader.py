@@ -15,7 +15,6 @@ from tritonlint.artifacts.torchscript import pickles
 from tritonlint.artifacts.torchscript.archive import Archive, open_torchscript
 from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, Spec
 from tritonlint.artifacts.torchscript.program import Program, SavedClass, dotted_name
-from tritonlint.artifacts.torchscript.values import DTYPES
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.files import File
 
@@ -98,7 +97,7 @@ def _examples(values: list[object], names: list[str], takes_dict: bool) -> dict[
     if takes_dict:
         values = [values[0].get(name) for name in names] if values and isinstance(values[0], dict) else []
     known = [
-        (DTYPES[value.dtype].triton, value.shape)
+        (value.dtype.triton, value.shape)
         for value in values
         if isinstance(value, pickles.Stored) and value.dtype is not None
     ]

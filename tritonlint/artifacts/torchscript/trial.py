@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from tritonlint.artifacts.torchscript.calls import Failure
 from tritonlint.artifacts.torchscript.flow import Flow, Passage, Shape, Spec
+from tritonlint.tensors.calls import Refusal
 
 _MOST_ATTEMPTS = 12
 _USUAL_DTYPES = ("TYPE_FP32", "TYPE_INT64", "TYPE_FP16", "TYPE_FP64")
@@ -25,7 +25,7 @@ class Fitting(NamedTuple):
     """
 
     outcomes: Mapping[int, Passage]
-    failure: Failure | None
+    failure: Refusal | None
     amended: Inputs
 
     @property

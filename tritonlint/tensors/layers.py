@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tritonlint.artifacts.torchscript.calls import NOWHERE, Call, Failure, Hazard, Unfollowed, as_tensor, operator
-from tritonlint.artifacts.torchscript.values import FLOATS, INT32, INT64, Array, Axis, Items, Size, fixed
+from tritonlint.tensors.array import Array, Axis, Size, ValueList, fixed
+from tritonlint.tensors.calls import NOWHERE, Call, Hazard, Operators, Refusal, Unfollowed, as_tensor
+from tritonlint.tensors.dtypes import FLOATS, INT32, INT64, DType
 
+OPERATORS = Operators()
 _LAST = "on the last axis"
 
 
@@ -14,12 +16,14 @@ def _for_each_rank(*stems: str) -> str:
     return " ".join(f"{stem}{count}d" for stem in stems for count in (1, 2, 3))
 
 
-def _common_dtype(call: Call, tensor: Array, weight: Array) -> int | None:
+def _common_dtype(call: Call, tensor: Array, weight: Array) -> DType | None:
+    if call.dialect.mixes_types:
+        return call.dialect.wider(tensor.dtype, weight.dtype)
     call.need_dtype(tensor, [weight.dtype])
     return tensor.dtype if weight.dtype is None else weight.dtype
 
 
-@operator("linear")
+@OPERATORS.define("linear")
 def _linear(call: Call) -> object:
     tensor, weight = call.with_rank(call.tensor(), 1), call.tensor(1)
     dtype = _common_dtype(call, tensor, weight)
@@ -29,7 +33,7 @@ def _linear(call: Call) -> object:
     return tensor.shaped([*tensor.axes[:-1], weight.axes[0]]).typed(dtype)
 
 
-@operator("matmul mm bmm addmm baddbmm")
+@OPERATORS.define("matmul mm bmm addmm baddbmm")
 def _matrix_product(call: Call) -> object:
     first = int("add" in call.name)
     left, right = call.tensor(first), call.tensor(first + 1)
@@ -38,6 +42,7 @@ def _matrix_product(call: Call) -> object:
         rank = 3 if call.name.startswith("b") else 2
         left, right = call.with_rank(left, rank, rank), call.with_rank(right, rank, rank)
     left = call.with_rank(left, 1)
+    call.with_rank(right, 1)
     if right.ranked and len(right.axes) == 1:
         call.need_size(left.axes[-1], right.axes[0], _LAST)
         return left.shaped(left.axes[:-1]).typed(dtype)
@@ -47,19 +52,23 @@ def _matrix_product(call: Call) -> object:
     if right.ranked and len(right.axes) == 2:
         return left.shaped([*left.axes[:-1], right.axes[-1]]).typed(dtype)
     if len(left.axes) < 2:
-        return Array(dtype, right.axes[-1:])
+        return (
+            right.shaped([*right.axes[:-2], right.axes[-1]]).typed(dtype)
+            if left.ranked
+            else Array(dtype, right.axes[-1:])
+        )
     batch = call.broadcast(left.shaped(left.axes[:-2]), right.shaped(right.axes[:-2]))
     return batch.shaped([*batch.axes, left.axes[-2], right.axes[-1]]).typed(dtype)
 
 
-@operator("embedding")
+@OPERATORS.define("embedding")
 def _embedding(call: Call) -> object:
     weight, indices = call.tensor(), call.tensor(1)
     call.need_dtype(indices, (INT64, INT32))
     return indices.shaped([*indices.axes, weight.axes[-1] if weight.axes else Size()]).typed(weight.dtype)
 
 
-@operator("layer_norm rms_norm")
+@OPERATORS.define("layer_norm rms_norm")
 def _layer_norm(call: Call) -> object:
     sizes = call.sizes(1)
     tensor = call.with_rank(call.tensor(), len(sizes))
@@ -69,7 +78,7 @@ def _layer_norm(call: Call) -> object:
     return tensor
 
 
-@operator("batch_norm instance_norm group_norm")
+@OPERATORS.define("batch_norm instance_norm group_norm")
 def _channel_norm(call: Call) -> object:
     tensor = call.with_rank(call.tensor(), 2)
     call.need_dtype(tensor, FLOATS)
@@ -91,7 +100,7 @@ def _slid(call: Call, axis: Axis, kernel: int, stride: int, padding: int, dilati
     return count - 1 if ceil and (count - 1) * stride >= size + padding else count
 
 
-@operator(f"_convolution convolution _convolution_mode {_for_each_rank('conv', 'conv_transpose')}")
+@OPERATORS.define(f"_convolution convolution _convolution_mode {_for_each_rank('conv', 'conv_transpose')}")
 def _convolution(call: Call) -> object:
     weight, general = call.ranked(1), call.name.endswith("convolution")
     sizes = [size for size in map(fixed, weight.axes) if size is not None]
@@ -130,7 +139,7 @@ def _spatial_axes(call: Call) -> int:
     return next(int(character) for character in call.name if character.isdigit())
 
 
-@operator(_for_each_rank("max_pool", "avg_pool"))
+@OPERATORS.define(_for_each_rank("max_pool", "avg_pool"))
 def _pool(call: Call) -> object:
     count, is_max = _spatial_axes(call), call.name.startswith("max")
     tensor = call.with_rank(call.tensor(), count + 1, count + 2)
@@ -144,7 +153,7 @@ def _pool(call: Call) -> object:
 
 def _resized(call: Call, tensor: Array, count: int) -> Array:
     target = call.get(1, "output_size")
-    known = isinstance(target, Items) and len(target.items or ()) == count
+    known = isinstance(target, ValueList) and len(target.items or ()) == count
     return tensor.shaped([*tensor.axes[:-count], *(call.sizes(1, "output_size") if known else _unknown(count))])
 
 
@@ -152,18 +161,18 @@ def _unknown(count: int) -> list[Axis]:
     return [Size() for _ in range(count)]
 
 
-@operator(_for_each_rank("adaptive_avg_pool", "adaptive_max_pool"))
+@OPERATORS.define(_for_each_rank("adaptive_avg_pool", "adaptive_max_pool"))
 def _adaptive_pool(call: Call) -> object:
     count = _spatial_axes(call)
     result = _resized(call, call.with_rank(call.tensor(), count), count)
     return (result, result.typed(INT64)) if "max" in call.name else result
 
 
-@operator(f"{_for_each_rank('upsample_nearest')} upsample_linear1d upsample_bilinear2d upsample_bicubic2d")
+@OPERATORS.define(f"{_for_each_rank('upsample_nearest')} upsample_linear1d upsample_bilinear2d upsample_bicubic2d")
 def _upsample(call: Call) -> object:
     count = _spatial_axes(call)
     tensor, factors = call.with_rank(call.tensor(), count + 2, count + 2), call.arguments[-1]
-    if call.get(1) is not None or not isinstance(factors, Items) or len(factors.items or ()) != count:
+    if call.get(1) is not None or not isinstance(factors, ValueList) or len(factors.items or ()) != count:
         return _resized(call, tensor, count)
     scaled = [
         int(size * factor) if size is not None and isinstance(factor, float) and 0 < factor < 1e6 else Size()
@@ -172,7 +181,7 @@ def _upsample(call: Call) -> object:
     return tensor.shaped([*tensor.axes[:2], *scaled])
 
 
-@operator("scaled_dot_product_attention")
+@OPERATORS.define("scaled_dot_product_attention")
 def _attention(call: Call) -> object:
     query, value = call.with_rank(call.tensor(), 2), call.with_rank(call.tensor(2), 2)
     if call.keywords.get("enable_gqa", False) is not False:
@@ -184,7 +193,7 @@ def _attention(call: Call) -> object:
     return batch.shaped([*batch.axes, query.axes[-2], value.axes[-1]]).typed(query.dtype)
 
 
-@operator("lstm gru rnn_tanh rnn_relu")
+@OPERATORS.define("lstm gru rnn_tanh rnn_relu")
 def _recurrent(call: Call) -> object:
     if not isinstance(call.get(3), bool) or len(call.items(2)) < 2:  # the form for packed sequences differs here
         raise Unfollowed
@@ -195,7 +204,7 @@ def _recurrent(call: Call) -> object:
     try:
         tensor = call.with_rank(call.tensor(), 3, 3)
         call.need_size(tensor.axes[-1], inward.axes[1], _LAST)
-    except Failure as failure:
+    except Refusal as failure:
         if is_checked:
             raise
         raise Hazard(failure.reason) from None

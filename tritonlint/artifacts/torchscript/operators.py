@@ -1,4 +1,4 @@
-"""Operators on numbers, lists and a tensor's metadata: what conditions and sizes are computed from."""
+"""TorchScript's operators: the shared ones on tensors, and its own on numbers, lists, devices and metadata."""
 
 from __future__ import annotations
 
@@ -7,19 +7,14 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
-from tritonlint.artifacts.torchscript.calls import Call, Unfollowed, operator
-from tritonlint.artifacts.torchscript.values import (
-    INT64,
-    LARGEST,
-    UNKNOWN,
-    Array,
-    Device,
-    Items,
-    Size,
-    fixed,
-    resolved,
-)
+from tritonlint.artifacts.torchscript.values import Device
+from tritonlint.tensors import layout, operators, pointwise
+from tritonlint.tensors.array import LARGEST, UNKNOWN, Array, Size, ValueList, fixed, resolved
+from tritonlint.tensors.calls import NOWHERE, Call, Operators, Unfollowed
+from tritonlint.tensors.dtypes import BOOL, FP32, INT64
 
+OPERATORS = Operators(operators.OPERATORS)
+_LIST_DTYPES = {"int": INT64, "float": FP32, "bool": BOOL}
 _ARITHMETIC: dict[str, Callable[[Any, Any], object]] = {
     **{name: getattr(python, name) for name in "add sub mul eq ne lt le gt ge __and__ __or__".split()},
     "floordiv": python.floordiv,
@@ -27,11 +22,13 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], object]] = {
 }
 
 
-def plain_arithmetic(call: Call) -> object:
-    """An operator of two arguments, neither of which is known to be a tensor."""
+@OPERATORS.define(f"floordiv {pointwise.BINARY}")
+def _arithmetic(call: Call) -> object:
+    if call.name != "floordiv" and any(isinstance(value, Array) for value in call.arguments[:2]):
+        return pointwise.binary(call)
     left, right = (resolved(value) if isinstance(value, Size) else value for value in (call.get(0), call.get(1)))
-    if call.name == "add" and isinstance(left, Items):
-        return Items(call.items(0) + call.items(1))
+    if call.name == "add" and isinstance(left, ValueList):
+        return ValueList(call.items(0) + call.items(1))
     if isinstance(left, str) and isinstance(right, str) and call.name in ("eq", "ne"):
         return _ARITHMETIC[call.name](left, right)
     if call.name not in _ARITHMETIC or not (isinstance(left, int) and isinstance(right, int)):
@@ -42,15 +39,19 @@ def plain_arithmetic(call: Call) -> object:
     return result if isinstance(result, int) and abs(result) < LARGEST else UNKNOWN
 
 
-operator("floordiv")(plain_arithmetic)
+@OPERATORS.define("slice")
+def _slice(call: Call) -> object:
+    if isinstance(call.get(0), ValueList):
+        return ValueList(call.items(0)[layout.slice_at(call, 1)])
+    return UNKNOWN if call.get(0) is UNKNOWN else layout.OPERATORS["slice"](call)
 
 
-@operator("__not__")
+@OPERATORS.define("__not__")
 def _not(call: Call) -> object:
     return not call.integer(0)
 
 
-@operator("__is__ __isnot__")
+@OPERATORS.define("__is__ __isnot__")
 def _is(call: Call) -> object:
     left, right = call.get(0), call.get(1)
     if left is UNKNOWN or right is not None:
@@ -58,13 +59,13 @@ def _is(call: Call) -> object:
     return (left is None) == (call.name == "__is__")
 
 
-@operator("__contains__")
+@OPERATORS.define("__contains__")
 def _contains(call: Call) -> object:
     call.items(0)
     return call.integer(1) in call.integers(0)
 
 
-@operator("int Int ScalarImplicit IntImplicit")
+@OPERATORS.define("int Int ScalarImplicit IntImplicit")
 def _integer(call: Call) -> object:
     value = call.get(0)
     if isinstance(value, Array):
@@ -72,12 +73,12 @@ def _integer(call: Call) -> object:
     return value if isinstance(value, Size) else int(call.integer(0))
 
 
-@operator("bool")
+@OPERATORS.define("bool")
 def _boolean(call: Call) -> object:
     return bool(call.integer(0))
 
 
-@operator("NumToTensor")
+@OPERATORS.define("NumToTensor")
 def _wrapped(call: Call) -> object:
     value = call.get(0)
     if isinstance(value, Size) or type(value) is int:
@@ -85,29 +86,29 @@ def _wrapped(call: Call) -> object:
     return Array(None, (), True)
 
 
-@operator("size")
+@OPERATORS.define("size")
 def _size(call: Call) -> object:
     if len(call.arguments) == 1:
-        return Items(list(call.ranked().axes))
+        return ValueList(list(call.ranked().axes))
     tensor, axis = call.tensor(), call.integer(1)
     if not tensor.ranked and not -len(tensor.axes) <= axis < 0:
         return Size()
     return tensor.axes[call.index(tensor, axis)]
 
 
-@operator("dim")
+@OPERATORS.define("dim")
 def _rank(call: Call) -> object:
     return len(call.ranked().axes)
 
 
-@operator("numel")
+@OPERATORS.define("numel")
 def _elements(call: Call) -> object:
     sizes = [fixed(axis) for axis in call.ranked().axes]
     count = prod(size for size in sizes if size is not None)
     return Size() if None in sizes or count >= LARGEST else count
 
 
-@operator("len")
+@OPERATORS.define("len")
 def _length(call: Call) -> object:
     if isinstance(call.get(0), Array):
         tensor = call.ranked()
@@ -115,24 +116,24 @@ def _length(call: Call) -> object:
     return len(call.items(0))
 
 
-@operator("__range_length")
+@OPERATORS.define("__range_length")
 def _range_length(call: Call) -> object:
     start, stop, step = map(call.integer, range(3))
     return max(-((start - stop) // step), 0) if step else UNKNOWN
 
 
-@operator("__derive_index")
+@OPERATORS.define("__derive_index")
 def _range_item(call: Call) -> object:
     turn, start, step = map(call.integer, range(3))
     return start + turn * step if abs(start + turn * step) < LARGEST else UNKNOWN
 
 
-@operator("list")
+@OPERATORS.define("list")
 def _copy(call: Call) -> object:
-    return Items(list(call.items(0)))
+    return ValueList(list(call.items(0)))
 
 
-@operator("append")
+@OPERATORS.define("append")
 def _append(call: Call) -> object:
     if not call.certain:
         raise Unfollowed
@@ -140,13 +141,13 @@ def _append(call: Call) -> object:
     return call.get(0)
 
 
-@operator("dtype")
+@OPERATORS.define("dtype")
 def _dtype(call: Call) -> object:
     dtype = call.tensor().dtype
-    return UNKNOWN if dtype is None else dtype
+    return UNKNOWN if dtype is None else dtype.scalar_type
 
 
-@operator("device")
+@OPERATORS.define("device")
 def _device(call: Call) -> object:
     value = call.get(0)
     if isinstance(value, Array):
@@ -154,7 +155,26 @@ def _device(call: Call) -> object:
     return Device(value if isinstance(value, str) and len(call.arguments) == 1 else None)
 
 
-@operator("format")
+@OPERATORS.define("format")
 def _format(call: Call) -> object:
     """Such a string is only ever a message, so its template will do. It is a tuple, so as to equal no string."""
     return (call.get(0),)
+
+
+@OPERATORS.define("to type_as")
+def _convert(call: Call) -> object:
+    tensor, target = call.tensor(), call.get(1)
+    if isinstance(target, Array):
+        return tensor.typed(target.dtype)
+    after_device = isinstance(target, Device) or (target is None and len(call.arguments) > 1)
+    return tensor.typed(call.dtype(2 if after_device else 1, tensor.dtype))
+
+
+@OPERATORS.define("tensor")
+def _literal(call: Call) -> object:
+    data = call.get(0)
+    if isinstance(data, ValueList) and data.items and (dtype := call.dialect.of_number(data.items[0])) is not None:
+        return Array(call.dtype(NOWHERE, dtype), (len(data.items),), True)
+    if isinstance(data, ValueList) and data.item_type in _LIST_DTYPES:
+        return Array(call.dtype(NOWHERE, _LIST_DTYPES[data.item_type]), (Size(),), True)
+    return Array(call.dtype(NOWHERE, call.dialect.of_number(data)), (), call.dialect.of_number(data) is not None)

@@ -6,7 +6,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tritonlint.artifacts.torchscript.values import DTYPES, UNKNOWN, Array, Axis, Items, Size, fixed, resolved
+from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size, ValueList, fixed, resolved
+from tritonlint.tensors.dialects import TORCH, Dialect
+from tritonlint.tensors.dtypes import BY_SCALAR_TYPE, DTYPES, DType
 from tritonlint.wording import series
 
 Kind = Literal["dtype", "shape"]
@@ -14,7 +16,7 @@ NOWHERE = 99  # the position of an argument that is only ever given by keyword
 _REQUIRED = object()
 
 
-class Failure(Exception):
+class Refusal(Exception):
     """The library would raise here, whatever the tensors hold. `found` is what it gets in place of its `demand`."""
 
     def __init__(self, kind: Kind, demand: str, found: int | None = None) -> None:
@@ -25,7 +27,7 @@ class Failure(Exception):
 
 
 class Hazard(Exception):
-    """The arguments are wrong, but torch does not always notice. The argument says what is needed."""
+    """The arguments are wrong, but the library does not always notice. The argument says what is needed."""
 
 
 class Unfollowed(Exception):
@@ -34,12 +36,19 @@ class Unfollowed(Exception):
 
 @dataclass(slots=True)
 class Call:
-    """`certain` is whether every request that does not fail earlier gets here."""
+    """The arguments stand in the order of torch's ATen operator of this name.
+
+    Attributes:
+        certain: Whether what the operator demands holds from here on, so that it may pin sizes.
+        pin: Fixes a size, for a reason. An interpreter that undoes branches brings its own.
+    """
 
     name: str
     arguments: list[object]
     keywords: dict[str, object]
     certain: bool
+    dialect: Dialect = TORCH
+    pin: Callable[[Size, int, str], None] = Size.pin
 
     def get(self, position: int, keyword: str = "", default: object = None) -> object:
         return self.arguments[position] if position < len(self.arguments) else self.keywords.get(keyword, default)
@@ -63,7 +72,7 @@ class Call:
 
     def items(self, position: int, keyword: str = "") -> list[object]:
         value = self.get(position, keyword)
-        if not isinstance(value, Items) or value.items is None:
+        if not isinstance(value, ValueList) or value.items is None:
             raise Unfollowed
         return value.items
 
@@ -80,10 +89,10 @@ class Call:
             raise Unfollowed
         return known * length if length and len(known) == 1 else known
 
-    def dtype(self, position: int, default: int | None) -> int | None:
+    def dtype(self, position: int, default: DType | None) -> DType | None:
         """The `dtype` argument, which is `default` if left out."""
         value = self.get(position, "dtype")
-        return default if value is None else value if type(value) is int and value in DTYPES else None
+        return default if value is None else BY_SCALAR_TYPE.get(value) if type(value) is int else None
 
     @property
     def subject(self) -> str:
@@ -91,8 +100,8 @@ class Call:
         label = next((value.label for value in self.arguments if isinstance(value, Array) and value.label), "")
         return f"{self.name.strip('_')} with {label}" if label else self.name.strip("_")
 
-    def fail(self, demand: str, kind: Kind = "shape", found: int | None = None) -> Failure:
-        return Failure(kind, f"{self.subject} {demand}", found)
+    def fail(self, demand: str, kind: Kind = "shape", found: int | None = None) -> Refusal:
+        return Refusal(kind, f"{self.subject} {demand}", found)
 
     def index(self, tensor: Array, axis: int, added: int = 0) -> int:
         """Where an axis is in `tensor.axes`, once `added` more are inserted."""
@@ -122,11 +131,11 @@ class Call:
         elif self.certain:
             for size, value in ((axis, wanted), (wanted, axis)):
                 if isinstance(size, Size) and isinstance(value, int):
-                    size.value, size.reason = value, f"{self.subject} needs {value} {what}"
+                    self.pin(size, value, f"{self.subject} needs {value} {what}")
 
-    def need_dtype(self, tensor: Array, allowed: Collection[int | None]) -> None:
+    def need_dtype(self, tensor: Array, allowed: Collection[DType | None]) -> None:
         if tensor.dtype is not None and None not in allowed and tensor.dtype not in allowed:
-            names = [dtype.torch for code, dtype in DTYPES.items() if code in allowed]
+            names = [dtype.name for dtype in DTYPES if dtype in allowed]
             raise self.fail(f"needs {series(names, 'or')}", "dtype")
 
     def broadcast(self, *tensors: Array) -> Array:
@@ -155,14 +164,17 @@ def as_axis(value: object) -> Axis:
 
 
 Operator = Callable[[Call], object]
-OPERATORS: dict[str, Operator] = {}
 
 
-def operator(names: str) -> Callable[[Operator], Operator]:
-    """Declare how the named operators shape their result. A name also covers its in-place form."""
+class Operators(dict[str, Operator]):
+    def define(self, names: str) -> Callable[[Operator], Operator]:
+        """Declare how the named operators shape their result. A name also covers its in-place form."""
 
-    def register(function: Operator) -> Operator:
-        OPERATORS.update(dict.fromkeys(names.split(), function))
-        return function
+        def register(function: Operator) -> Operator:
+            self.update(dict.fromkeys(names.split(), function))
+            return function
 
-    return register
+        return register
+
+    def find(self, name: str) -> Operator | None:
+        return self.get(name) or self.get(name.removesuffix("_"))

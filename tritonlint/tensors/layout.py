@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import reduce
 from math import prod
 
-from tritonlint.artifacts.torchscript.calls import OPERATORS, Call, Unfollowed, as_axis, as_tensor, operator
-from tritonlint.artifacts.torchscript.values import (
+from tritonlint.tensors.array import (
     LARGEST,
     MOST_AXES,
     MOST_ITEMS,
-    UNKNOWN,
     Array,
     Axis,
-    Items,
     Size,
+    ValueList,
     fixed,
     resolved,
 )
+from tritonlint.tensors.calls import Call, Operators, Unfollowed, as_axis, as_tensor
 
+OPERATORS = Operators()
 Layout = Callable[[Call, Array], Array]
 
 
@@ -32,7 +33,7 @@ def _layout(names: str) -> Callable[[Layout], Layout]:
             except Unfollowed:
                 return Array(tensor.dtype)
 
-        operator(names)(apply)
+        OPERATORS.define(names)(apply)
         return function
 
     return register
@@ -57,6 +58,8 @@ def _spliced(tensor: Array, index: int, *axes: Axis) -> Array:
 def _regrouped(call: Call, old: Sequence[Axis] | None, new: Sequence[Axis]) -> list[Axis]:
     """`new` with its -1 worked out, once it is seen to hold the elements of `old`."""
     stated = [axis for axis in new if axis != -1]
+    if len(new) - len(stated) > 1 or any(isinstance(axis, int) and axis < 0 for axis in stated):
+        raise Unfollowed
     (have, have_unknown), (want, want_unknown) = _factors(old or ()), _factors(stated)
     rest: Axis = Size()
     if old is not None and have_unknown == want_unknown and 0 < want < LARGEST and have < LARGEST:
@@ -64,13 +67,15 @@ def _regrouped(call: Call, old: Sequence[Axis] | None, new: Sequence[Axis]) -> l
             shown = ", ".join(str(fixed(axis) or "?") for axis in new)
             raise call.fail(f"cannot arrange {'a multiple of ' * bool(have_unknown)}{have} elements as [{shown}]")
         rest = have // want
+    elif old is not None and have == want and not want_unknown - have_unknown:
+        rest = _product(list((have_unknown - want_unknown).elements()))
     return [rest if axis == -1 else axis for axis in new]
 
 
-@operator("view reshape")
+@OPERATORS.define("view reshape")
 def _view(call: Call) -> object:
     tensor, target = call.tensor(), call.get(1)
-    if not isinstance(target, Items):  # view also takes a dtype
+    if not isinstance(target, ValueList):  # view also takes a dtype
         return Array(tensor.dtype if call.name == "reshape" else None)
     if target.items is None:
         return Array(tensor.dtype)
@@ -89,6 +94,8 @@ def _flatten(call: Call, tensor: Array) -> Array:
     if not tensor.ranked and 0 <= start < MOST_AXES and end == -1:
         return Array(tensor.dtype, tuple(Size() for _ in range(start + 1)), True)
     first, last = call.index(tensor, start), call.index(tensor, end)
+    if first > last:
+        raise call.fail(f"cannot run from axis {first} back to axis {last}")
     return tensor.shaped([*tensor.axes[:first], _product(tensor.axes[first : last + 1]), *tensor.axes[last + 1 :]])
 
 
@@ -100,9 +107,13 @@ def _unflatten(call: Call, tensor: Array) -> Array:
 
 @_layout("permute")
 def _permute(call: Call, tensor: Array) -> Array:
-    order = call.integers(1, "dims")
+    """Without an order, the axes are reversed."""
+    order = call.integers(1, "dims") or range(len(call.ranked().axes))[::-1]
     tensor = call.with_rank(tensor, len(order), len(order))
-    return tensor.shaped([tensor.axes[call.index(tensor, axis)] for axis in order])
+    indices = [call.index(tensor, axis) for axis in order]
+    if len(set(indices)) < len(indices):
+        raise call.fail("names an axis twice")
+    return tensor.shaped([tensor.axes[index] for index in indices])
 
 
 @_layout("transpose swapaxes t")
@@ -122,8 +133,13 @@ def _unsqueeze(call: Call, tensor: Array) -> Array:
 
 @_layout("squeeze")
 def _squeeze(call: Call, tensor: Array) -> Array:
-    chosen = call.integers(1, "dim") if call.get(1, "dim") is not None else range(len(call.ranked().axes))
+    named = call.get(1, "dim") is not None
+    chosen = call.integers(1, "dim") if named else range(len(call.ranked().axes))
     sizes = {index: fixed(tensor.axes[index]) for index in (call.index(tensor, axis) for axis in chosen)}
+    if named and not call.dialect.forgives_axes:
+        for index in sizes:
+            call.need_size(tensor.axes[index], 1, f"on axis {index}")
+            sizes[index] = 1
     if None in sizes.values():
         raise Unfollowed
     return tensor.shaped([axis for index, axis in enumerate(tensor.axes) if sizes.get(index) != 1])
@@ -150,13 +166,17 @@ def _repeat(call: Call, tensor: Array) -> Array:
 @_layout("select")
 def _select(call: Call, tensor: Array) -> Array:
     index = call.index(tensor, call.integer(1))
-    size, position = fixed(tensor.axes[index]), call.get(2)
-    if size is not None and isinstance(position, int) and not -size <= position < size:
-        raise call.fail(f"takes item {position} of an axis of size {size}")
+    _need_item(call, tensor.axes[index], call.get(2))
     return _spliced(tensor, index)
 
 
-def _bounds(call: Call, position: int) -> slice:
+def _need_item(call: Call, axis: Axis, position: object) -> None:
+    size = fixed(axis)
+    if size is not None and isinstance(position, int) and not -size <= position < size:
+        raise call.fail(f"takes item {position} of an axis of size {size}")
+
+
+def slice_at(call: Call, position: int) -> slice:
     start, end = (
         None if call.get(position + offset, name) is None else call.integer(position + offset, name)
         for offset, name in enumerate(("start", "end"))
@@ -167,27 +187,40 @@ def _bounds(call: Call, position: int) -> slice:
     return slice(start, end, step)
 
 
+def _sliced(axis: Axis, bounds: slice) -> Axis:
+    size, parts = fixed(axis), (bounds.start, bounds.stop, bounds.step)
+    if size is not None and all(isinstance(part, int | None) for part in parts):
+        return len(range(min(size, LARGEST - 1))[bounds])
+    return axis if not bounds.start and bounds.stop in (None, LARGEST - 1) and bounds.step in (None, 1) else Size()
+
+
 @_layout("slice")
-def _slice_tensor(call: Call, tensor: Array) -> Array:
+def _slice(call: Call, tensor: Array) -> Array:
     index = call.index(tensor, call.integer(1, "dim", 0))
     try:
-        bounds, size = _bounds(call, 2), fixed(tensor.axes[index])
+        return _spliced(tensor, index, _sliced(tensor.axes[index], slice_at(call, 2)))
     except Unfollowed:
         return _spliced(tensor, index, Size())
-    if size is not None:
-        return _spliced(tensor, index, len(range(min(size, LARGEST - 1))[bounds]))
-    whole = not bounds.start and bounds.stop in (None, LARGEST - 1) and bounds.step == 1
-    return _spliced(tensor, index, tensor.axes[index] if whole else Size())
 
 
-_tensor_slice = OPERATORS["slice"]
-
-
-@operator("slice")
-def _slice(call: Call) -> object:
-    if isinstance(call.get(0), Items):
-        return Items(call.items(0)[_bounds(call, 1)])
-    return UNKNOWN if call.get(0) is UNKNOWN else _tensor_slice(call)
+@_layout("indexing")
+def _indexing(call: Call, tensor: Array) -> Array:
+    """Python's brackets, around whole numbers, slices, None and an ellipsis."""
+    keys = call.arguments[1:]
+    taking = [key for key in keys if isinstance(key, slice | Size) or type(key) is int]
+    if len(taking) + sum(key is None for key in keys) + any(key is ... for key in keys) != len(keys):
+        raise Unfollowed
+    remaining, axes = list(call.with_rank(call.ranked(), len(taking)).axes), list[Axis]()
+    for key in keys:
+        if key is None:
+            axes.append(1)
+        elif key is ...:
+            axes += [remaining.pop(0) for _ in tensor.axes[len(taking) :]]
+        elif isinstance(key, slice):
+            axes.append(_sliced(remaining.pop(0), key))
+        else:
+            _need_item(call, remaining.pop(0), key)
+    return tensor.shaped(axes + remaining)
 
 
 @_layout("narrow")
@@ -207,7 +240,7 @@ def _gather(call: Call, tensor: Array) -> Array:
     return call.tensor(2).typed(tensor.dtype)
 
 
-@operator("index masked_select")
+@OPERATORS.define("index masked_select")
 def _picked(call: Call) -> object:
     tensor = call.get(0)
     if not isinstance(tensor, Array):
@@ -226,14 +259,15 @@ def _pad(call: Call, tensor: Array) -> Array:
     return tensor.shaped(axes)
 
 
-@operator("cat concat stack")
+@OPERATORS.define("cat concat stack")
 def _join(call: Call) -> object:
     tensors = [as_tensor(item) for item in call.items(0)]
-    dtypes = {tensor.dtype for tensor in tensors}
-    dtype = dtypes.pop() if len(dtypes) == 1 else None
-    # cat skips an empty vector, whatever the rank of the others.
-    skippable = call.name != "stack" and any(len(t.axes) == 1 and not fixed(t.axes[0]) for t in tensors)
-    if not tensors or skippable or not all(tensor.ranked for tensor in tensors):
+    dtypes = [tensor.dtype for tensor in tensors]
+    # NumPy's common type of three depends on more than that of each pair.
+    dtype = reduce(call.dialect.wider, dtypes) if 0 < len(set(dtypes)) <= 2 else None
+    may_be_empty = any(len(tensor.axes) == 1 and not fixed(tensor.axes[0]) for tensor in tensors)
+    skips = may_be_empty and call.name != "stack" and call.dialect.forgives_axes
+    if not tensors or skips or not all(tensor.ranked for tensor in tensors):
         return Array(dtype)
     first = tensors[0].typed(dtype)
     index = call.index(first, call.integer(1, "dim", 0), added=call.name == "stack")
@@ -248,12 +282,12 @@ def _join(call: Call) -> object:
     return _spliced(first, index, Size() if None in sizes else sum(size or 0 for size in sizes))
 
 
-@operator("chunk split split_with_sizes unbind")
+@OPERATORS.define("chunk split split_with_sizes unbind")
 def _cut(call: Call) -> object:
     tensor = call.tensor()
     index = call.index(tensor, call.integer(1 if call.name == "unbind" else 2, "dim", 0))
-    if isinstance(call.get(1), Items):
-        return Items([_spliced(tensor, index, size) for size in call.sizes(1)])
+    if isinstance(call.get(1), ValueList):
+        return ValueList([_spliced(tensor, index, size) for size in call.sizes(1)])
     total, amount = fixed(tensor.axes[index]), 1 if call.name == "unbind" else call.integer(1)
     if total is None or total < 1 or amount < 1:
         raise Unfollowed
@@ -261,5 +295,5 @@ def _cut(call: Call) -> object:
     if total // step > MOST_ITEMS:
         raise Unfollowed
     if call.name == "unbind":
-        return Items([_spliced(tensor, index)] * total)
-    return Items([_spliced(tensor, index, min(step, total - start)) for start in range(0, total, step)])
+        return ValueList([_spliced(tensor, index)] * total)
+    return ValueList([_spliced(tensor, index, min(step, total - start)) for start in range(0, total, step)])
