@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tritonlint.artifacts.python.facts import Facts
-from tritonlint.artifacts.python.library.arrays import BATCH
+from tritonlint.artifacts.python.facts import BATCH, Facts
 from tritonlint.artifacts.signature import show_dims, show_shape
 from tritonlint.backends.base import Pair
 from tritonlint.backends.python import has_other_rank

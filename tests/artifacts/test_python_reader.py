@@ -9,13 +9,13 @@ from tritonlint.artifacts.python.library.imports import Site
 from tritonlint.artifacts.python.reader import read_python
 from tritonlint.errors import NotChecked, OverLimit
 from tritonlint.files import File
-from tritonlint.triton.python import TRITON_TYPES
+from tritonlint.tensors.dtypes import BY_NAME
 
 INPUTS = {"a": np.ones((2, 3, 4), np.float32), "n": np.ones((2, 3), np.int32)}
 CONFIG = {
     "max_batch_size": 0,
     "input": [
-        {"name": name, "data_type": TRITON_TYPES[array.dtype.name], "dims": list(array.shape)}
+        {"name": name, "data_type": BY_NAME[array.dtype.name].triton, "dims": list(array.shape)}
         for name, array in INPUTS.items()
     ],
 }
@@ -51,11 +51,11 @@ def read(tmp_path):
 def test_types_and_shapes_are_those_of_numpy(expression, read):
     real = eval(expression, {"np": np, **INPUTS})
     (output,) = read(SCRIPT.format(expression)).outputs
-    assert (output.dtypes, output.shape) == ((TRITON_TYPES[real.dtype.name],), real.shape)
+    assert (output.dtypes, output.shape) == ((BY_NAME[real.dtype.name].triton,), real.shape)
 
 
 @pytest.mark.parametrize(
-    "expression", ["a.view(np.int8)", "a @ other", "np.unique(a)", "a.sum(dtype=int)", "a * other"]
+    "expression", ["a.view(np.int8)", "a @ other", "np.unique(a)", "a.sum(out=other)", "a * other"]
 )
 def test_other_operations_are_unknown(expression, read):
     (output,) = read(SCRIPT.format(expression)).outputs

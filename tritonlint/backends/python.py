@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from tritonlint.artifacts.python.facts import Facts
-from tritonlint.artifacts.python.library.arrays import BATCH
+from tritonlint.artifacts.python.facts import BATCH, Facts
 from tritonlint.artifacts.python.library.imports import Site
 from tritonlint.artifacts.python.machine.containers import UNKNOWN
 from tritonlint.artifacts.python.reader import read_python

@@ -21,6 +21,10 @@ from tritonlint.tensors.array import (
 from tritonlint.tensors.calls import Call, Operators, Unfollowed, as_axis, as_tensor
 
 OPERATORS = Operators()
+# These change a tensor's shape under every name that it has.
+RESHAPING_IN_PLACE = frozenset(
+    "squeeze_ unsqueeze_ t_ transpose_ swapaxes_ swapdims_ resize resize_ resize_as_ set_ set_data as_strided_".split()
+)
 Layout = Callable[[Call, Array], Array]
 
 
@@ -262,6 +266,8 @@ def _pad(call: Call, tensor: Array) -> Array:
 @OPERATORS.define("cat concat stack")
 def _join(call: Call) -> object:
     tensors = [as_tensor(item) for item in call.items(0)]
+    if len(tensors) == 1 and call.name != "stack":
+        return tensors[0]
     dtypes = [tensor.dtype for tensor in tensors]
     # NumPy's common type of three depends on more than that of each pair.
     dtype = reduce(call.dialect.wider, dtypes) if 0 < len(set(dtypes)) <= 2 else None

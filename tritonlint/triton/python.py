@@ -47,14 +47,3 @@ YES_OR_NO = ValueKind(
 
 # In some releases these platforms select a handler, which serves the model without a TritonPythonModel.
 PLATFORM_HANDLERS = ("tensorflow_savedmodel", "pytorch")
-
-# The Triton type of each type that numpy and torch have, by their common name.
-TRITON_TYPES = {
-    **{f"{sign}int{bits}": f"TYPE_{sign.upper()}INT{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **{f"float{bits}": f"TYPE_FP{bits}" for bits in (16, 32, 64)},
-    "bool": "TYPE_BOOL",
-    "bfloat16": "TYPE_BF16",
-    "bytes": "TYPE_STRING",
-    "object": "TYPE_STRING",
-}
-ARRAY_TYPES = {triton: name for name, triton in TRITON_TYPES.items()}

@@ -12,6 +12,7 @@ from tritonlint.places import Place
 if TYPE_CHECKING:
     from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
 
+BATCH = "batch"  # in a shape, the axis of a request's batch
 Stage = Literal["import", "auto_complete_config", "initialize", "execute"]
 
 

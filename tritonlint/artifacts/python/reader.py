@@ -9,11 +9,12 @@ from dataclasses import replace
 from typing import Any
 
 from tritonlint.artifacts.python.library import array_functions, backend_api, model_files, standard  # noqa: F401
-from tritonlint.artifacts.python.library.arrays import BATCH, MOST_AXES, Array, Origin
+from tritonlint.artifacts.python.library.arrays import ArrayValue, Origin
 from tritonlint.artifacts.python.library.completion import ModelConfig
 from tritonlint.artifacts.python.library.given_config import ConfigText, InitializeArguments
 from tritonlint.artifacts.python.library.host import Host, behaviour
 from tritonlint.artifacts.python.library.imports import Site, report_syntax
+from tritonlint.artifacts.python.library.sizes import BatchSize
 from tritonlint.artifacts.python.library.traffic import PbTensor, Request, Response, Traffic
 from tritonlint.artifacts.python.machine.containers import UNKNOWN, Items, Table, to_data
 from tritonlint.artifacts.python.machine.objects import Bound, Class, Function, Instance, Module
@@ -24,7 +25,10 @@ from tritonlint.artifacts.python_source import InvalidSyntax
 from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.errors import NotChecked
 from tritonlint.places import Place
-from tritonlint.triton.python import ARRAY_TYPES, MODEL_CLASS
+from tritonlint.tensors.array import MOST_AXES, Array, Size
+from tritonlint.tensors.dialects import NUMPY
+from tritonlint.tensors.dtypes import BY_TRITON
+from tritonlint.triton.python import MODEL_CLASS
 from tritonlint.wording import nearest
 
 Data = dict[Any, Any]
@@ -163,18 +167,19 @@ def _complete(run: Host, model_class: Class, config: Data) -> Data:
 def _declare_inputs(traffic: Traffic, config: Data, supplied: Sequence[str | None]) -> None:
     limit, inputs = config.get("max_batch_size"), config.get("input")
     entries = [entry if isinstance(entry, dict) else {} for entry in inputs] if isinstance(inputs, list) else [{}]
+    batch = [BatchSize(limit)] if isinstance(limit, int) and limit > 0 else []
     for entry in [*entries, *({"name": name} for name in supplied)]:
         name, dims = entry.get("name"), entry.get("dims")
         if not isinstance(name, str) or not name:
             traffic.all_declared = False
             return
-        dtype = ARRAY_TYPES.get(str(entry.get("data_type")))
-        array = Array("numpy", dtype, typed_by=name, dtype_evidence=f'it has the type of the input "{name}"')
+        dtype = BY_TRITON.get(str(entry.get("data_type")))
+        array = ArrayValue(NUMPY, Array(dtype), typed_by=name, dtype_evidence=f'it has the type of the input "{name}"')
         if isinstance(reshape := entry.get("reshape"), dict):
             dims = reshape.get("shape")
         if isinstance(limit, int) and isinstance(dims, list) and (dims or reshape) and len(dims) < MOST_AXES:
-            shape = (*[BATCH] * (limit > 0), *(size if type(size) is int and size > 0 else None for size in dims))
-            array = replace(array, shape=shape, origin=Origin(name, tuple(range(len(shape)))))
+            axes = (*batch, *(size if type(size) is int and size > 0 else Size() for size in dims))
+            array = replace(array, tensor=Array(dtype, axes, True), origin=Origin(name, tuple(range(len(axes)))))
         traffic.declared[name] = (array, entry.get("optional", False) is not False)
     traffic.all_declared = True
 
@@ -247,7 +252,7 @@ def _judge_result(run: Host, result: Value) -> None:
 def _judge_list(run: Host, items: tuple[Value, ...], place: Place) -> None:
     if len(items) != 1:
         message, help = f"execute returns {len(items)} responses to one request", "add exactly one for each request"
-    elif isinstance(items[0], PbTensor | Array | Items | Table):
+    elif isinstance(items[0], PbTensor | ArrayValue | Items | Table):
         message, help = "the list that execute returns holds no InferenceResponse", "wrap the tensors in one"
     else:
         return

@@ -8,13 +8,10 @@ from tritonlint.artifacts.torchscript.operators import OPERATORS
 from tritonlint.artifacts.torchscript.values import Device, InputDict
 from tritonlint.tensors.array import MOST_ITEMS, UNKNOWN, Array, ValueList
 from tritonlint.tensors.calls import Call, Hazard, Refusal, Unfollowed
+from tritonlint.tensors.layout import RESHAPING_IN_PLACE
 
 PROBED_OPERATORS = 80  # an input's demands show in the first layers that it meets
 
-# These change a tensor's shape under every name that it has.
-_RESHAPING_IN_PLACE = frozenset(
-    "squeeze_ unsqueeze_ t_ transpose_ swapaxes_ swapdims_ resize_ resize_as_ set_ set_data as_strided_".split()
-)
 _MIXING_DEVICES = frozenset("to type_as copy_ index view_as reshape_as expand_as append format".split())
 _FACTORIES = frozenset("zeros ones empty rand randn full arange tensor".split())
 
@@ -45,7 +42,7 @@ class Dispatcher:
             raise Stop
 
     def check_followable(self, operator: str) -> None:
-        if operator in _RESHAPING_IN_PLACE:
+        if operator in RESHAPING_IN_PLACE:
             raise Stop
 
     def forget(self, *values: object) -> None:

@@ -1,90 +1,70 @@
-"""The functions of numpy and torch that make arrays, or do what a method does."""
+"""The functions of NumPy and torch: those of the table, and those that make arrays of Python's own data."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
 
-from tritonlint.artifacts.python.library.arrays import DEVICE, FUNCTION_METHODS, Array, Library, dtype_of, integers
-from tritonlint.artifacts.python.library.host import BEHAVIOURS, Host, behaviour
+from tritonlint.artifacts.python.library.array_table import FUNCTIONS
+from tritonlint.artifacts.python.library.array_types import DEVICE, PRECISION_SET, dtype_of
+from tritonlint.artifacts.python.library.arrays import ArrayValue, call_function
+from tritonlint.artifacts.python.library.host import BEHAVIOURS, Behaviour, Host, behaviour
 from tritonlint.artifacts.python.machine.containers import Items
-from tritonlint.artifacts.python.machine.scalars import NONE, Scalar, const, literal
+from tritonlint.artifacts.python.machine.scalars import NONE, Scalar
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value, agreed, join, options
+from tritonlint.tensors.array import Array, Size
+from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
+from tritonlint.tensors.dtypes import BOOL, BYTES, INT64, OBJECT, UNICODE
 from tritonlint.wording import quote
 
 _DEEPEST_LITERAL = 6
-_DEFAULT_TYPES: dict[Library, dict[type, str]] = {
-    "numpy": {bool: "bool", int: "int64", float: "float64", str: "str", bytes: "bytes"},
-    "torch": {bool: "bool", int: "int64"},
-}
 
 
-def _as_array(run: Host, library: Library, value: Value, depth: int = 0) -> Array:
+def _as_array(run: Host, dialect: Dialect, value: Value, depth: int = 0) -> ArrayValue:
     """What an array made of this value would be."""
-    run.spend()
-    if isinstance(value, Array):
-        return replace(value, library=library)
+    run.spend(2)
+    if isinstance(value, ArrayValue):
+        return replace(value, dialect=dialect)
     if all(isinstance(option, Scalar) for option in options(value)):
-        dtype = agreed([_DEFAULT_TYPES[library].get(o.type) for o in options(value) if isinstance(o, Scalar)])
-        return Array(library, dtype, (), dtype_evidence=f"without a dtype, {library} makes it {dtype}")
+        real = None if dialect is TORCH and PRECISION_SET in run.learned else dialect.real
+        types = {bool: BOOL, int: INT64, float: real, str: UNICODE, bytes: BYTES}
+        dtype = agreed([types.get(option.type) for option in options(value) if isinstance(option, Scalar)])
+        evidence = f"without a dtype, {dialect.name} makes it {dtype.name}" if dtype else ""
+        return ArrayValue(dialect, Array(dtype, (), True), dtype_evidence=evidence)
     if not isinstance(value, Items) or value.kind is set or not value.contents.items or depth > _DEEPEST_LITERAL:
-        return Array(library)
+        return ArrayValue(dialect)
     contents = value.contents
-    row = join(*(_as_array(run, library, item, depth + 1) for item in contents.items))
-    assert isinstance(row, Array)
-    return row.shaped(None if row.shape is None else [len(contents.items) if contents.exact else None, *row.shape])
+    row = join(*(_as_array(run, dialect, item, depth + 1) for item in contents.items))
+    assert isinstance(row, ArrayValue)
+    rows = row.tensor.shaped([len(contents.items) if contents.exact else Size(), *row.tensor.axes])
+    return replace(row, tensor=rows if rows.ranked else Array(row.dtype), origin=None)
 
 
-def _typed(array: Array, dtype: Value | None) -> Array:
-    return array if dtype in (None, NONE) else array.cast(dtype_of(dtype))
-
-
-def _convert(library: Library, run: Host, arguments: Arguments) -> Value:
-    source = _as_array(run, library, arguments.need(0))
-    if library == "torch" and source.dtype == "object" and source.typed_by:
-        message = f"input {quote(source.typed_by)} is TYPE_STRING, for which torch has no type"
+def _convert(dialect: Dialect, run: Host, arguments: Arguments) -> Value:
+    array, dtype = _as_array(run, dialect, arguments.need(0)), arguments.get(1, "dtype") or NONE
+    if dialect is TORCH and array.dtype == OBJECT and array.typed_by:
+        message = f"input {quote(array.typed_by)} is TYPE_STRING, for which torch has no type"
         run.value_fault(message, "give it a numeric data_type, or decode it first")
         return ANY
-    array = _typed(source, arguments.get(1, "dtype"))
-    is_ragged = array.dtype == "object" and array.shape is not None and None in array.shape[1:]
-    return array.shaped(None) if "ndmin" in arguments.keywords or is_ragged else array
+    array = array if dtype == NONE else array.cast(dtype_of(dtype))
+    is_ragged = array.dtype == OBJECT and None in (array.shape or ())[1:]
+    return (
+        replace(array, tensor=Array(array.dtype), origin=None) if "ndmin" in arguments.keywords or is_ragged else array
+    )
 
 
-def _filled(library: Library, dtype_index: int, run: Host, arguments: Arguments) -> Value:
-    """zeros, ones and empty; and full, whose dtype comes after its fill value."""
-    is_numpy, is_full = library == "numpy", dtype_index == 2
-    shape = integers([arguments.need(0, "shape", "size")] if is_numpy or is_full else arguments.positional)
-    default = _as_array(run, library, arguments.need(1, "fill_value") if is_full else const(0.0))
-    array = default.shaped(None if arguments.open or any(isinstance(n, int) and n < 0 for n in shape or ()) else shape)
-    return _typed(array, arguments.get(dtype_index if is_numpy else None, "dtype"))
-
-
-def _like(library: Library, run: Host, arguments: Arguments) -> Value:
-    array = _typed(_as_array(run, library, arguments.need(0)), arguments.get(1, "dtype"))
-    return array.computed(array.dtype).shaped(None if "shape" in arguments.keywords else array.shape)
-
-
-def _combined(library: Library, stacks: bool, run: Host, arguments: Arguments) -> Value:
-    parts, axis = arguments.need(0), literal(arguments.get(1, "axis", "dim") or const(0), int)
-    if not isinstance(parts, Items) or not parts.contents.items or {"out", "dtype"} & arguments.keywords.keys():
+def _join(dialect: Dialect, name: str, run: Host, arguments: Arguments) -> Value:
+    """Of a list of unknown length, what holds for both one part and two holds for any number."""
+    given = arguments.need(0)
+    if not isinstance(given, Items) or not given.contents.items:
         return ANY
-    contents = parts.members(run)
-    common = join(*(_as_array(run, library, item) for item in contents.items))
-    assert isinstance(common, Array)
-    if common.shape is None or axis is None or not -len(common.shape) - stacks <= axis < len(common.shape) + stacks:
-        return common.shaped(None)
-    axis %= len(common.shape) + stacks
-    if stacks:
-        size = len(contents.items) if contents.exact else None
-        return common.shaped([*common.shape[:axis], size, *common.shape[axis:]])
-    if contents.exact and len(contents.items) == 1:
-        return common
-    return common.shaped([None if index == axis else size for index, size in enumerate(common.shape)])
+    parts: list[Value] = [_as_array(run, dialect, item) for item in given.members(run).items]
+    lists = [parts] if given.contents.exact else [[join(*parts)] * count for count in (1, 2)]
+    return join(*(call_function(run, dialect, name, arguments.rest.after(Items(each))) for each in lists))
 
 
-def _as_method(library: Library, name: str, run: Host, arguments: Arguments) -> Value:
-    array = arguments.need(0)
-    return array.method(run, name, arguments.rest) if isinstance(array, Array) and array.library == library else ANY
+def _tabled(dialect: Dialect, name: str, run: Host, arguments: Arguments) -> Value:
+    return call_function(run, dialect, name, arguments)
 
 
 @behaviour("torch.device")
@@ -92,23 +72,12 @@ def _device(run: Host, arguments: Arguments) -> Value:
     return DEVICE
 
 
-def _register(library: Library, converters: str, joiner: str) -> None:
-    table = (
-        {name: partial(_as_method, library, name) for name in FUNCTION_METHODS}
-        | dict.fromkeys(converters.split(), partial(_convert, library))
-        | dict.fromkeys(("zeros", "ones", "empty"), partial(_filled, library, 1))
-        | dict.fromkeys(("zeros_like", "ones_like", "empty_like"), partial(_like, library))
-        | {"full": partial(_filled, library, 2)}
-        | {joiner: partial(_combined, library, False), "stack": partial(_combined, library, True)}
-    )
-    BEHAVIOURS.update({f"{library}.{name}": function for name, function in table.items()})
-
-
-_register("numpy", "array asarray", "concatenate")
-_register("torch", "tensor as_tensor from_numpy", "cat")
-BEHAVIOURS.update(
-    {
-        f"torch.nn.functional.{name}": partial(_as_method, "torch", name)
-        for name in ("softmax", "log_softmax", "normalize")
+def _package(package: str, dialect: Dialect, converters: str = "") -> dict[str, Behaviour]:
+    return {f"{package}.{name}": partial(_convert, dialect) for name in converters.split()} | {
+        f"{package}.{name}": partial(_join if "parts" in parameters else _tabled, dialect, name)
+        for name, (_, parameters) in FUNCTIONS[dialect].items()
     }
-)
+
+
+BEHAVIOURS.update(_package("numpy", NUMPY, "array asarray"))
+BEHAVIOURS.update(_package("torch", TORCH, "tensor as_tensor from_numpy") | _package("torch.nn.functional", TORCH))

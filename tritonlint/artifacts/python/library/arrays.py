@@ -1,43 +1,33 @@
-"""The types and shapes of numpy arrays and torch tensors, through their methods and operators."""
+"""NumPy's arrays and torch's tensors as values of the machine. The operators in tensors/ do the work."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
-from math import prod
-from typing import Literal, NamedTuple
+from functools import partial
+from math import nan
+from typing import NamedTuple
 
+from tritonlint.artifacts.python.facts import BATCH
+from tritonlint.artifacts.python.library.array_table import FUNCTIONS, SYMBOLS, bind
+from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, conversion, dtype_of
+from tritonlint.artifacts.python.library.sizes import VARIES, BatchSize, SizeValue, pin, settled
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
-from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, Slice, const, literal
+from tritonlint.artifacts.python.machine.run import GUARDED
+from tritonlint.artifacts.python.machine.scalars import NONE, Const, Scalar, Slice, const
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Member, Value, agreed
 from tritonlint.artifacts.signature import NO_EVIDENCE, Dim, Evidence
-from tritonlint.triton.python import TRITON_TYPES
+from tritonlint.tensors import layers, layout
+from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size, ValueList, fixed
+from tritonlint.tensors.calls import Call, Refusal, Unfollowed, as_tensor
+from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
+from tritonlint.tensors.dtypes import BF16, FLOATS, DType
+from tritonlint.tensors.operators import OPERATORS
 
-Shape = tuple[Dim, ...]
-Library = Literal["numpy", "torch"]
-BATCH = "batch"
-MOST_AXES = 32
-FLOATS = ("float16", "bfloat16", "float32", "float64")
-
-_COMMON_ALIASES = {"half": "float16", "double": "float64", "long": "int64", "short": "int16"}
-_ALIASES = {
-    "torch": _COMMON_ALIASES | {"float": "float32", "int": "int32"},
-    "numpy": _COMMON_ALIASES
-    | {"float": "float64", "int": "int64", "int_": "int64", "single": "float32", "intc": "int32", "bool_": "bool"}
-    | {"object_": "object", "O": "object", "bytes_": "bytes", "S": "bytes", "str": "str", "str_": "str", "U": "str"}
-    | {f"{kind[0]}{size}": f"{kind}{size * 8}" for kind in ("int", "uint", "float") for size in (2, 4, 8)},
-}
-_TORCH_CASTS = ("half", "bfloat16", "float", "double", "short", "int", "long", "bool")
 _COPIES = ("cpu", "cuda", "detach", "contiguous", "clone", "copy")
-_KEEP_FLOATS = frozenset("softmax log_softmax sigmoid tanh exp log sqrt abs relu clip clamp round normalize".split())
-_REDUCTIONS = ("mean", "std", "sum", "max", "min", "amax", "argmax", "argmin")
-_RESHAPINGS = ("reshape", "view", "flatten", "ravel", "squeeze", "unsqueeze", "expand_dims")
-_PERMUTATIONS = ("transpose", "permute", "swapaxes")
-_RESHAPE_IN_PLACE = ("resize", "resize_", "squeeze_", "unsqueeze_", "transpose_", "t_", "set_")
-_COMPARISONS = ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE")
-FUNCTION_METHODS = (*_KEEP_FLOATS, *_REDUCTIONS, *_RESHAPINGS, *_PERMUTATIONS)
+_PERMUTATIONS = ("permute", "transpose", "swapaxes", "t")
+_BLANK = Array()
 
 
 class Origin(NamedTuple):
@@ -48,301 +38,231 @@ class Origin(NamedTuple):
 
 
 @dataclass(eq=False)
-class Array(Known):
-    """What is None is unknown.
+class ArrayValue(Known):
+    """A tensor, with where it came from.
 
     Attributes:
         typed_by: The model input whose type this still has.
         rank_assumed: Whether the shape rests on an unknown input's having its usual rank.
     """
 
-    library: Library
-    dtype: str | None = None
-    shape: Shape | None = None
+    dialect: Dialect
+    tensor: Array = _BLANK
     origin: Origin | None = None
     typed_by: str | None = None
     dtype_evidence: str = ""
     shape_evidence: Evidence = NO_EVIDENCE
     rank_assumed: bool = False
 
-    def computed(self, dtype: str | None) -> Array:
-        """The result of an operation on each element."""
-        return replace(self, dtype=dtype, typed_by=None, dtype_evidence=self.dtype_evidence * (dtype == self.dtype))
+    @property
+    def dtype(self) -> DType | None:
+        return self.tensor.dtype
 
-    def cast(self, dtype: str | None) -> Array:
-        return replace(self, dtype=dtype, typed_by=None, dtype_evidence=f"it is cast to {dtype}" if dtype else "")
+    @property
+    def shape(self) -> tuple[Dim, ...] | None:
+        sizes = (BATCH if isinstance(axis, BatchSize) else fixed(axis) for axis in self.tensor.axes)
+        return tuple(sizes) if self.tensor.ranked else None
 
-    def shaped(self, shape: Sequence[Dim] | None) -> Array:
-        return replace(self, shape=None if shape is None or len(shape) > MOST_AXES else tuple(shape), origin=None)
+    def on_path(self, run: Context) -> ArrayValue:
+        return replace(self, tensor=self.tensor.shaped([settled(run, axis) for axis in self.tensor.axes]))
 
-    def size(self, axis: int) -> Value:
-        size = self.shape[axis] if self.shape and -len(self.shape) <= axis < len(self.shape) else None
-        return (
-            const(size)
-            if isinstance(size, int) and not self.rank_assumed
-            else BATCH_SIZE
-            if size == BATCH
-            else Scalar(int)
-        )
+    def cast(self, dtype: DType | None) -> ArrayValue:
+        evidence = f"it is cast to {dtype.name}" if dtype else ""
+        return replace(self, tensor=self.tensor.typed(dtype), typed_by=None, dtype_evidence=evidence)
+
+    def sizes(self, run: Context) -> Value:
+        """The tuple of its shape. An assumed one is unknown."""
+        if not self.tensor.ranked or self.rank_assumed:
+            return ANY
+        axes = self.on_path(run).tensor.axes
+        return Items((const(axis) if isinstance(axis, int) else SizeValue(int, axis) for axis in axes), kind=tuple)
 
     def merged(self, other: Value) -> Value | None:
-        if not isinstance(other, Array) or other.library != self.library:
+        if not isinstance(other, ArrayValue) or other.dialect is not self.dialect:
             return None
-        same_rank = self.shape is not None and other.shape is not None and len(self.shape) == len(other.shape)
-        return Array(
-            self.library,
-            agreed([self.dtype, other.dtype]),
-            tuple(map(agreed, zip(self.shape or (), other.shape or (), strict=True))) if same_rank else None,
-            agreed([self.origin, other.origin]),
-            agreed([self.typed_by, other.typed_by]),
-            self.dtype_evidence,
-            self.shape_evidence,
-            self.rank_assumed or other.rank_assumed,
+        return replace(
+            self,
+            tensor=self.tensor.merged(other.tensor, lambda: VARIES),
+            origin=agreed([self.origin, other.origin]),
+            typed_by=agreed([self.typed_by, other.typed_by]),
+            rank_assumed=self.rank_assumed or other.rank_assumed,
         )
 
     def attribute(self, run: Context, name: str) -> Value:
-        if name == "device":
-            return DEVICE
         if name == "dtype":
-            return External(f"{self.library}.{self.dtype}") if self.dtype else ANY
-        if name in ("shape", "ndim") and self.shape is not None and not self.rank_assumed:
-            sizes = [self.size(axis) for axis in range(len(self.shape))]
-            return Items(sizes, kind=tuple) if name == "shape" else const(len(sizes))
-        return self._permuted("transpose", Arguments()) if name == "T" else Member(self, name)
+            return External(f"{self.dialect.name}.{self.dtype.name}") if self.dtype else ANY
+        if name == "ndim" and self.tensor.ranked and not self.rank_assumed:
+            return const(len(self.tensor.axes))
+        if name == "T":
+            return apply(run, self.dialect, "permute", [self])
+        return DEVICE if name == "device" else self.sizes(run) if name == "shape" else Member(self, name)
 
     def set_attribute(self, run: Context, name: str, value: Value) -> None:
-        self.dtype = self.shape = self.origin = self.typed_by = None
+        self.tensor, self.origin, self.typed_by = _BLANK, None, None
 
     def set_item(self, run: Context, key: Value, value: Value) -> None:
         """Neither type nor shape changes."""
 
+    def item(self, run: Context, key: Value) -> Value:
+        is_tuple = isinstance(key, Items) and key.kind is tuple and key.contents.exact
+        keys = key.members(run).items if is_tuple else (key,)
+        return apply(run, self.dialect, "indexing", [self, *keys])
+
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
-        is_torch = self.library == "torch"
-        if name in _RESHAPE_IN_PLACE:
+        if name in layout.RESHAPING_IN_PLACE:
             self.set_attribute(run, "shape", ANY)
         elif name in _COPIES:
             return replace(self)
         elif name == "numpy":
-            return self.to_numpy(run)
+            return self._to_numpy(run)
         elif name in ("astype", "type"):
             return self.cast(dtype_of(arguments.get(0, "dtype")))
         elif name == "to":
             return self.cast(dtype_of(target)) if (target := conversion(arguments)) else self
-        elif name in _TORCH_CASTS and is_torch:
-            return self.cast(_ALIASES["torch"].get(name, name))
-        elif "out" in arguments.keywords or "dtype" in arguments.keywords or arguments.open:
-            return ANY
-        elif name in _KEEP_FLOATS:
-            plain = all(isinstance(value, Scalar) for value in arguments)
-            return self.computed(self.dtype if self.dtype in FLOATS else None) if plain else ANY
-        elif name in _REDUCTIONS:
-            return self._reduced(name, arguments)
-        elif name in _RESHAPINGS and (is_torch or name != "view"):
-            return self._reshaped(name, arguments)
-        elif name in _PERMUTATIONS:
-            return self._permuted(name, arguments)
+        elif name in CASTS:
+            return self.cast(CASTS[name])
+        elif name == "size":
+            return self.sizes(run).item(run, axis) if (axis := arguments.get(0, "dim")) else self.sizes(run)
+        elif name == "dim":
+            return self.attribute(run, "ndim")
+        elif name != "where":  # the method and the function differ in their order
+            return call_function(run, self.dialect, name, arguments.after(self))
         return ANY
 
     def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> Value:
-        if len(operands) == 1 or (in_place and self.shape and operator != "MatMult"):
-            return self.computed(self.dtype)
-        return array_operation(operator, *operands)
+        name = SYMBOLS.get(operator, "")
+        result: Value = ANY
+        if name and all(_fits("x" if name == "matmul" else "y", each, self.dialect) for each in operands):
+            # An old NumPy answers False where it cannot compare.
+            result = apply(run, self.dialect, name, operands, refuses=self.dialect is TORCH or name not in ("eq", "ne"))
+        return replace(self, typed_by=None) if in_place and self.tensor.axes and name != "matmul" else result
 
-    def to_numpy(self, run: Context) -> Array:
-        if self.dtype != "bfloat16":
-            return replace(self, library="numpy")
+    def _to_numpy(self, run: Context) -> ArrayValue:
+        if self.dtype != BF16:
+            return replace(self, dialect=NUMPY)
         reason = f" ({self.dtype_evidence})" if self.dtype_evidence else ""
         run.value_fault(f"this tensor is bfloat16{reason}, which numpy lacks", "call .float() first")
-        return replace(self.computed(None), library="numpy")
-
-    def _axes(self, value: Value | None, extra: int = 0) -> list[int] | None:
-        """Axis numbers, counted from the front."""
-        rank, numbers = len(self.shape or ()) + extra, integers([value] if value else [])
-        if self.shape is None or not numbers or not all(isinstance(n, int) and -rank <= n < rank for n in numbers):
-            return None
-        return [number % rank for number in numbers if isinstance(number, int)]
-
-    def _reduced(self, name: str, arguments: Arguments) -> Value:
-        if self.library == "torch" and name in ("max", "min", "std"):  # their results and arguments differ
-            return ANY
-        dtype = "int64" if name.startswith("arg") else self.dtype if self.dtype in FLOATS else None
-        axes = self._axes(arguments.get(0, "axis", "dim"))
-        keep = literal(arguments.get(None, "keepdims", "keepdim") or FALSE, bool)
-        if len(arguments.positional) > 1:
-            return ANY
-        if axes is None or keep is None or self.shape is None:
-            return self.computed(dtype).shaped(None)
-        sizes = [1 if axis in axes else size for axis, size in enumerate(self.shape) if keep or axis not in axes]
-        return self.computed(dtype).shaped(sizes)
-
-    def _reshaped(self, name: str, arguments: Arguments) -> Value:
-        shape, axis = self.shape, arguments.get(0, "axis", "dim")
-        if name in ("reshape", "view"):
-            if name == "view" and len(arguments.positional) == 1 and not isinstance(axis, Items | Scalar):
-                return ANY  # perhaps a dtype
-            sizes = integers(arguments.positional)
-            return replace(self.shaped(sizes and _resolved(sizes, shape)), rank_assumed=False)
-        if name in ("flatten", "ravel"):
-            return self.shaped(None if list(arguments) else _resolved([-1], shape))
-        if name != "squeeze":
-            axes = self._axes(axis, 1)
-            return self.shaped([*shape[: axes[0]], 1, *shape[axes[0] :]] if shape and axes and len(axes) == 1 else None)
-        axes = self._axes(axis) if axis else list(range(len(shape or ())))
-        if shape is None or axes is None or not all(isinstance(shape[each], int) for each in axes):
-            return self.shaped(None)
-        return self.shaped([size for each, size in enumerate(shape) if each not in axes or size != 1])
-
-    def _permuted(self, name: str, arguments: Arguments) -> Value:
-        values = list(arguments)
-        axes = self._axes(values[0] if len(values) == 1 else Items(values))
-        order = list(range(len(self.shape or ())))
-        if name == "swapaxes" or (name == "transpose" and self.library == "torch"):
-            if axes is None or len(axes) != 2:
-                return self.shaped(None)
-            order[axes[0]], order[axes[1]] = order[axes[1]], order[axes[0]]
-        elif not values:
-            order.reverse()
-        elif axes is not None and sorted(axes) == order:
-            order = axes
-        else:
-            return self.shaped(None)
-        origin = self.origin and Origin(self.origin.name, tuple(self.origin.axes[axis] for axis in order))
-        return replace(self, shape=self.shape and tuple(self.shape[axis] for axis in order), origin=origin)
-
-    def item(self, run: Context, key: Value) -> Value:
-        is_tuple = isinstance(key, Items) and key.kind is tuple and key.contents.exact
-        keys = list(key.members(run).items) if is_tuple else [key]
-        shape = None if self.shape is None else _indexed(self.shape, keys)
-        # An element of an array of objects or strings is no array.
-        may_be_element = not shape and not all(isinstance(each, Slice) for each in keys)
-        is_numeric = self.library == "torch" or self.dtype not in (None, "object", "bytes", "str")
-        return ANY if may_be_element and not is_numeric else self.shaped(shape)
+        return replace(self.cast(None), dialect=NUMPY)
 
 
-class _BatchSize(Scalar):
-    """The size of the batch axis, which keeps its meaning when it is used in a shape."""
+def _fits(parameter: str, value: Value, dialect: Dialect) -> bool:
+    """Anything else may bring an operator of its own."""
+    if isinstance(value, ArrayValue):
+        return value.dialect is dialect
+    is_number = isinstance(value, Scalar) and value.type in (bool, int, float)
+    return parameter not in ("x", "y") or (parameter == "y" and is_number)
 
 
-BATCH_SIZE = _BatchSize(int)
-
-
-def dtype_of(value: Value | None) -> str | None:
-    """The type that an argument names, by numpy's and torch's common name for it."""
-    text = value.name if isinstance(value, External) else literal(value, str) or ""
-    library, _, name = text.rpartition(".")
-    aliases = _ALIASES.get(library or "numpy")
-    return None if aliases is None else name if name in TRITON_TYPES else aliases.get(name)
-
-
-DEVICE = Known()
-
-
-def conversion(arguments: Arguments) -> Value | None:
-    """What may be a dtype among the arguments of torch's `to`."""
-    first = arguments.get(0)
-    is_device = first is None or all(o is DEVICE or isinstance(o, Scalar) for o in getattr(first, "options", [first]))
-    return arguments.get(1, "dtype") or (None if is_device else first)
-
-
-def integers(values: Sequence[Value]) -> list[Dim] | None:
-    """Sizes that are given one by one or in one sequence."""
-    if len(values) == 1 and isinstance(values[0], Items):
-        if not values[0].contents.exact:
-            return None
-        values = values[0].contents.items
-    elif not values or (len(values) == 1 and not (isinstance(values[0], Scalar) and values[0].type is int)):
-        return None
-    if any(isinstance(value, Items) for value in values):
-        return None
-    return [BATCH if value is BATCH_SIZE else literal(value, int) for value in values]
-
-
-def _resolved(sizes: Sequence[Dim], old: Shape | None) -> list[Dim]:
-    """`sizes` with its -1 worked out, where that can be done."""
-    rest = [size for size in sizes if size != -1]
-    free: Dim = None
-    if old is not None and None not in (*old, *rest):
-        total, used = (prod(size for size in shape if isinstance(size, int)) for shape in (old, rest))
-        if old.count(BATCH) == rest.count(BATCH) and used:
-            free = total // used
-        elif old.count(BATCH) == rest.count(BATCH) + 1 and total == used:
-            free = BATCH
-    return [free if size == -1 else size for size in sizes]
-
-
-def _indexed(shape: Shape, keys: Sequence[Value]) -> list[Dim] | None:
-    ellipsis = const(...)
-    spare = len(shape) - sum(key not in (NONE, ellipsis) for key in keys)
-    if spare < 0 or keys.count(ellipsis) > 1:
-        return None
-    remaining, result = list(shape), list[Dim]()
-    for key in keys:
-        if key == NONE:
-            result.append(1)
-        elif key == ellipsis:
-            result += [remaining.pop(0) for _ in range(spare)]
-        elif isinstance(key, Slice):
-            size, bounds = remaining.pop(0), key.plain
-            if bounds is not None and isinstance(size, int) and size < 1 << 62:
-                result.append(len(range(size)[bounds]))
-            else:
-                result.append(size if bounds == slice(None) else None)
-        elif isinstance(key, Scalar) and key.type is int:
-            remaining.pop(0)
-        else:
-            return None
-    return result + remaining
-
-
-def array_operation(name: str, left: Value, right: Value) -> Value:
-    """A binary operator, by the name of its ast class. At least one side is an array."""
-    array, other = (left, right) if isinstance(left, Array) else (right, left)
-    assert isinstance(array, Array)
-    if name not in (*_COMPARISONS, "Add", "Sub", "Mult", "Div", "Pow"):
+def call_function(run: Context, dialect: Dialect, name: str, arguments: Arguments) -> Value:
+    """A function of the table, or the method of that name."""
+    operator, parameters = FUNCTIONS[dialect].get(name, ("", []))
+    bound = bind(parameters, arguments) if operator else None
+    if bound is None or not all(_fits(*each, dialect) for each in bound):
         return ANY
-    if isinstance(other, Scalar) and other.type in (int, float):
-        return array.computed("bool" if name in _COMPARISONS else _with_number(name, array, other))
-    if not isinstance(other, Array) or other.library != array.library:
-        return ANY
-    dtype = "bool" if name in _COMPARISONS else None
-    if dtype is None and array.shape and other.shape:
-        dtype = _promoted(name, array.library, {array.dtype, other.dtype})
-    if array.shape is None or other.shape is None:
-        return array.computed(dtype).shaped(None)
-    pairs = zip_longest(reversed(array.shape), reversed(other.shape), fillvalue=1)
-    sizes = [
-        b if a == 1 else a if b in (1, a) or isinstance(a, int) else b if isinstance(b, int) else None for a, b in pairs
-    ]
-    result = array.computed(dtype).shaped(sizes[::-1])
-    return replace(
-        result,
-        rank_assumed=array.rank_assumed or other.rank_assumed,
-        shape_evidence=array.shape_evidence or other.shape_evidence,
-    )
+    values, asked = [value for parameter, value in bound if parameter != "dtype"], dict(bound).get("dtype", NONE)
+    if asked == NONE:
+        return apply(run, dialect, operator, values)
+    values = [value.cast(dtype_of(asked)) if isinstance(value, ArrayValue) else value for value in values]
+    result = apply(run, dialect, operator, values)
+    return result.cast(dtype_of(asked)) if isinstance(result, ArrayValue) else ANY
 
 
-def _with_number(name: str, array: Array, number: Scalar) -> str | None:
-    if array.library == "numpy" and not array.shape:  # numpy 1 and 2 differ on scalars
-        return None
-    if array.dtype in FLOATS:
-        return array.dtype
-    if "int" not in (array.dtype or ""):
-        return None
-    if name == "Div" or number.type is float:
-        return "float64" if array.library == "numpy" else None
-    small = literal(number, int)
-    return array.dtype if small is not None and 0 <= small < 128 else None
+def apply(run: Context, dialect: Dialect, name: str, values: Sequence[Value], refuses: bool = True) -> Value:
+    """What an operator makes of these values. Where the library would raise, that is a fault."""
+    application = _Application(run, dialect, name, values)
+    # A check that the code has passed may have let only other batches through.
+    sizes = application.batches if run.certain and GUARDED not in run.learned else ()
+    samples = [_Application(run, dialect, name, values, size).attempt() for size in sizes]
+    result, when = application.attempt(), ""
+    if samples and not isinstance(result, Refusal) and all(isinstance(sample, Refusal) for sample in samples):
+        result, when = samples[0], f"for a batch of {sizes[0]}, "
+    if isinstance(result, Refusal) and refuses and application.call.certain:
+        help = "correct the code, or the dims and data_type of its input"
+        run.value_fault(f"{dialect.name} refuses this: {when}{result.reason}", help)
+    return application.value(result)
 
 
-def _promoted(name: str, library: Library, dtypes: set[str | None]) -> str | None:
-    if len(dtypes) == 1:
-        dtype = dtypes.pop()
-        if name == "Div" and "int" in (dtype or ""):
-            return "float64" if library == "numpy" else None
-        return dtype if dtype in FLOATS or "int" in (dtype or "") else None
-    floats = [dtype for dtype in dtypes if dtype in FLOATS]
-    if library == "torch" and len(floats) == 1 and None not in dtypes:
-        return floats[0]
-    if library == "numpy" and dtypes <= {"float32", "float64", "int32", "int64"}:
-        return "int64" if dtypes == {"int32", "int64"} and name != "Div" else "float64"
-    return None
+class _Application:
+    """Turns the machine's values into the operands of one operator, and its result back."""
+
+    def __init__(self, run: Context, dialect: Dialect, name: str, values: Sequence[Value], batch: int = 0) -> None:
+        self.batches: tuple[int, ...] = ()  # the sizes worth trying, if an operand has the batch axis
+        self._run, self._batch = run, batch
+        self._arrays: list[ArrayValue] = []
+        self._moves = name in layout.OPERATORS  # whether it only rearranges elements
+        self._hides_floats = dialect is TORCH and PRECISION_SET in run.learned and not self._moves
+        operands = [self._operand(value) for value in values]
+        certain = not (batch or any(array.rank_assumed for array in self._arrays))
+        self.call = Call(name, operands, {}, certain, dialect, partial(pin, run))
+
+    def attempt(self, *first: Array) -> object:
+        """The result, or the Refusal. `first` stands in for the first operand."""
+        try:
+            return OPERATORS[self.call.name](replace(self.call, arguments=[*first, *self.call.arguments[len(first) :]]))
+        except Refusal as refusal:
+            return refusal
+        except Unfollowed:
+            return UNKNOWN
+
+    def _axis(self, axis: Axis) -> Axis:
+        axis = settled(self._run, axis)
+        if isinstance(axis, BatchSize):
+            self.batches = axis.tried
+            return self._batch or axis
+        return axis
+
+    def _typed(self, tensor: Array) -> Array:
+        return tensor.typed(None) if self._hides_floats and tensor.dtype in FLOATS else tensor
+
+    def _operand(self, value: Value, nested: bool = False) -> object:
+        self._run.spend()
+        match value:
+            case ArrayValue(tensor=tensor):
+                self._run.spend(2 + len(tensor.axes))
+                self._arrays.append(value)
+                return self._typed(tensor.shaped([self._axis(axis) for axis in tensor.axes]))
+            case Items(contents=contents) if contents.exact and not nested:
+                return ValueList([self._operand(item, nested=True) for item in contents.items])
+            case Slice():
+                return value.plain or slice(UNKNOWN, UNKNOWN)
+            case SizeValue():
+                return self._axis(value.size)
+            case Const() if value.type not in (str, bytes):
+                return value.value
+            case Scalar() if value.type in (int, float):
+                return Size() if value.type is int else nan
+        return UNKNOWN
+
+    def value(self, result: object) -> Value:
+        self._run.spend(2)
+        if isinstance(result, Array):
+            return self._array(self._typed(result))
+        parts = result.items if isinstance(result, ValueList) else result if isinstance(result, tuple) else None
+        return ANY if parts is None else Items(map(self.value, parts), kind=tuple)
+
+    def _array(self, tensor: Array) -> Value:
+        arrays, dtype, dialect = self._arrays, tensor.dtype, self.call.dialect
+        if not arrays:
+            evidence = f"without a dtype, {dialect.name} makes it {dtype.name}" if dtype else ""
+            return ArrayValue(dialect, tensor, dtype_evidence=evidence)
+        if dialect is NUMPY and not tensor.axes and (dtype is None or dtype.kind == "text"):
+            return ANY  # an element of an array of objects or strings is no array
+        keeps_sizes = self.call.name not in layers.OPERATORS
+        return ArrayValue(
+            dialect,
+            tensor,
+            self._origin(tensor),
+            agreed([array.typed_by for array in arrays]) if self._moves else None,
+            arrays[0].dtype_evidence if dtype == arrays[0].dtype else "",
+            next((array.shape_evidence for array in arrays if array.shape_evidence and keeps_sizes), NO_EVIDENCE),
+            self.call.name not in ("reshape", "view") and any(array.rank_assumed for array in arrays),
+        )
+
+    def _origin(self, result: Array) -> Origin | None:
+        first = self._arrays[0]
+        if first.origin is None or len(self._arrays) > 1 or not result.ranked:
+            return None
+        if self.call.name not in _PERMUTATIONS:
+            return first.origin if result.axes == first.on_path(self._run).tensor.axes else None
+        moved = as_tensor(self.attempt(Array(None, first.origin.axes, True)))
+        return Origin(first.origin.name, tuple(axis for axis in moved.axes if isinstance(axis, int)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tritonlint.artifacts.python.facts import ModelCall
-from tritonlint.artifacts.python.library.arrays import Array
+from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.host import Host, behaviour
 from tritonlint.artifacts.python.library.traffic import (
     Capsule,
@@ -22,7 +22,9 @@ from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.run import FAILING
 from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, const, literal
 from tritonlint.artifacts.python.machine.values import ANY, UNSET, Absent, Arguments, Contents, Value, join, options
-from tritonlint.triton.python import ARRAY_TYPES, UTILS
+from tritonlint.tensors.dialects import NUMPY, TORCH
+from tritonlint.tensors.dtypes import BF16, BY_TRITON, UNICODE
+from tritonlint.triton.python import UTILS
 from tritonlint.wording import quote, quoted
 
 
@@ -66,10 +68,10 @@ def _output_config(run: Host, arguments: Arguments) -> Value:
 
 @behaviour(f"{UTILS}.triton_string_to_numpy")
 def _numpy_type(run: Host, arguments: Arguments) -> Value:
-    dtype = ARRAY_TYPES.get(literal(arguments.get(0), str) or "")
-    if dtype == "bfloat16":
+    dtype = BY_TRITON.get(literal(arguments.get(0), str) or "")
+    if dtype == BF16:
         run.value_fault("numpy has no type for TYPE_BF16", "pass the tensor through DLPack")
-    return External(f"numpy.{dtype}") if dtype and dtype != "bfloat16" else ANY
+    return External(f"numpy.{dtype.name}") if dtype and dtype != BF16 else ANY
 
 
 @behaviour(f"{UTILS}.using_decoupled_model_transaction_policy")
@@ -101,20 +103,20 @@ def _error(run: Host, arguments: Arguments) -> Value:
 
 
 def _tensor(run: Host, name: Value, array: Value) -> Value:
-    known, place = array if isinstance(array, Array) else Array("numpy"), run.place
+    known, place = array.on_path(run) if isinstance(array, ArrayValue) else ArrayValue(NUMPY), run.place
     return join(*(PbTensor(literal(option, str), known, place) for option in options(name)))
 
 
 @behaviour(f"{UTILS}.Tensor")
 def _from_numpy(run: Host, arguments: Arguments) -> Value:
     array = arguments.need(1)
-    if isinstance(array, Array) and array.library == "torch":
+    if isinstance(array, ArrayValue) and array.dialect is TORCH:
         message, help = (
             "Tensor takes a numpy array, not a torch tensor",
             "call .cpu().numpy(), or use Tensor.from_dlpack",
         )
         run.value_fault(message, help)
-    elif isinstance(array, Array) and array.dtype == "str":
+    elif isinstance(array, ArrayValue) and array.dtype == UNICODE:
         run.value_fault("this array has numpy's Unicode type, which Tensor refuses", "give it dtype=object")
     elif array.is_data:
         run.value_fault("Tensor takes a numpy array, not a plain Python value", "wrap it in np.array")
@@ -130,13 +132,13 @@ def _from_dlpack(run: Host, arguments: Arguments) -> Value:
 @behaviour("torch.utils.dlpack.to_dlpack", "torch.to_dlpack")
 def _to_capsule(run: Host, arguments: Arguments) -> Value:
     array = arguments.need(0)
-    return Capsule(array) if isinstance(array, Array) else ANY
+    return Capsule(array) if isinstance(array, ArrayValue) else ANY
 
 
 @behaviour("torch.utils.dlpack.from_dlpack", "torch.from_dlpack")
 def _to_torch(run: Host, arguments: Arguments) -> Value:
     source = arguments.need(0)
-    return replace(source.array, library="torch") if isinstance(source, Capsule | PbTensor) else Array("torch")
+    return replace(source.array, dialect=TORCH) if isinstance(source, Capsule | PbTensor) else ArrayValue(TORCH)
 
 
 @behaviour(f"{UTILS}.InferenceResponse")
@@ -149,8 +151,8 @@ def _response(run: Host, arguments: Arguments) -> Value:
         return Response()
     given = arguments.get(0, "output_tensors")
     contents = given.members(run) if given else Contents()
-    if isinstance(given, PbTensor | Array | Table) or (
-        contents.exact and any(isinstance(i, Array) for i in contents.items)
+    if isinstance(given, PbTensor | ArrayValue | Table) or (
+        contents.exact and any(isinstance(i, ArrayValue) for i in contents.items)
     ):
         run.value_fault("InferenceResponse takes a list of Tensor objects", "pass [pb_utils.Tensor(name, array), …]")
     tensors, complete = known_tensors(contents)

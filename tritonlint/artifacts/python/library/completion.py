@@ -7,7 +7,7 @@ from typing import Any
 from tritonlint.artifacts.python.machine.containers import UNKNOWN, Items, Table, from_data, to_data
 from tritonlint.artifacts.python.machine.scalars import NONE, const, literal
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Contents, Context, Known, Member, Value
-from tritonlint.triton.python import ARRAY_TYPES
+from tritonlint.tensors.dtypes import BY_TRITON
 from tritonlint.wording import quote, quoted
 
 _REQUIRED = ("name", "data_type", "dims")
@@ -101,7 +101,7 @@ class ModelConfig(Known):
             self._refuse(run, f"gives an {side} the property {quoted(others)}", help=help)
         elif missing := [key for key in _REQUIRED if key not in entry]:
             self._refuse(run, f"adds an {side} without {quoted(missing)}", help=f"give {quoted(_REQUIRED)}")
-        elif isinstance(dtype, str) and dtype not in ARRAY_TYPES:
+        elif isinstance(dtype, str) and dtype not in BY_TRITON:
             self._refuse(
                 run, f"gives an {side} the type {quote(dtype)}", help='write a config\'s type, such as "TYPE_FP32"'
             )

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from tritonlint.artifacts.huggingface import families
 from tritonlint.artifacts.huggingface.config import CheckpointConfig
 from tritonlint.artifacts.python.facts import TokenInput
-from tritonlint.artifacts.python.library.arrays import Array, Shape
+from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.host import Host
 from tritonlint.artifacts.python.machine.values import Arguments
 from tritonlint.artifacts.signature import ANY_RANK, NO_EVIDENCE, Dim, Evidence, SizeKey, Tensor, show_shape
-from tritonlint.triton.python import TRITON_TYPES
+from tritonlint.tensors.array import Array, Axis, Size
+from tritonlint.tensors.dialects import TORCH
+from tritonlint.tensors.dtypes import INT32, INT64, DType
 from tritonlint.wording import series
 
 _KINDS = {
@@ -32,7 +34,7 @@ _POOLED = frozenset("bert camembert mpnet roberta xlm-roberta".split())
 # These take exactly [batch, sequence]. Others, such as GPT-2, flatten or add leading axes.
 _TWO_AXES = _POOLED | frozenset("albert distilbert electra gemma gemma2 llama mistral phi3 qwen2 qwen3".split())
 _CHANGE_THE_LENGTH = {"logits_to_keep", "num_logits_to_keep", "inputs_embeds", "pixel_values"}
-_ID_TYPES = ("int64", "int32")
+Shape = tuple[Dim, ...]
 
 
 class Head(NamedTuple):
@@ -49,46 +51,44 @@ def head_of(class_name: str, config: CheckpointConfig) -> Head | None:
     if kind is None or config.text_type not in _TEXT_FAMILIES | _IMAGE_FAMILIES:
         return None
     if config.is_multimodal or (family in _ENCODER_DECODERS and suffix != "EncoderModel"):
-        return (
-            Head("decoder", config)
-            if kind in ("tokens", "decoder")
-            else Head(kind, config)
-            if kind == "labels"
-            else None
-        )
+        if kind in ("tokens", "decoder"):
+            return Head("decoder", config)
+        return Head(kind, config) if kind == "labels" else None
     return Head(kind, config)
 
 
-def forward(run: Host, head: Head, arguments: Arguments, dtype: str | None) -> dict[str, Array]:
+def forward(run: Host, head: Head, arguments: Arguments, dtype: DType | None) -> dict[str, ArrayValue]:
     """Note what the model demands of its input, and give the fields of its output in their order."""
     kind, config = head
     if config.model_type in _IMAGE_FAMILIES:
         given = arguments.get(0, "pixel_values")
-        fits = isinstance(given, Array) and _take_pixels(run, config, given, arguments, dtype)
-        batch = given.shape[0] if fits and isinstance(given, Array) and given.shape else None
-        leading: Shape = (batch, _patches(config, arguments))
+        fits = isinstance(given, ArrayValue) and _take_pixels(run, config, given, arguments, dtype)
+        batch = given.tensor.axes[0] if fits and isinstance(given, ArrayValue) and given.shape else Size()
+        leading: tuple[Axis, ...] = (batch, _patches(config, arguments) or Size())
         assumed = False
     else:
         given = arguments.get(0, "input_ids", "inputs")
-        shape = given.shape if isinstance(given, Array) else None
-        if isinstance(given, Array) and not _take_ids(run, config, given):
+        shape = given.tensor.axes if isinstance(given, ArrayValue) and given.tensor.ranked else None
+        if isinstance(given, ArrayValue) and not _take_ids(run, config, given):
             shape = None
         keeps_axes = config.model_type == "gpt2" and kind in ("body", "tokens") and len(shape or ()) > 2
         if shape is not None and len(shape) != 2 and not keeps_axes:
             return {}
         keeps_length = kind != "decoder" and not _CHANGE_THE_LENGTH & arguments.keywords.keys()
-        leading = (*shape[:-1], shape[-1] if keeps_length else None) if shape else (None, None)
+        leading = (*shape[:-1], shape[-1] if keeps_length else Size()) if shape else (Size(), Size())
         assumed = shape is None and config.model_type not in _TWO_AXES
 
-    def output(axes: Shape, key: SizeKey) -> Array:
+    def output(axes: tuple[Axis, ...], key: SizeKey) -> ArrayValue:
         width = {"vocab_size": config.vocabulary, "hidden_size": config.hidden_size, "num_labels": config.labels}[key]
         evidence = Evidence(width.evidence, key) if width else NO_EVIDENCE
-        return Array(
-            "torch", None, (*axes, width.value if width else None), shape_evidence=evidence, rank_assumed=assumed
-        )
+        tensor = Array(None, (*axes, width.value if width else Size()), True)
+        return ArrayValue(TORCH, tensor, shape_evidence=evidence, rank_assumed=assumed)
 
     if kind == "spans":
-        return {name: Array("torch", None, leading, rank_assumed=assumed) for name in ("start_logits", "end_logits")}
+        return {
+            name: ArrayValue(TORCH, Array(None, leading, True), rank_assumed=assumed)
+            for name in ("start_logits", "end_logits")
+        }
     if kind != "body":
         key: SizeKey = "num_labels" if kind.endswith("labels") else "vocab_size"
         return {"logits": output(leading[:1] if kind == "labels" else leading, key)}
@@ -106,8 +106,8 @@ def _patches(config: CheckpointConfig, arguments: Arguments) -> int | None:
     return (size.value[0] // patch.value) * (size.value[1] // patch.value) + 1
 
 
-def _take_ids(run: Host, config: CheckpointConfig, ids: Array) -> bool:
-    _demand_type(run, ids, "input_ids", _ID_TYPES, "it indexes the table of embeddings")
+def _take_ids(run: Host, config: CheckpointConfig, ids: ArrayValue) -> bool:
+    _demand_type(run, ids, "input_ids", (INT64, INT32), "it indexes the table of embeddings")
     # A further axis of one may pass by broadcasting.
     exact = config.model_type in _TWO_AXES and 1 not in (ids.shape or ())[1:-1]
     fits = _demand_shape(run, ids, "input_ids", ("batch", "sequence") if exact else ("sequence",), exact, "")
@@ -127,9 +127,11 @@ def _take_ids(run: Host, config: CheckpointConfig, ids: Array) -> bool:
     return fits
 
 
-def _take_pixels(run: Host, config: CheckpointConfig, pixels: Array, arguments: Arguments, dtype: str | None) -> bool:
+def _take_pixels(
+    run: Host, config: CheckpointConfig, pixels: ArrayValue, arguments: Arguments, dtype: DType | None
+) -> bool:
     if dtype and config.model_type not in _CAST_THEIR_INPUT:
-        _demand_type(run, pixels, "pixel_values", (dtype,), f"the weights are {dtype}")
+        _demand_type(run, pixels, "pixel_values", (dtype,), f"the weights are {dtype.name}")
     fixed = config.has_fixed_image_size and arguments.get(None, "interpolate_pos_encoding") is None
     channels, size = config.channels, config.image_size if fixed and len(arguments.positional) < 2 else None
     sides: tuple[Dim, Dim] = size.value if size else ("height", "width")
@@ -143,18 +145,18 @@ def _need(run: Host, name: str) -> Tensor:
     return replace(run.traffic.needed.get(name) or Tensor(name, optional=True), place=run.place)
 
 
-def _demand_type(run: Host, array: Array, parameter: str, dtypes: tuple[str, ...], reason: str) -> None:
+def _demand_type(run: Host, array: ArrayValue, parameter: str, dtypes: tuple[DType, ...], reason: str) -> None:
     if array.typed_by and run.must_succeed:
-        types = tuple(TRITON_TYPES[dtype] for dtype in dtypes)
+        types = tuple(dtype.triton for dtype in dtypes)
         evidence = f"it is passed as {parameter}, and {reason}"
         run.traffic.needed[array.typed_by] = replace(
             _need(run, array.typed_by), dtypes=types, dtype_evidence=Evidence(evidence)
         )
     elif array.dtype and array.dtype not in dtypes and not array.typed_by:
-        run.value_fault(f"{parameter} is {array.dtype}, but {reason}", f"cast it to {dtypes[0]}")
+        run.value_fault(f"{parameter} is {array.dtype.name}, but {reason}", f"cast it to {dtypes[0].name}")
 
 
-def _demand_shape(run: Host, array: Array, parameter: str, wanted: Shape, exact: bool, evidence: str) -> bool:
+def _demand_shape(run: Host, array: ArrayValue, parameter: str, wanted: Shape, exact: bool, evidence: str) -> bool:
     """Whether the array may fit. If it still has an input's axes, that input's dims must."""
     shape, origin = array.shape, array.origin
     if shape is None or array.rank_assumed:

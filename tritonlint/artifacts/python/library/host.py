@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tritonlint.artifacts.python.facts import Facts, Fault, Stage
+from tritonlint.artifacts.python.library.array_types import PRECISION_SET
 from tritonlint.artifacts.python.library.imports import Importer, Site
 from tritonlint.artifacts.python.library.traffic import Traffic, ends_in_failure, is_offered
 from tritonlint.artifacts.python.machine.interpreter import Interpreter
@@ -53,7 +54,6 @@ class Host(Interpreter):
         self.facts = Facts()
         self.traffic = Traffic(self.facts)
         self.stage: Stage = "import"
-        self.sets_precision = False
         self.shares_paths = False  # whether unknown code was given a path in the model, where it may write
         self._patches_utils = False
 
@@ -83,7 +83,8 @@ class Host(Interpreter):
         parts = name.split(".")
         if len(parts) > 2 and (method := BEHAVIOURS.get(f"{parts[0]}.*.{parts[-1]}")):
             return method(self, arguments.after(const(parts[-2])))
-        self.sets_precision |= name.endswith(_PRECISION_SWITCHES)
+        if name.endswith(_PRECISION_SWITCHES):
+            self.write(self.learned, PRECISION_SET, PRECISION_SET)
         if name.startswith(_LOGGERS):
             return ANY
         if name.startswith(_KEEP_NO_CONTAINERS) and not name.endswith("shuffle"):

@@ -8,7 +8,8 @@ from typing import Any
 
 from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
 from tritonlint.artifacts.python.facts import Load
-from tritonlint.artifacts.python.library.arrays import DEVICE, FLOATS, Array, conversion, dtype_of
+from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, conversion, dtype_of
+from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.heads import Head, forward, head_of
 from tritonlint.artifacts.python.library.host import Host
 from tritonlint.artifacts.python.library.model_files import report_if_absent
@@ -27,6 +28,9 @@ from tritonlint.artifacts.python.machine.values import (
     join,
 )
 from tritonlint.files import is_under
+from tritonlint.tensors.array import Array, Size
+from tritonlint.tensors.dialects import NUMPY, TORCH
+from tritonlint.tensors.dtypes import BY_NAME, FLOATS, FP32, INT64, DType
 
 # Arguments of from_pretrained that change no size, and no choice of files.
 _NEUTRAL = frozenset(
@@ -38,7 +42,6 @@ _NEUTRAL = frozenset(
 _QUANTIZING = ("load_in_4bit", "load_in_8bit", "quantization_config")
 _NOT_MODELS = ("Tokenizer", "TokenizerFast", "Processor", "ProcessorFast", "FeatureExtractor", "Config")
 _HARMLESS_METHODS = ("eval", "cuda", "cpu", "requires_grad_", "train")
-_CASTS = {"half": "float16", "bfloat16": "bfloat16", "float": "float32", "double": "float64"}
 
 
 def from_pretrained(run: Host, class_name: str, arguments: Arguments) -> Value:
@@ -81,14 +84,14 @@ def _locate(run: Host, arguments: Arguments, overrides: dict[str, Any]) -> Check
     return None
 
 
-def _loaded_dtype(checkpoint: Checkpoint, arguments: Arguments) -> tuple[str | None, str]:
-    asked, stored = arguments.get(None, "dtype", "torch_dtype") or NONE, checkpoint.stored_dtype
+def _loaded_dtype(checkpoint: Checkpoint, arguments: Arguments) -> tuple[DType | None, str]:
+    asked, stored = arguments.get(None, "dtype", "torch_dtype") or NONE, BY_NAME.get(checkpoint.stored_dtype or "")
     if any(key in arguments.keywords for key in _QUANTIZING) or (checkpoint.config and checkpoint.config.is_quantized):
         return None, ""
     if asked == NONE:  # transformers 4 loads float32, and 5 the stored type
-        return ("float32" if stored == "float32" else None), "the model is float32"
+        return (FP32 if stored == FP32 else None), "the model is float32"
     dtype = stored if asked == const("auto") else dtype_of(asked)
-    return (dtype if dtype in FLOATS else None), f"the model is loaded in {dtype}"
+    return (dtype if dtype in FLOATS else None), f"the model is loaded in {dtype and dtype.name}"
 
 
 class Network(Known):
@@ -96,30 +99,26 @@ class Network(Known):
 
     mutable = True
 
-    def __init__(self, host: Host, head: Head, dtype: str | None, evidence: str) -> None:
+    def __init__(self, host: Host, head: Head, dtype: DType | None, evidence: str) -> None:
         self._host = host
         self._head = head
         self._slots: Slots = {"dtype": const(dtype), "evidence": const(evidence)}
         self._altered = False
 
     def attribute(self, run: Context, name: str) -> Value:
-        return (
-            DEVICE
-            if name == "device"
-            else ANY
-            if name in ("config", "generation_config", "dtype")
-            else Member(self, name)
-        )
+        if name in ("config", "generation_config", "dtype"):
+            return ANY
+        return DEVICE if name == "device" else Member(self, name)
 
     def escape(self, run: Context) -> None:
         self._altered = True
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         target = conversion(arguments) if name == "to" else None
-        if name in _CASTS or target:
-            dtype = _CASTS.get(name) or dtype_of(target)
+        if name in CASTS or target:
+            dtype = CASTS.get(name) or dtype_of(target)
             run.write(self._slots, "dtype", const(dtype))
-            run.write(self._slots, "evidence", const(f"the model is cast to {dtype}"))
+            run.write(self._slots, "evidence", const(f"the model is cast to {dtype and dtype.name}"))
         elif name in ("parameters", "num_parameters"):
             return ANY
         elif name == "forward":
@@ -128,7 +127,7 @@ class Network(Known):
             self._forward(Arguments(arguments.positional[:1], arguments.keywords, arguments.open))
             plain = not (arguments.open or {"return_dict_in_generate", "generation_config"} & arguments.keywords.keys())
             evidence = "generate gives token ids"
-            return Array("torch", "int64", (None, None), dtype_evidence=evidence) if plain else ANY
+            return ArrayValue(TORCH, Array(INT64, (Size(), Size()), True), dtype_evidence=evidence) if plain else ANY
         elif name not in ("to", *_HARMLESS_METHODS):
             return super().method(run, name, arguments)
         return self
@@ -137,19 +136,19 @@ class Network(Known):
         outputs = self._forward(arguments)
         return Outputs(outputs, ordered="labels" not in arguments.keywords) if outputs else ANY
 
-    def _forward(self, arguments: Arguments) -> dict[str, Array]:
+    def _forward(self, arguments: Arguments) -> dict[str, ArrayValue]:
         if self._altered:
             return {}
-        dtype = None if self._host.sets_precision else literal(self._slots["dtype"], str)
+        dtype = None if PRECISION_SET in self._host.learned else literal(self._slots["dtype"], DType)
         evidence = literal(self._slots["evidence"], str) or ""
         outputs = forward(self._host, self._head, arguments, dtype)
-        return {name: replace(array, dtype=dtype, dtype_evidence=evidence) for name, array in outputs.items()}
+        return {name: replace(array.cast(dtype), dtype_evidence=evidence) for name, array in outputs.items()}
 
 
 class Outputs(Known):
     """A ModelOutput. With `ordered`, its first known field is also its first item."""
 
-    def __init__(self, fields: dict[str, Array], ordered: bool) -> None:
+    def __init__(self, fields: dict[str, ArrayValue], ordered: bool) -> None:
         self._fields = fields
         self._ordered = ordered
 
@@ -180,8 +179,8 @@ class Tokenizer(Known):
         length = literal(arguments.get(None, "max_length"), int) if padded else None
         if "pad_to_multiple_of" in arguments.keywords or arguments.get(None, "truncation") != const(True):
             length = None
-        shape, evidence = (None, length), "a tokenizer gives int64"
-        ids = Array("torch" if kind.value == "pt" else "numpy", "int64", shape, dtype_evidence=evidence)
+        tensor = Array(INT64, (Size(), Size() if length is None else length), True)
+        ids = ArrayValue(TORCH if kind.value == "pt" else NUMPY, tensor, dtype_evidence="a tokenizer gives int64")
         return Encoding({"input_ids": ids, "attention_mask": join(UNSET, replace(ids))})
 
 

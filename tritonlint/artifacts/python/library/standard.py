@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from tritonlint.artifacts.python.library.arrays import Array
+from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.given_config import ConfigText
 from tritonlint.artifacts.python.library.host import BEHAVIOURS, Host, behaviour
 from tritonlint.artifacts.python.machine.containers import Items, Table, from_data
@@ -86,8 +86,9 @@ def _quantify(decisive: bool, run: Host, arguments: Arguments) -> Value:
 @behaviour("len")
 def _len(run: Host, arguments: Arguments) -> Value:
     value = arguments.need(0)
-    if isinstance(value, Array):
-        return value.size(0)
+    if isinstance(value, ArrayValue):
+        value = value.sizes(run).item(run, const(0))
+        return Scalar(int) if value is ANY else value
     if isinstance(value, Items | Table) and (contents := value.members(run)).exact:
         return const(len(contents.items))
     return Scalar(int)

@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass, field, replace
 
 from tritonlint.artifacts.python.facts import Facts, ModelCall
-from tritonlint.artifacts.python.library.arrays import Array
+from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.run import FAILING
 from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, const
@@ -24,7 +24,8 @@ from tritonlint.artifacts.python.machine.values import (
 )
 from tritonlint.artifacts.signature import Evidence, Tensor
 from tritonlint.places import Place
-from tritonlint.triton.python import MEMBERS, TRITON_TYPES, UTILS
+from tritonlint.tensors.dialects import NUMPY
+from tritonlint.triton.python import MEMBERS, UTILS
 from tritonlint.wording import quote, quoted
 
 
@@ -40,7 +41,7 @@ class Traffic:
     """
 
     facts: Facts
-    declared: dict[str, tuple[Array, bool]] = field(default_factory=dict)
+    declared: dict[str, tuple[ArrayValue, bool]] = field(default_factory=dict)
     all_declared: bool = False
     asked: set[str] = field(default_factory=set)
     needed: dict[str, Tensor] = field(default_factory=dict)
@@ -83,7 +84,7 @@ def _member(run: Context, owner: Value, class_name: str, name: str) -> Value:
 @dataclass(eq=False)
 class PbTensor(Known):
     name: str | None
-    array: Array
+    array: ArrayValue
     place: Place
     traffic: Traffic | None = None  # set for an input
     optional: bool = False
@@ -97,7 +98,7 @@ class PbTensor(Known):
         if name == "name":
             return Scalar(str) if self.name is None else const(self.name)
         if name == "as_numpy":
-            return replace(self.array, library="numpy")
+            return replace(self.array, dialect=NUMPY)
         return Capsule(self.array) if name == "to_dlpack" else ANY
 
     def is_none(self, run: Context) -> bool | None:
@@ -112,10 +113,10 @@ class PbTensor(Known):
         self.is_none(run)
 
     def described(self) -> Tensor:
-        dtype, array = TRITON_TYPES.get(self.array.dtype or ""), self.array
+        array = self.array
         return Tensor(
             self.name,
-            (dtype,) if dtype else (),
+            (array.dtype.triton,) if array.dtype and array.dtype.triton else (),
             array.shape,
             usual_rank=len(array.shape) if array.rank_assumed and array.shape else None,
             dtype_evidence=Evidence(array.dtype_evidence),
@@ -128,7 +129,7 @@ class PbTensor(Known):
 class Capsule(Known):
     """An array on its way through DLPack."""
 
-    array: Array
+    array: ArrayValue
 
 
 class Request(Known):
@@ -250,7 +251,7 @@ class Reply(Known):
         if requested and self.source.all_outputs and name not in requested:
             message = f"the call to {quote(self.source.model)} asks for {quoted(requested)}, not for {quote(name)}"
             return Absent("call", name, run.place, message, "add it to requested_output_names, or correct the name")
-        return PbTensor(name, Array("numpy"), run.place, optional=True)
+        return PbTensor(name, ArrayValue(NUMPY), run.place, optional=True)
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         test = run.statement

@@ -13,7 +13,7 @@ from typing import Any
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.expressions import Evaluator
 from tritonlint.artifacts.python.machine.objects import Class, Definition, External, Function, Module, Scope
-from tritonlint.artifacts.python.machine.run import Junction, PathEnds
+from tritonlint.artifacts.python.machine.run import GUARDED, Junction, PathEnds
 from tritonlint.artifacts.python.machine.scalars import NONE
 from tritonlint.artifacts.python.machine.values import ANY, ANYTHING, Arguments, Contents, Member, Value
 from tritonlint.files import File
@@ -129,8 +129,10 @@ class Interpreter(Evaluator):
             case ast.Raise():
                 self._raise(node)
             case ast.Assert():
-                if self.evaluate(node.test, scope).truth(self) is False:
+                if (answer := self.evaluate(node.test, scope).truth(self)) is False:
                     self._raise(node)
+                elif answer is None:
+                    self.write(self.learned, GUARDED, GUARDED)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 self.bind(node.name, self._decorated(self.define(node, scope), node.decorator_list, scope), scope)
             case ast.ClassDef():
@@ -158,6 +160,8 @@ class Interpreter(Evaluator):
             return
         failing = [self._fails(node, "body"), self._fails(node, "orelse")]
         needed = failing.index(False) if sum(failing) == 1 else None
+        if needed is not None:
+            self.write(self.learned, GUARDED, GUARDED)
         self.either(partial(self.block, node.body, scope), partial(self.block, node.orelse, scope), needed=needed)
 
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While, scope: Scope) -> None:

@@ -34,7 +34,9 @@ from tritonlint.wording import nearest
 STEPS_IN_DETAIL = 100_000  # past this, calls are no longer followed and loops no longer unrolled
 MOST_UNROLLED = 128
 _PARENT_EXCEPTIONS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportError"}
-FAILING = Known()  # learned, under itself, by a path that has reported an error without raising
+# What a path may learn, each under itself.
+FAILING = Known()  # it has reported an error without raising
+GUARDED = Known()  # it has passed a check that was not understood
 
 Changes = dict[tuple[int, object], tuple[Slots, Value]]
 

@@ -1,0 +1,119 @@
+"""The functions and methods of NumPy and torch, each as a line over an operator in tensors/.
+
+A key lists names, as NAME or NAME:OPERATOR. Its value lists their parameters, in the order that both share:
+`x` is an array, `y` an array or a number, `size` and `axes` are lists of numbers, and `dtype` casts.
+A call that does not fit its line is unknown.
+"""
+
+from __future__ import annotations
+
+import ast
+
+from tritonlint.artifacts.python.machine.containers import Items
+from tritonlint.artifacts.python.machine.scalars import Scalar, const
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value
+from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
+
+_BOTH = {
+    "tanh exp log log2 log10 log1p sqrt sin cos abs negative:neg isnan isinf isfinite logical_not": "x",
+    "add subtract:sub multiply:mul divide:div true_divide maximum minimum logical_and logical_or": "y y",
+    "where": "y y y",
+    "matmul": "x x",
+    "clip": "x min=None max=None",
+    "round": "x decimals=0",
+    "argmax argmin amax amin": "x dim=None keepdim=False",
+    "reshape": "x *size",
+    "ravel:flatten": "x",
+    "squeeze": "x dim=None",
+    "swapaxes": "x dim0 dim1",
+    "concatenate:cat stack": "parts dim=0",
+    "zeros_like ones_like empty_like": "x dtype=None",
+    "full_like": "x fill_value dtype=None",
+    "arange": "stop",
+    "full": "size fill_value dtype=None",
+}
+_NUMPY = {
+    "floor:rint ceil:rint rint flatten": "x",
+    "sum mean std:mean var:mean": "x dim=None dtype=None keepdim=False",
+    "max:amax min:amin": "x dim=None keepdim=False",
+    "transpose:permute": "x *axes",
+    "expand_dims:unsqueeze": "x dim",
+    "zeros ones empty": "size dtype=None",
+}
+_TORCH = {
+    "sigmoid rsqrt erf relu gelu silu floor ceil neg t": "x",
+    "sub mul div pow eq ne lt le gt ge": "y y",
+    "mm bmm linear view_as reshape_as expand_as": "x x",
+    "masked_fill": "x x value",
+    "clamp": "x min=None max=None",
+    "softmax log_softmax cumsum": "x dim dtype=None",
+    "normalize": "x p=2 dim=1 eps=0",
+    "sum mean": "x dim=None keepdim=False dtype=None",
+    "max min": "x dim=None keepdim=False",
+    "topk": "x k dim=-1 largest=True sorted=True",
+    "view expand repeat": "x *size",
+    "flatten": "x start_dim=0 end_dim=-1",
+    "permute": "x *axes",
+    "transpose": "x dim0 dim1",
+    "unsqueeze": "x dim",
+    "pad": "x size mode=None value=None",
+    "cat concat": "parts dim=0",
+    "chunk split": "x sections dim=0",
+    "unbind": "x dim=0",
+    "zeros ones empty rand randn": "*size dtype=None",
+}
+FUNCTIONS: dict[Dialect, dict[str, tuple[str, list[str]]]] = {
+    dialect: {
+        name.partition(":")[0]: (name.rpartition(":")[2], parameters.split())
+        for names, parameters in (_BOTH | table).items()
+        for name in names.split()
+    }
+    for dialect, table in ((NUMPY, _NUMPY), (TORCH, _TORCH))
+}
+SYMBOLS = {
+    "Add": "add",
+    "Sub": "sub",
+    "Mult": "mul",
+    "Div": "div",
+    "FloorDiv": "floor_divide",
+    "Mod": "remainder",
+    "Eq": "eq",
+    "NotEq": "ne",
+    "Lt": "lt",
+    "LtE": "le",
+    "Gt": "gt",
+    "GtE": "ge",
+    "Pow": "pow",
+    "MatMult": "matmul",
+    "BitAnd": "bitwise_and",
+    "BitOr": "bitwise_or",
+    "BitXor": "bitwise_xor",
+    "Invert": "bitwise_not",
+    "USub": "neg",
+    "UAdd": "clone",
+}
+_SYNONYMS = {"axis": "dim", "keepdims": "keepdim", "shape": "size", "newshape": "size", "dims": "axes", "pad": "size"}
+_SYNONYMS |= {"a_min": "min", "a_max": "max"}
+_IRRELEVANT = ("device", "requires_grad", "pin_memory")
+
+
+def bind(parameters: list[str], arguments: Arguments) -> list[tuple[str, Value]] | None:
+    """Each parameter with its value, or None if the call does not fit."""
+    positional, bound = list(arguments.positional), []
+    keywords = {_SYNONYMS.get(key, key): value for key, value in arguments.keywords.items() if key not in _IRRELEVANT}
+    for parameter in parameters:
+        name, _, default = parameter.lstrip("*").partition("=")
+        if name in keywords:
+            value = keywords.pop(name)
+        elif parameter.startswith("*") and len(positional) != 1:
+            value, positional = ANY if any(isinstance(each, Items) for each in positional) else Items(positional), []
+        elif positional or default:
+            value = positional.pop(0) if positional else const(ast.literal_eval(default))
+        else:
+            return None
+        if name in ("size", "axes") and isinstance(value, Scalar) and value.type is int:
+            value = Items([value])
+        elif name == "dim" and isinstance(value, Items) and not value.contents.items:
+            value = ANY  # NumPy takes this for no axis, and torch for all
+        bound.append((name, value))
+    return None if positional or keywords or arguments.open else bound

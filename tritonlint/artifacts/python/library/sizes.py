@@ -1,0 +1,37 @@
+"""The sizes of arrays that are not known yet, and what each path learns of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tritonlint.artifacts.python.machine.scalars import Scalar, const, literal
+from tritonlint.artifacts.python.machine.values import Context
+from tritonlint.tensors.array import Axis, Size
+
+VARIES = Size()  # in a value that stands for several arrays: another size at each use
+
+
+class BatchSize(Size):
+    """The size of a request's batch. What fails at each of the `tried` sizes is taken to fail."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__()
+        self.tried = (1, 2)[:limit]
+
+
+@dataclass(frozen=True)
+class SizeValue(Scalar):
+    """A number from an array's shape, which keeps its meaning when it is used in another."""
+
+    size: Size
+
+
+def pin(run: Context, size: Size, value: int, reason: str) -> None:
+    """The size itself stays as it is, since other paths share it."""
+    run.write(run.learned, size, const(value))
+
+
+def settled(run: Context, axis: Axis) -> Axis:
+    """An axis as this path knows it."""
+    pinned = literal(run.learned.get(axis), int)
+    return Size() if axis is VARIES else axis if pinned is None else pinned
