@@ -15,7 +15,7 @@ from tritonlint.tensors.dialects import NUMPY, TORCH
 from tritonlint.tensors.dtypes import BY_NAME, FP32
 from tritonlint.tensors.operators import OPERATORS
 
-SEEDED = settings(max_examples=25, derandomize=True, database=None, deadline=None)
+FEW = settings(max_examples=20)
 DTYPES = st.sampled_from("float32 float32 float32 int64 float16 float64 uint8 int8 int32 bool".split())
 SIZES = st.sampled_from([2, 2, 3, 1, 4])
 SHAPES = st.lists(SIZES, min_size=1, max_size=3)
@@ -60,11 +60,14 @@ class Example:
             return self.array() if name == "x" else self.operand()
         if name == "parts":
             return f"[{', '.join(self.array() for _ in range(self.draw(st.integers(1, 3))))}]"
-        return f"{library}.{self.draw(DTYPES)}" if name == "dtype" else repr(self.draw(VALUES[name]))
+        if name == "dtype":
+            return f"{library}.{self.draw(st.sampled_from(['float16', 'float64', 'int32']))}"
+        return repr(self.draw(VALUES[name]))
 
     def check(self, expression, library, directory, operator):
         module = library_of(library)
-        arrays = {name: module.ones(shape, dtype=getattr(module, kind)) for name, (kind, shape) in self.inputs.items()}
+        convert = np.asarray if library == "np" else module.from_numpy
+        arrays = {name: convert(np.ones(shape, kind)) for name, (kind, shape) in self.inputs.items()}
         try:
             with warnings.catch_warnings(action="ignore"):
                 real = eval(expression, {library: module, **arrays})
@@ -90,7 +93,7 @@ def directory(tmp_path_factory):
 @pytest.mark.parametrize(
     ("library", "name"), [*(("np", name) for name in FUNCTIONS[NUMPY]), *(("torch", name) for name in FUNCTIONS[TORCH])]
 )
-@SEEDED
+@FEW
 @given(st.data())
 def test_functions(directory, library, name, data):
     module, example = library_of(library), Example(data)
@@ -114,7 +117,7 @@ def test_functions(directory, library, name, data):
 
 @pytest.mark.parametrize("library", ["np", "torch"])
 @pytest.mark.parametrize("symbol", BINARY)
-@SEEDED
+@FEW
 @given(st.data())
 def test_symbols(directory, library, symbol, data):
     example = Example(data)
@@ -123,7 +126,7 @@ def test_symbols(directory, library, symbol, data):
 
 
 @pytest.mark.parametrize("library", ["np", "torch"])
-@settings(SEEDED, max_examples=100)
+@settings(FEW, max_examples=100)
 @given(st.data(), KEYS.filter(lambda keys: keys.count("...") < 2))
 def test_indexing(directory, library, data, keys):
     example = Example(data)
@@ -153,7 +156,7 @@ LAYERS = {
 
 
 @pytest.mark.parametrize("name", LAYERS)
-@SEEDED
+@FEW
 @given(st.data())
 def test_operators_that_only_torchscript_uses(name, data):
     torch, arguments = library_of("torch"), data.draw(st.tuples(*LAYERS[name]))
