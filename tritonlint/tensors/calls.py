@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -55,6 +55,12 @@ class Call:
 
     def tensor(self, position: int = 0) -> Array:
         return as_tensor(self.get(position))
+
+    def sure_tensor(self) -> Array:
+        """The first argument, for an operator that also takes numbers or lists."""
+        if self.get(0) is UNKNOWN:
+            raise Unfollowed
+        return self.tensor()
 
     def ranked(self, position: int = 0) -> Array:
         tensor = self.tensor(position)
@@ -167,11 +173,15 @@ Operator = Callable[[Call], object]
 
 
 class Operators(dict[str, Operator]):
+    def __init__(self, table: Mapping[str, Operator]) -> None:
+        """A key may list several names."""
+        super().__init__({name: function for names, function in table.items() for name in names.split()})
+
     def define(self, names: str) -> Callable[[Operator], Operator]:
         """Declare how the named operators shape their result. A name also covers its in-place form."""
 
         def register(function: Operator) -> Operator:
-            self.update(dict.fromkeys(names.split(), function))
+            self.update(Operators({names: function}))
             return function
 
         return register

@@ -8,7 +8,7 @@ from tritonlint.tensors.array import Array, Axis, Size, ValueList, fixed
 from tritonlint.tensors.calls import NOWHERE, Call, Hazard, Operators, Refusal, Unfollowed, as_tensor
 from tritonlint.tensors.dtypes import FLOATS, INT32, INT64, DType
 
-OPERATORS = Operators()
+OPERATORS = Operators({})
 _LAST = "on the last axis"
 
 

@@ -20,7 +20,13 @@ from tritonlint.tensors.array import (
 )
 from tritonlint.tensors.calls import Call, Operators, Unfollowed, as_axis, as_tensor
 
-OPERATORS = Operators()
+OPERATORS = Operators(
+    {
+        "view_as reshape_as expand_as": lambda call: call.tensor(1).typed(call.tensor().dtype),
+        "gather": lambda call: call.tensor(2).typed(call.tensor().dtype),
+        "index masked_select": lambda call: Array(call.sure_tensor().dtype),
+    }
+)
 # These change a tensor's shape under every name that it has.
 RESHAPING_IN_PLACE = frozenset(
     "squeeze_ unsqueeze_ t_ transpose_ swapaxes_ swapdims_ resize resize_ resize_as_ set_ set_data as_strided_".split()
@@ -48,7 +54,7 @@ def _factors(axes: Sequence[Axis]) -> tuple[int, Counter[Size]]:
     return prod(size for size in sizes if isinstance(size, int)), Counter(s for s in sizes if isinstance(s, Size))
 
 
-def _product(axes: Sequence[Axis]) -> Axis:
+def product_of(axes: Sequence[Axis]) -> Axis:
     number, unknown = _factors(axes)
     if number == 1 and unknown.total() == 1:
         return next(iter(unknown))
@@ -72,7 +78,7 @@ def _regrouped(call: Call, old: Sequence[Axis] | None, new: Sequence[Axis]) -> l
             raise call.fail(f"cannot arrange {'a multiple of ' * bool(have_unknown)}{have} elements as [{shown}]")
         rest = have // want
     elif old is not None and have == want and not want_unknown - have_unknown:
-        rest = _product(list((have_unknown - want_unknown).elements()))
+        rest = product_of(list((have_unknown - want_unknown).elements()))
     return [rest if axis == -1 else axis for axis in new]
 
 
@@ -87,11 +93,6 @@ def _view(call: Call) -> object:
     return Array(tensor.dtype, (), True).shaped(axes)
 
 
-@_layout("view_as reshape_as expand_as")
-def _as_other(call: Call, tensor: Array) -> Array:
-    return call.tensor(1).typed(tensor.dtype)
-
-
 @_layout("flatten")
 def _flatten(call: Call, tensor: Array) -> Array:
     start, end = call.integer(1, "start_dim", 0), call.integer(2, "end_dim", -1)
@@ -100,7 +101,7 @@ def _flatten(call: Call, tensor: Array) -> Array:
     first, last = call.index(tensor, start), call.index(tensor, end)
     if first > last:
         raise call.fail(f"cannot run from axis {first} back to axis {last}")
-    return tensor.shaped([*tensor.axes[:first], _product(tensor.axes[first : last + 1]), *tensor.axes[last + 1 :]])
+    return tensor.shaped([*tensor.axes[:first], product_of(tensor.axes[first : last + 1]), *tensor.axes[last + 1 :]])
 
 
 @_layout("unflatten")
@@ -164,7 +165,7 @@ def _repeat(call: Call, tensor: Array) -> Array:
     counts = call.sizes(1)
     call.with_rank(call.ranked(), 0, len(counts))
     old = [*(1 for _ in counts[len(tensor.axes) :]), *tensor.axes]
-    return tensor.shaped([_product(pair) for pair in zip(old, counts, strict=True)])
+    return tensor.shaped([product_of(pair) for pair in zip(old, counts, strict=True)])
 
 
 @_layout("select")
@@ -235,21 +236,8 @@ def _narrow(call: Call, tensor: Array) -> Array:
 @_layout("index_select")
 def _index_select(call: Call, tensor: Array) -> Array:
     indices = call.tensor(2)
-    count = _product(indices.axes) if indices.ranked else Size()
+    count = product_of(indices.axes) if indices.ranked else Size()
     return _spliced(tensor, call.index(tensor, call.integer(1)), count)
-
-
-@_layout("gather")
-def _gather(call: Call, tensor: Array) -> Array:
-    return call.tensor(2).typed(tensor.dtype)
-
-
-@OPERATORS.define("index masked_select")
-def _picked(call: Call) -> object:
-    tensor = call.get(0)
-    if not isinstance(tensor, Array):
-        raise Unfollowed
-    return Array(tensor.dtype)
 
 
 @_layout("pad constant_pad_nd reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d")
@@ -266,13 +254,11 @@ def _pad(call: Call, tensor: Array) -> Array:
 @OPERATORS.define("cat concat stack")
 def _join(call: Call) -> object:
     tensors = [as_tensor(item) for item in call.items(0)]
-    if len(tensors) == 1 and call.name != "stack":
-        return tensors[0]
     dtypes = [tensor.dtype for tensor in tensors]
     # NumPy's common type of three depends on more than that of each pair.
     dtype = reduce(call.dialect.wider, dtypes) if 0 < len(set(dtypes)) <= 2 else None
     may_be_empty = any(len(tensor.axes) == 1 and not fixed(tensor.axes[0]) for tensor in tensors)
-    skips = may_be_empty and call.name != "stack" and call.dialect.forgives_axes
+    skips = may_be_empty and len(tensors) > 1 and call.name != "stack" and call.dialect.forgives_axes
     if not tensors or skips or not all(tensor.ranked for tensor in tensors):
         return Array(dtype)
     first = tensors[0].typed(dtype)
@@ -285,7 +271,8 @@ def _join(call: Call) -> object:
     if call.name == "stack":
         return first.shaped([*first.axes[:index], len(tensors), *first.axes[index:]])
     sizes = [fixed(tensor.axes[index]) for tensor in tensors]
-    return _spliced(first, index, Size() if None in sizes else sum(size or 0 for size in sizes))
+    total = Size() if None in sizes else sum(size or 0 for size in sizes)
+    return first if len(tensors) == 1 else _spliced(first, index, total)
 
 
 @OPERATORS.define("chunk split split_with_sizes unbind")

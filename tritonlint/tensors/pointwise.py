@@ -6,12 +6,46 @@ from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size
 from tritonlint.tensors.calls import NOWHERE, Call, Operators, Unfollowed, as_axis, as_tensor
 from tritonlint.tensors.dtypes import BOOL, FLOATS, INT64, DType
 
-OPERATORS = Operators()
 _COMPARISONS = "eq ne lt le gt ge logical_and logical_or logical_xor"
 BINARY = (
     "add sub rsub mul div true_divide floor_divide remainder fmod pow maximum minimum __and__ __or__ __xor__ "
     f"bitwise_and bitwise_or bitwise_xor {_COMPARISONS}"
 )
+_UNCHANGING = (
+    "relu relu6 hardtanh threshold contiguous clone detach dropout feature_dropout alpha_dropout flip roll tril triu "
+    "cpu cuda zero fill bitwise_not prelu"
+)
+_FOR_FLOATS = "gelu silu mish elu selu celu leaky_relu hardswish hardsigmoid softplus log_sigmoid normalize rint"
+_TO_FLOAT = "sigmoid tanh exp log log2 log10 log1p sqrt rsqrt sin cos erf reciprocal"
+_LIKE = "zeros_like ones_like empty_like full_like rand_like randn_like"
+
+OPERATORS = Operators(
+    {
+        _UNCHANGING: lambda call: call.tensor().typed(call.tensor().dtype),
+        _FOR_FLOATS: lambda call: call.tensor().typed(_if_float(call)),
+        _TO_FLOAT: lambda call: call.sure_tensor().typed(call.dialect.floating(call.tensor().dtype)),
+        _LIKE: lambda call: call.tensor().typed(call.dtype(NOWHERE, call.tensor().dtype)),
+        "copy": lambda call: call.sure_tensor().typed(call.tensor().dtype),
+        "copy_": lambda call: call.tensor().typed(call.tensor().dtype),
+        "logical_not isnan isinf isfinite": lambda call: call.tensor().typed(BOOL),
+        "masked_fill": lambda call: call.broadcast(call.tensor(), call.tensor(1)).typed(call.tensor().dtype),
+        "cumsum cumprod": lambda call: call.tensor().typed(call.dtype(2, _accumulated(call))),
+        "amax amin": lambda call: _reduced(call, call.tensor().dtype),
+        "argmax argmin": lambda call: _reduced(call, INT64),
+        "norm linalg_vector_norm linalg_norm": lambda call: _reduced(call, call.dtype(NOWHERE, _if_float(call)), 2),
+        "zeros ones empty rand randn": lambda call: _made(call, 0, call.dialect.real),
+        "full": lambda call: _made(call, 0, call.dialect.of_number(call.get(1))),
+        "new_zeros new_ones new_empty new_full": lambda call: _made(call, 1, call.tensor().dtype),
+    }
+)
+
+
+def _accumulated(call: Call) -> DType | None:
+    return call.dialect.accumulated(call.tensor().dtype)
+
+
+def _if_float(call: Call) -> DType | None:
+    return call.tensor().dtype if call.tensor().dtype in FLOATS else None
 
 
 def _refuse_bool(call: Call, *operands: object) -> None:
@@ -50,53 +84,16 @@ def _where(call: Call) -> object:
     return shape.typed(call.dialect.promote(call.get(1), call.get(2)))
 
 
-@OPERATORS.define("masked_fill")
-def _masked_fill(call: Call) -> object:
-    return call.broadcast(call.tensor(), call.tensor(1)).typed(call.tensor().dtype)
-
-
-@OPERATORS.define(
-    "relu relu6 hardtanh threshold contiguous clone detach dropout feature_dropout alpha_dropout flip roll tril triu "
-    "cpu cuda zero fill copy bitwise_not prelu"
-)
-def _unchanged(call: Call) -> object:
-    tensor = call.tensor()
-    if call.get(0) is UNKNOWN and call.name == "copy":  # a list has this method too
-        raise Unfollowed
-    return tensor.typed(tensor.dtype)
-
-
-@OPERATORS.define("gelu silu mish elu selu celu leaky_relu hardswish hardsigmoid softplus log_sigmoid normalize rint")
-def _activation(call: Call) -> object:
-    tensor = call.tensor()
-    return tensor.typed(tensor.dtype if tensor.dtype in FLOATS else None)
-
-
 @OPERATORS.define("neg abs sign floor ceil round clamp clamp_min clamp_max clip square nan_to_num")
 def _same_if_float(call: Call) -> object:
     """An integer may be promoted by a bound, and a bound that is a tensor may stretch the result."""
-    tensor = call.get(0)
-    if not isinstance(tensor, Array):
-        raise Unfollowed
+    tensor = call.sure_tensor()
     if call.name == "neg":
         _refuse_bool(call, tensor)
     bounds = [*call.arguments[1:], *call.keywords.values()]
     if not all(bound is None or isinstance(bound, int | float | Size) for bound in bounds):
         raise Unfollowed
-    return tensor.typed(tensor.dtype if tensor.dtype in FLOATS or not bounds else None)
-
-
-@OPERATORS.define("sigmoid tanh exp log log2 log10 log1p sqrt rsqrt sin cos erf reciprocal")
-def _to_float(call: Call) -> object:
-    tensor = call.get(0)
-    if not isinstance(tensor, Array):
-        raise Unfollowed
-    return tensor.typed(call.dialect.floating(tensor.dtype))
-
-
-@OPERATORS.define("logical_not isnan isinf isfinite")
-def _to_bool(call: Call) -> object:
-    return call.tensor().typed(BOOL)
+    return tensor.typed(_if_float(call) if bounds else tensor.dtype)
 
 
 @OPERATORS.define("softmax log_softmax")
@@ -107,12 +104,6 @@ def _softmax(call: Call) -> object:
     if tensor.ranked and tensor.axes and isinstance(call.get(1), int):
         call.index(tensor, call.integer(1))
     return result
-
-
-@OPERATORS.define("cumsum cumprod")
-def _cumulative(call: Call) -> object:
-    tensor = call.tensor()
-    return tensor.typed(call.dtype(2, call.dialect.accumulated(tensor.dtype)))
 
 
 def _reduced(call: Call, dtype: DType | None, position: int = 1) -> Array:
@@ -132,7 +123,7 @@ def _reduced(call: Call, dtype: DType | None, position: int = 1) -> Array:
 @OPERATORS.define("sum mean")
 def _sum(call: Call) -> object:
     tensor = call.tensor()
-    dtype = call.dtype(NOWHERE, call.dialect.accumulated(tensor.dtype) if call.name == "sum" else tensor.dtype)
+    dtype = call.dtype(NOWHERE, _accumulated(call) if call.name == "sum" else tensor.dtype)
     if call.name == "mean" and call.dialect.mixes_types:
         dtype = call.dialect.quotient(dtype)
     elif call.name == "mean":
@@ -140,38 +131,26 @@ def _sum(call: Call) -> object:
     return _reduced(call, dtype)
 
 
-@OPERATORS.define("amax amin argmax argmin")
-def _extreme(call: Call) -> object:
-    return _reduced(call, INT64 if call.name.startswith("arg") else call.tensor().dtype)
-
-
 @OPERATORS.define("max min")
 def _extreme_and_index(call: Call) -> object:
-    if not isinstance(call.get(0), Array) or call.get(1) is UNKNOWN:
+    tensor = call.sure_tensor()
+    if call.get(1) is UNKNOWN:
         raise Unfollowed
     if isinstance(call.get(1), Array):
         return binary(call)
-    values = _reduced(call, call.tensor().dtype)
+    values = _reduced(call, tensor.dtype)
     return values if call.get(1, "dim") is None else (values, values.typed(INT64))
-
-
-@OPERATORS.define("norm linalg_vector_norm linalg_norm")
-def _norm(call: Call) -> object:
-    dtype = call.tensor().dtype
-    return _reduced(call, call.dtype(NOWHERE, dtype if dtype in FLOATS else None), 2)
 
 
 @OPERATORS.define("topk sort")
 def _ordered(call: Call) -> object:
-    tensor = call.tensor()
+    tensor = call.tensor() if call.name == "topk" else call.sure_tensor()
     axes = list(tensor.axes)
     if call.name == "topk":
         try:
             axes[call.index(tensor, call.integer(2, "dim", -1))] = as_axis(call.get(1, "k"))
         except Unfollowed:
             return Array(tensor.dtype), Array(INT64)
-    elif not isinstance(call.get(0), Array):
-        raise Unfollowed
     return tensor.shaped(axes), tensor.shaped(axes).typed(INT64)
 
 
@@ -181,21 +160,6 @@ def _made(call: Call, position: int, default: DType | None) -> Array:
         return Array(dtype, (), True).shaped(call.sizes(position))
     except Unfollowed:
         return Array(dtype)
-
-
-@OPERATORS.define("zeros ones empty rand randn full")
-def _filled(call: Call) -> object:
-    return _made(call, 0, call.dialect.of_number(call.get(1)) if call.name == "full" else call.dialect.real)
-
-
-@OPERATORS.define("new_zeros new_ones new_empty new_full")
-def _filled_as(call: Call) -> object:
-    return _made(call, 1, call.tensor().dtype)
-
-
-@OPERATORS.define("zeros_like ones_like empty_like full_like rand_like randn_like")
-def _filled_like(call: Call) -> object:
-    return call.tensor().typed(call.dtype(NOWHERE, call.tensor().dtype))
 
 
 @OPERATORS.define("arange")

@@ -10,7 +10,7 @@ from itertools import islice
 
 from tritonlint import limits
 from tritonlint.artifacts.torchscript.dispatch import Dispatcher, Stop
-from tritonlint.artifacts.torchscript.pickles import Object, Stored
+from tritonlint.artifacts.torchscript.pickles import Object
 from tritonlint.artifacts.torchscript.program import Program, SavedClass, dotted_name
 from tritonlint.artifacts.torchscript.values import INSTANCE, InputDict, plain
 from tritonlint.tensors.array import MOST_ITEMS, UNKNOWN, Array, Size, ValueList, fixed, resolved
@@ -207,8 +207,8 @@ class Follower(Dispatcher):
         return self._attributes[saved, name]
 
     def _loaded(self, value: object, label: str, nested: bool = False) -> object:
-        if isinstance(value, Stored):
-            return Array(value.dtype, value.shape, True, INSTANCE, label if value.shape else "")
+        if isinstance(value, Array):
+            return value._replace(device=INSTANCE, label=label if value.axes else "")
         if isinstance(value, Object):
             return Submodule(value, label)
         # An empty list is there to be filled, by this request or an earlier one.

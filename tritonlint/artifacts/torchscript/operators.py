@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import operator as python
 from collections.abc import Callable
-from math import prod
 from typing import Any
 
 from tritonlint.artifacts.torchscript.values import Device
 from tritonlint.tensors import layout, operators, pointwise
-from tritonlint.tensors.array import LARGEST, UNKNOWN, Array, Size, ValueList, fixed, resolved
+from tritonlint.tensors.array import LARGEST, UNKNOWN, Array, Size, ValueList, resolved
 from tritonlint.tensors.calls import NOWHERE, Call, Operators, Unfollowed
 from tritonlint.tensors.dtypes import BOOL, FP32, INT64
 
-OPERATORS = Operators(operators.OPERATORS)
+OPERATORS = Operators(
+    {
+        **operators.OPERATORS,
+        "__not__": lambda call: not call.integer(0),
+        "bool": lambda call: bool(call.integer(0)),
+        "list": lambda call: ValueList(list(call.items(0))),
+        "dim": lambda call: len(call.ranked().axes),
+        "numel": lambda call: layout.product_of(call.ranked().axes),
+        "dtype": lambda call: dtype.scalar_type if (dtype := call.tensor().dtype) else UNKNOWN,
+        # Such a string is only ever a message, so its template will do. It is a tuple, so as to equal no string.
+        "format": lambda call: (call.get(0),),
+    }
+)
 _LIST_DTYPES = {"int": INT64, "float": FP32, "bool": BOOL}
 _ARITHMETIC: dict[str, Callable[[Any, Any], object]] = {
     **{name: getattr(python, name) for name in "add sub mul eq ne lt le gt ge __and__ __or__".split()},
@@ -46,11 +57,6 @@ def _slice(call: Call) -> object:
     return UNKNOWN if call.get(0) is UNKNOWN else layout.OPERATORS["slice"](call)
 
 
-@OPERATORS.define("__not__")
-def _not(call: Call) -> object:
-    return not call.integer(0)
-
-
 @OPERATORS.define("__is__ __isnot__")
 def _is(call: Call) -> object:
     left, right = call.get(0), call.get(1)
@@ -73,11 +79,6 @@ def _integer(call: Call) -> object:
     return value if isinstance(value, Size) else int(call.integer(0))
 
 
-@OPERATORS.define("bool")
-def _boolean(call: Call) -> object:
-    return bool(call.integer(0))
-
-
 @OPERATORS.define("NumToTensor")
 def _wrapped(call: Call) -> object:
     value = call.get(0)
@@ -96,23 +97,10 @@ def _size(call: Call) -> object:
     return tensor.axes[call.index(tensor, axis)]
 
 
-@OPERATORS.define("dim")
-def _rank(call: Call) -> object:
-    return len(call.ranked().axes)
-
-
-@OPERATORS.define("numel")
-def _elements(call: Call) -> object:
-    sizes = [fixed(axis) for axis in call.ranked().axes]
-    count = prod(size for size in sizes if size is not None)
-    return Size() if None in sizes or count >= LARGEST else count
-
-
 @OPERATORS.define("len")
 def _length(call: Call) -> object:
     if isinstance(call.get(0), Array):
-        tensor = call.ranked()
-        return tensor.axes[call.index(tensor, 0)]
+        return call.ranked().axes[call.index(call.tensor(), 0)]
     return len(call.items(0))
 
 
@@ -128,11 +116,6 @@ def _range_item(call: Call) -> object:
     return start + turn * step if abs(start + turn * step) < LARGEST else UNKNOWN
 
 
-@OPERATORS.define("list")
-def _copy(call: Call) -> object:
-    return ValueList(list(call.items(0)))
-
-
 @OPERATORS.define("append")
 def _append(call: Call) -> object:
     if not call.certain:
@@ -141,24 +124,12 @@ def _append(call: Call) -> object:
     return call.get(0)
 
 
-@OPERATORS.define("dtype")
-def _dtype(call: Call) -> object:
-    dtype = call.tensor().dtype
-    return UNKNOWN if dtype is None else dtype.scalar_type
-
-
 @OPERATORS.define("device")
 def _device(call: Call) -> object:
     value = call.get(0)
     if isinstance(value, Array):
         return Device(value.device)
     return Device(value if isinstance(value, str) and len(call.arguments) == 1 else None)
-
-
-@OPERATORS.define("format")
-def _format(call: Call) -> object:
-    """Such a string is only ever a message, so its template will do. It is a tuple, so as to equal no string."""
-    return (call.get(0),)
 
 
 @OPERATORS.define("to type_as")

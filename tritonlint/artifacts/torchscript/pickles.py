@@ -12,7 +12,7 @@ from tritonlint import limits
 from tritonlint.artifacts.torchscript.archive import Archive
 from tritonlint.artifacts.torchscript.values import LONGEST_TEXT, plain
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
-from tritonlint.tensors.array import MOST_AXES, UNKNOWN
+from tritonlint.tensors.array import MOST_AXES, UNKNOWN, Array
 from tritonlint.tensors.dtypes import DTYPES, DType
 
 _STORAGES = {f"torch.{dtype.storage}": dtype for dtype in DTYPES if dtype.storage}
@@ -38,14 +38,6 @@ class Buffer:
 
 
 @dataclass(eq=False, slots=True)
-class Stored:
-    """A tensor in the archive, of which only the metadata is read."""
-
-    dtype: DType | None
-    shape: tuple[int, ...]
-
-
-@dataclass(eq=False, slots=True)
 class Object:
     """An instance of a class in the archive's code."""
 
@@ -54,7 +46,7 @@ class Object:
 
 
 def load(archive: Archive, stem: str) -> object:
-    """The content of STEM.pkl, whose tensors lie in the directory STEM."""
+    """The content of STEM.pkl. Of its tensors, which lie in the directory STEM, only the metadata is read."""
     machine = _Machine(archive, stem)
     try:
         for count, (opcode, argument) in enumerate(_instructions(archive.read(f"{stem}.pkl"))):
@@ -155,7 +147,7 @@ def _reduced(function: str, arguments: object) -> object:
     match arguments:
         case (Buffer(dtype), _, tuple(shape), *_) if function == "torch._utils._rebuild_tensor_v2":
             if len(shape) <= MOST_AXES and all(type(size) is int and size >= 0 for size in shape):
-                return Stored(dtype, shape)
+                return Array(dtype, shape, True)
         case (content, *_) if function.startswith(_WRAPPERS):
             return content
     return UNKNOWN

@@ -17,6 +17,7 @@ from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, S
 from tritonlint.artifacts.torchscript.program import Program, SavedClass, dotted_name
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.files import File
+from tritonlint.tensors.array import Array
 
 TAKES_DICT, RETURNS_TUPLE, HAS_DEFAULT = Trait("dict-input"), Trait("tuple-output"), Trait("default")
 BFLOAT16, ANY_TYPE = "bfloat16", "Any"  # stand-ins for a dtype that are not the name of a refused type
@@ -97,9 +98,9 @@ def _examples(values: list[object], names: list[str], takes_dict: bool) -> dict[
     if takes_dict:
         values = [values[0].get(name) for name in names] if values and isinstance(values[0], dict) else []
     known = [
-        (value.dtype.triton, value.shape)
+        (value.dtype.triton, tuple(size for size in value.axes if isinstance(size, int)))
         for value in values
-        if isinstance(value, pickles.Stored) and value.dtype is not None
+        if isinstance(value, Array) and value.dtype is not None
     ]
     return dict(zip(names, known, strict=True)) if len(known) == len(values) == len(names) else {}
 

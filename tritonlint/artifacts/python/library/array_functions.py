@@ -8,7 +8,7 @@ from functools import partial
 from tritonlint.artifacts.python.library.array_table import FUNCTIONS
 from tritonlint.artifacts.python.library.array_types import DEVICE, PRECISION_SET, dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue, call_function
-from tritonlint.artifacts.python.library.host import BEHAVIOURS, Behaviour, Host, behaviour
+from tritonlint.artifacts.python.library.host import Behaviour, Host, behave
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.scalars import NONE, Scalar
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value, agreed, join, options
@@ -60,24 +60,17 @@ def _join(dialect: Dialect, name: str, run: Host, arguments: Arguments) -> Value
         return ANY
     parts: list[Value] = [_as_array(run, dialect, item) for item in given.members(run).items]
     lists = [parts] if given.contents.exact else [[join(*parts)] * count for count in (1, 2)]
-    return join(*(call_function(run, dialect, name, arguments.rest.after(Items(each))) for each in lists))
+    return join(*(call_function(dialect, name, run, arguments.rest.after(Items(each))) for each in lists))
 
 
-def _tabled(dialect: Dialect, name: str, run: Host, arguments: Arguments) -> Value:
-    return call_function(run, dialect, name, arguments)
-
-
-@behaviour("torch.device")
-def _device(run: Host, arguments: Arguments) -> Value:
-    return DEVICE
-
-
-def _package(package: str, dialect: Dialect, converters: str = "") -> dict[str, Behaviour]:
-    return {f"{package}.{name}": partial(_convert, dialect) for name in converters.split()} | {
-        f"{package}.{name}": partial(_join if "parts" in parameters else _tabled, dialect, name)
+def _functions(dialect: Dialect) -> dict[str, Behaviour]:
+    return {
+        name: partial(_join if "parts" in parameters else call_function, dialect, name)
         for name, (_, parameters) in FUNCTIONS[dialect].items()
     }
 
 
-BEHAVIOURS.update(_package("numpy", NUMPY, "array asarray"))
-BEHAVIOURS.update(_package("torch", TORCH, "tensor as_tensor from_numpy") | _package("torch.nn.functional", TORCH))
+behave({**_functions(NUMPY), "array asarray": partial(_convert, NUMPY)}, "numpy.")
+behave({**_functions(TORCH), "tensor as_tensor from_numpy": partial(_convert, TORCH)}, "torch.")
+behave(_functions(TORCH), "torch.nn.functional.")
+behave({"torch.device": lambda run, arguments: DEVICE})

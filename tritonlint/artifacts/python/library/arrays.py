@@ -106,7 +106,10 @@ class ArrayValue(Known):
     def item(self, run: Context, key: Value) -> Value:
         is_tuple = isinstance(key, Items) and key.kind is tuple and key.contents.exact
         keys = key.members(run).items if is_tuple else (key,)
-        return apply(run, self.dialect, "indexing", [self, *keys])
+        result = apply(run, self.dialect, "indexing", [self, *keys])
+        has_axes = (isinstance(result, ArrayValue) and result.shape) or all(isinstance(each, Slice) for each in keys)
+        is_numeric = self.dialect is TORCH or (self.dtype and self.dtype.kind != "text")
+        return result if has_axes or is_numeric else ANY  # an element of an array of objects is no array
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if name in layout.RESHAPING_IN_PLACE:
@@ -126,7 +129,7 @@ class ArrayValue(Known):
         elif name == "dim":
             return self.attribute(run, "ndim")
         elif name != "where":  # the method and the function differ in their order
-            return call_function(run, self.dialect, name, arguments.after(self))
+            return call_function(self.dialect, name, run, arguments.after(self))
         return ANY
 
     def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> Value:
@@ -153,7 +156,7 @@ def _fits(parameter: str, value: Value, dialect: Dialect) -> bool:
     return parameter not in ("x", "y") or (parameter == "y" and is_number)
 
 
-def call_function(run: Context, dialect: Dialect, name: str, arguments: Arguments) -> Value:
+def call_function(dialect: Dialect, name: str, run: Context, arguments: Arguments) -> Value:
     """A function of the table, or the method of that name."""
     operator, parameters = FUNCTIONS[dialect].get(name, ("", []))
     bound = bind(parameters, arguments) if operator else None
@@ -245,8 +248,6 @@ class _Application:
         if not arrays:
             evidence = f"without a dtype, {dialect.name} makes it {dtype.name}" if dtype else ""
             return ArrayValue(dialect, tensor, dtype_evidence=evidence)
-        if dialect is NUMPY and not tensor.axes and (dtype is None or dtype.kind == "text"):
-            return ANY  # an element of an array of objects or strings is no array
         keeps_sizes = self.call.name not in layers.OPERATORS
         return ArrayValue(
             dialect,

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from tritonlint.artifacts.python.facts import ModelCall
 from tritonlint.artifacts.python.library.arrays import ArrayValue
-from tritonlint.artifacts.python.library.host import Host, behaviour
+from tritonlint.artifacts.python.library.host import Host, behave, behaviour
 from tritonlint.artifacts.python.library.traffic import (
     Capsule,
     ErrorObject,
@@ -56,16 +57,6 @@ def _config_by_name(side: str, run: Host, arguments: Arguments) -> Value:
     )
 
 
-@behaviour(f"{UTILS}.get_input_config_by_name")
-def _input_config(run: Host, arguments: Arguments) -> Value:
-    return _config_by_name("input", run, arguments)
-
-
-@behaviour(f"{UTILS}.get_output_config_by_name")
-def _output_config(run: Host, arguments: Arguments) -> Value:
-    return _config_by_name("output", run, arguments)
-
-
 @behaviour(f"{UTILS}.triton_string_to_numpy")
 def _numpy_type(run: Host, arguments: Arguments) -> Value:
     dtype = BY_TRITON.get(literal(arguments.get(0), str) or "")
@@ -81,25 +72,10 @@ def _is_decoupled(run: Host, arguments: Arguments) -> Value:
     return FALSE if policy is UNSET else policy.item(run, const("decoupled"))
 
 
-@behaviour(f"{UTILS}.get_model_dir")
-def _model_dir(run: Host, arguments: Arguments) -> Value:
-    return const(run.site.script.parent.path)
-
-
 @behaviour(f"{UTILS}.load_model")
 def _load_model(run: Host, arguments: Arguments) -> Value:
     run.facts.manages_models = True
     return NONE
-
-
-@behaviour(f"{UTILS}.is_model_ready")
-def _is_model_ready(run: Host, arguments: Arguments) -> Value:
-    return Scalar(bool)
-
-
-@behaviour(f"{UTILS}.TritonError")
-def _error(run: Host, arguments: Arguments) -> Value:
-    return ErrorObject()
 
 
 def _tensor(run: Host, name: Value, array: Value) -> Value:
@@ -111,11 +87,8 @@ def _tensor(run: Host, name: Value, array: Value) -> Value:
 def _from_numpy(run: Host, arguments: Arguments) -> Value:
     array = arguments.need(1)
     if isinstance(array, ArrayValue) and array.dialect is TORCH:
-        message, help = (
-            "Tensor takes a numpy array, not a torch tensor",
-            "call .cpu().numpy(), or use Tensor.from_dlpack",
-        )
-        run.value_fault(message, help)
+        help = "call .cpu().numpy(), or use Tensor.from_dlpack"
+        run.value_fault("Tensor takes a numpy array, not a torch tensor", help)
     elif isinstance(array, ArrayValue) and array.dtype == UNICODE:
         run.value_fault("this array has numpy's Unicode type, which Tensor refuses", "give it dtype=object")
     elif array.is_data:
@@ -170,15 +143,22 @@ def _request(run: Host, arguments: Arguments) -> Value:
     inputs, wanted = arguments.need(2, "inputs").members(run), arguments.need(3, "requested_output_names").members(run)
     tensors, all_inputs = known_tensors(inputs)
     # A tensor that only some paths send is marked optional.
-    sent = [tensor.described() for tensor in tensors if inputs.exact and tensor in inputs.items]
-    sent += [
-        replace(tensor.described(), optional=True)
-        for tensor in tensors
-        if not (inputs.exact and tensor in inputs.items)
-    ]
+    sent = [replace(each.described(), optional=not (inputs.exact and each in inputs.items)) for each in tensors]
     outputs = [name for item in wanted.items if wanted.exact and (name := literal(item, str)) is not None]
     version = literal(arguments.get(5, "model_version") or const(-1), int)
     all_outputs = wanted.exact and len(outputs) == len(wanted.items)
     return OutgoingRequest(
         ModelCall(model, version, sent, all_inputs, outputs, all_outputs, None, place, False), run.facts
     )
+
+
+behave(
+    {
+        "get_input_config_by_name": partial(_config_by_name, "input"),
+        "get_output_config_by_name": partial(_config_by_name, "output"),
+        "get_model_dir": lambda run, arguments: const(run.site.script.parent.path),
+        "is_model_ready": lambda run, arguments: Scalar(bool),
+        "TritonError": lambda run, arguments: ErrorObject(),
+    },
+    f"{UTILS}.",
+)

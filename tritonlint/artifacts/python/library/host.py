@@ -34,11 +34,14 @@ _LOGGING_METHODS = frozenset("debug info warn warning error exception log_info l
 _PRECISION_SWITCHES = ("autocast", "set_default_dtype", "set_default_tensor_type")
 
 
-def behaviour(*names: str) -> Callable[[Behaviour], Behaviour]:
-    """Say what calling these dotted names does. PACKAGE.*.METHOD gets the name of the class as its first argument."""
+def behave(table: dict[str, Behaviour], package: str = "") -> None:
+    """Say what calling the dotted names in each key does. PACKAGE.*.METHOD gets its class's name as an argument."""
+    BEHAVIOURS.update({package + name: function for names, function in table.items() for name in names.split()})
 
+
+def behaviour(*names: str) -> Callable[[Behaviour], Behaviour]:
     def register(function: Behaviour) -> Behaviour:
-        BEHAVIOURS.update(dict.fromkeys(names, function))
+        behave(dict.fromkeys(names, function))
         return function
 
     return register

@@ -28,7 +28,7 @@ def report_if_absent(run: Host, file: File, purpose: str) -> None:
     run.fault("code" if found else "absent file", "", message, help)
 
 
-@behaviour(*_READERS.split())
+@behaviour(_READERS)
 def _read(run: Host, arguments: Arguments) -> Value:
     run.spend(20)
     path = path_text(arguments.get(0))

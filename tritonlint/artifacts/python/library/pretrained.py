@@ -22,6 +22,7 @@ from tritonlint.artifacts.python.machine.values import (
     Context,
     Known,
     Member,
+    Sealed,
     Slots,
     Value,
     if_set,
@@ -167,10 +168,7 @@ class Outputs(Known):
         self._fields, self._ordered = {}, False
 
 
-class Tokenizer(Known):
-    def attribute(self, run: Context, name: str) -> Value:
-        return ANY
-
+class Tokenizer(Sealed):
     def call(self, run: Context, arguments: Arguments) -> Value:
         kind = arguments.get(None, "return_tensors")
         if not isinstance(kind, Const) or kind.value not in ("pt", "np"):

@@ -9,7 +9,7 @@ from functools import partial
 
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.given_config import ConfigText
-from tritonlint.artifacts.python.library.host import BEHAVIOURS, Host, behaviour
+from tritonlint.artifacts.python.library.host import Host, behave, behaviour
 from tritonlint.artifacts.python.machine.containers import Items, Table, from_data
 from tritonlint.artifacts.python.machine.objects import Descriptor, Function, Instance
 from tritonlint.artifacts.python.machine.scalars import (
@@ -30,31 +30,11 @@ from tritonlint.artifacts.python.machine.values import ANY, Arguments, Contents,
 
 _LONGEST_RANGE = 512
 _IDENTITY = Native(lambda run, arguments: arguments.need(0))
-_TRANSPARENT_DECORATORS = "abc.abstractmethod torch.no_grad torch.inference_mode functools.lru_cache functools.cache"
 
 
-@behaviour(*_TRANSPARENT_DECORATORS.split())
+@behaviour("abc.abstractmethod torch.no_grad torch.inference_mode functools.lru_cache functools.cache")
 def _transparent(run: Host, arguments: Arguments) -> Value:
     return arguments.need(0) if isinstance(arguments.get(0), Function | Descriptor) else _IDENTITY
-
-
-@behaviour("functools.wraps")
-def _wraps(run: Host, arguments: Arguments) -> Value:
-    return _IDENTITY
-
-
-def _descriptor(kind: str, run: Host, arguments: Arguments) -> Value:
-    return Descriptor(kind, arguments.need(0))
-
-
-@behaviour("print", "isinstance", "type", "id", "min", "max", "sum", "callable", "pprint.pprint")
-def _only_reads(run: Host, arguments: Arguments) -> Value:
-    return ANY
-
-
-@behaviour("repr", "json.dumps")
-def _some_text(run: Host, arguments: Arguments) -> Value:
-    return TEXT
 
 
 @behaviour("str", "os.fspath")
@@ -68,11 +48,6 @@ def _number(kind: type, run: Host, arguments: Arguments) -> Value:
         run.value_fault(f"{kind.__name__} is given a parameter's dictionary, not its value", 'add ["string_value"]')
     result = computed(kind, value.value) if isinstance(value, Const) and len(list(arguments)) == 1 else ANY
     return Scalar(kind) if result is ANY else result
-
-
-@behaviour("bool")
-def _bool(run: Host, arguments: Arguments) -> Value:
-    return boolean(arguments.need(0).truth(run))
 
 
 def _quantify(decisive: bool, run: Host, arguments: Arguments) -> Value:
@@ -192,27 +167,29 @@ def _loads(run: Host, arguments: Arguments) -> Value:
         return ANY
 
 
-@behaviour("os.path.join")
-def _join(run: Host, arguments: Arguments) -> Value:
-    return joined_path(arguments)
-
-
-@behaviour("pathlib.Path")
-def _path(run: Host, arguments: Arguments) -> Value:
-    return path_object(arguments)
-
-
 def _of_path(function: Callable[[str], str], run: Host, arguments: Arguments) -> Value:
     text = path_text(arguments.get(0))
     return const(function(text)) if text and os.path.isabs(text) else ANY
 
 
-BEHAVIOURS.update(
-    {kind: partial(_descriptor, kind) for kind in ("staticmethod", "classmethod", "property")}
-    | {"any": partial(_quantify, True), "all": partial(_quantify, False)}
-    | {kind.__name__: partial(_number, kind) for kind in (int, float)}
-    | {kind.__name__: partial(_collection, kind, True) for kind in (list, tuple, set)}
-    | {name: partial(_collection, list, False) for name in ("sorted", "reversed")}
-    | {f"os.path.{name}": partial(_of_path, os.path.normpath) for name in ("abspath", "realpath", "normpath")}
-    | {f"os.path.{name}": partial(_of_path, getattr(os.path, name)) for name in ("dirname", "basename")}
+behave(
+    {
+        "print isinstance type id min max sum callable pprint.pprint": lambda run, arguments: ANY,  # they only read
+        "repr json.dumps": lambda run, arguments: TEXT,
+        "bool": lambda run, arguments: boolean(arguments.need(0).truth(run)),
+        "any": partial(_quantify, True),
+        "all": partial(_quantify, False),
+        "sorted reversed": partial(_collection, list, False),
+        "staticmethod": lambda run, arguments: Descriptor("staticmethod", arguments.need(0)),
+        "classmethod": lambda run, arguments: Descriptor("classmethod", arguments.need(0)),
+        "property": lambda run, arguments: Descriptor("property", arguments.need(0)),
+        "functools.wraps": lambda run, arguments: _IDENTITY,
+        "pathlib.Path": lambda run, arguments: path_object(arguments),
+        "os.path.join": lambda run, arguments: joined_path(arguments),
+        "os.path.abspath os.path.realpath os.path.normpath": partial(_of_path, os.path.normpath),
+        "os.path.dirname": partial(_of_path, os.path.dirname),
+        "os.path.basename": partial(_of_path, os.path.basename),
+        **{kind.__name__: partial(_number, kind) for kind in (int, float)},
+        **{kind.__name__: partial(_collection, kind, True) for kind in (list, tuple, set)},
+    }
 )

@@ -15,6 +15,7 @@ from tritonlint.artifacts.python.machine.values import (
     Context,
     Known,
     Member,
+    Sealed,
     Slots,
     Value,
     if_set,
@@ -111,7 +112,7 @@ class Scope:
 
 
 @dataclass(eq=False)
-class Function(Known):
+class Function(Sealed):
     node: Definition
     scope: Scope
     defaults: dict[str, Value]
@@ -123,9 +124,6 @@ class Function(Known):
     @property
     def name(self) -> str:
         return "the lambda" if isinstance(self.node, ast.Lambda) else self.node.name
-
-    def attribute(self, run: Context, name: str) -> Value:
-        return ANY
 
     def set_attribute(self, run: Context, name: str, value: Value) -> None:
         run.escape(value)
@@ -169,13 +167,10 @@ class Function(Known):
 
 
 @dataclass(frozen=True)
-class Bound(Known):
+class Bound(Sealed):
     function: Function
     receiver: Value
     mutable = True
-
-    def attribute(self, run: Context, name: str) -> Value:
-        return ANY
 
     def call(self, run: Context, arguments: Arguments) -> Value:
         return self.function.call(run, arguments.after(self.receiver))
@@ -185,14 +180,11 @@ class Bound(Known):
 
 
 @dataclass(frozen=True)
-class Descriptor(Known):
+class Descriptor(Sealed):
     """A staticmethod, classmethod or property."""
 
     kind: str
     function: Value
-
-    def attribute(self, run: Context, name: str) -> Value:
-        return ANY
 
     def escape(self, run: Context) -> None:
         run.escape(self.function)

@@ -105,6 +105,13 @@ class Known(Value):
         return False
 
 
+class Sealed(Known):
+    """An object of which no attribute is followed."""
+
+    def attribute(self, run: Context, name: str) -> Value:
+        return ANY
+
+
 class _Any(Value):
     def attribute(self, run: Context, name: str) -> Value:
         return self
