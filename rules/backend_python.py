@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tritonlint.artifacts.pointers import find_pointer
-from tritonlint.artifacts.python.facts import Facts, Fault, Kind
+from tritonlint.artifacts.python.facts import Facts, Fault
+from tritonlint.artifacts.python.machine.values import Kind
 from tritonlint.problems import Problem, Problems, error, warning
 from tritonlint.registry import extend, rule
 from tritonlint.repository.model import Model
@@ -21,8 +22,12 @@ from .repository import misplaced_configs
 PYTHON = ("python",)
 
 
+def facts_of(version: Version) -> Facts | None:
+    return version.signature.details_as(Facts) if version.signature else None
+
+
 def scripts(model: Model) -> Iterator[tuple[Version, Facts]]:
-    return ((version, version.details) for version in model.versions if isinstance(version.details, Facts))
+    return ((version, facts) for version in model.versions if (facts := facts_of(version)))
 
 
 def faults(model: Model, kind: Kind) -> list[Fault]:

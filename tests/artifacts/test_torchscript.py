@@ -1,83 +1,23 @@
 """The TorchScript reader, on archives that are written here without torch."""
 
-import io
 import pickle
-import struct
 import sys
-import zipfile
-from textwrap import dedent, indent
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from saved_code import Memory, members, packed, read
 from support import ARTIFACTS
 
 from tritonlint import limits
 from tritonlint.artifacts.signature import ANY_RANK
-from tritonlint.artifacts.torchscript import archive, pickles, program
-from tritonlint.artifacts.torchscript.calls import OPERATORS
 from tritonlint.artifacts.torchscript.flow import Spec
+from tritonlint.artifacts.torchscript.operators import OPERATORS
 from tritonlint.artifacts.torchscript.reader import read_torchscript
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
-from tritonlint.files import File, Storage
+from tritonlint.files import File
 
 TORCH = ARTIFACTS / "torch"
-WEIGHTS = {"fc": (3, 12), "kernel": (4, 3, 3, 3), "table": (40, 8), "inward": (16, 6), "hidden": (16, 4)}
-
-
-class Memory(Storage):
-    """Holds one file, and counts the bytes that are read of it."""
-
-    def __init__(self, data):
-        self.data, self.bytes_read = data, 0
-
-    def kind(self, path):
-        return "file"
-
-    def open(self, path):
-        storage = self
-
-        class Counting(io.BytesIO):
-            def read(self, size=-1):
-                chunk = super().read(size)
-                storage.bytes_read += len(chunk)
-                return chunk
-
-        return Counting(self.data)
-
-
-def text(value):
-    return b"X" + struct.pack("<I", len(value)) + value.encode()
-
-
-def stored(shape):
-    sizes = b"(" + b"".join(b"J" + struct.pack("<i", size) for size in shape) + b"t"
-    storage = b"(" + text("storage") + b"ctorch\nFloatStorage\n" + text("0") + text("cpu") + b"K\1tQ"
-    return b"ctorch._utils\n_rebuild_tensor_v2\n(" + storage + b"K\0" + sizes + b"tR"
-
-
-def members(body="return x"):
-    state = b"".join(text(name) + stored(shape) for name, shape in WEIGHTS.items())
-    head = "class Net(Module):\n  def forward(self: __torch__.Net, x: Tensor) -> Tensor:\n"
-    return {
-        "data.pkl": b"\x80\2c__torch__\nNet\n)\x81}(" + state + b"ub.",
-        "data/0": b"",
-        "constants.pkl": b"\x80\2).",
-        "code/__torch__.py": head + indent(dedent(body), "    "),
-    }
-
-
-def packed(contents):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as file:
-        for name, content in contents.items():
-            if content is not None:
-                file.writestr(f"net/{name}", content, zipfile.ZIP_STORED if "data/" in name else zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()
-
-
-def read(data):
-    return read_torchscript(File("/model.pt", Memory(data)))
 
 
 def fixture(name):
@@ -224,7 +164,7 @@ def test_other_files_are_named(name, kind):
         ({"code/__torch__.py": None}, Unreadable),
         ({"code/__torch__.py": "class Net(Module):\n  in : Tensor"}, NotChecked),
         ({"code/__torch__.py": "x = " + "-" * 100_000 + "1"}, NotChecked),
-        ({"code/__torch__.py": "#" * (program.PARSED_BYTES + 1)}, OverLimit),
+        ({"code/__torch__.py": "#" * (limits.TORCHSCRIPT_PARSED_BYTES + 1)}, OverLimit),
     ],
 )
 def test_damage(changes, raised):
@@ -233,17 +173,9 @@ def test_damage(changes, raised):
     assert caught.type is raised
 
 
-@pytest.mark.parametrize(
-    ("module", "limit"),
-    [
-        (limits, "ARCHIVE_MEMBERS"),
-        (limits, "INFLATED_BYTES"),
-        (archive, "DIRECTORY_BYTES"),
-        (pickles, "PICKLE_OPCODES"),
-    ],
-)
-def test_limits(module, limit, monkeypatch):
-    monkeypatch.setattr(module, limit, 3)
+@pytest.mark.parametrize("limit", ["ARCHIVE_MEMBERS", "INFLATED_BYTES", "ARCHIVE_DIRECTORY_BYTES", "PICKLE_OPCODES"])
+def test_limits(limit, monkeypatch):
+    monkeypatch.setattr(limits, limit, 3)
     with pytest.raises(OverLimit):
         read(packed(members()))
 

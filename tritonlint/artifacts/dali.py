@@ -4,23 +4,17 @@ from __future__ import annotations
 
 import ast
 import sys
-import warnings
 
-from tritonlint import limits
-from tritonlint.artifacts.signature import Signature, Tensor
-from tritonlint.errors import NotChecked, OverLimit, Unreadable
+from tritonlint.artifacts.python_source import InvalidSyntax, PythonFile
+from tritonlint.artifacts.signature import Evidence, Signature, Tensor
+from tritonlint.errors import Unreadable
 from tritonlint.files import File
+from tritonlint.tensors.dtypes import DTYPES
 
 _MARK = "autoserialize"
 _SOURCES = ("external_source", "ExternalSource")
 _NEUTRAL_PACKAGES = sys.stdlib_module_names | {"numpy", "nvidia"}  # importing these brings in no part of a pipeline
-_TYPES = {
-    "BOOL": "TYPE_BOOL",
-    "FLOAT": "TYPE_FP32",
-    "FLOAT16": "TYPE_FP16",
-    "FLOAT64": "TYPE_FP64",
-    **{f"{kind}{bits}": f"TYPE_{kind}{bits}" for kind in ("INT", "UINT") for bits in (8, 16, 32, 64)},
-}
+_TYPES = {dtype.dali: dtype.triton for dtype in DTYPES if dtype.dali}
 
 
 def read_pipeline(file: File) -> Signature:
@@ -51,15 +45,11 @@ def read_pipeline(file: File) -> Signature:
 
 def _parse(file: File) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(file.read(limits.PYTHON_BYTES))
-    except (SyntaxError, ValueError) as error:
-        if "f-string" in str(error):
-            raise NotChecked(f"{file.name} may need a newer Python than tritonlint runs on") from error
-        reason = str(error).replace("<unknown>, ", "")
-        raise Unreadable(f"{file.name} is not valid Python: {reason}", "correct the syntax") from error
-    except (RecursionError, MemoryError) as error:
-        raise OverLimit(f"{file.name} is nested deeper than Python's parser goes") from error
+        return PythonFile(file).tree
+    except InvalidSyntax as error:
+        raise Unreadable(
+            f"{file.name} is not valid Python: {error.reason} (line {error.line})", "correct the syntax"
+        ) from error
 
 
 def _last_name(node: ast.AST | None) -> str | None:
@@ -93,6 +83,6 @@ def _input(call: ast.Call) -> Tensor:
         name.value,
         (known,) if known else (),
         ("batch", *[None] * axes) if axes else None,
-        dtype_evidence=f"dtype on line {call.lineno}",
-        shape_evidence=f"ndim on line {call.lineno}",
+        dtype_evidence=Evidence(f"dtype on line {call.lineno}"),
+        shape_evidence=Evidence(f"ndim on line {call.lineno}"),
     )

@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tritonlint.artifacts.torchscript.calls import Failure
+from tritonlint import limits
 from tritonlint.artifacts.torchscript.dispatch import DeviceClash, Stop
-from tritonlint.artifacts.torchscript.interpreter import Interpreter
+from tritonlint.artifacts.torchscript.interpreter import Follower
 from tritonlint.artifacts.torchscript.program import Program
-from tritonlint.artifacts.torchscript.values import DTYPES, INSTANCE, MOST_AXES, UNKNOWN, Array, Size, Table, fixed
+from tritonlint.artifacts.torchscript.values import INSTANCE, InputDict
+from tritonlint.tensors.array import MOST_AXES, UNKNOWN, Array, Size, fixed
+from tritonlint.tensors.calls import Refusal
+from tritonlint.tensors.dtypes import BY_SCALAR_TYPE
 
 RUN_STEPS = 500_000
-# For all the runs, and all the probes, of one archive together.
-ALL_RUN_STEPS = 2_000_000
-PROBE_STEPS = 600_000
+PROBE_STEPS = 600_000  # for all the probes of one archive together
 HIGHEST_RANK = 6  # a model that takes this rank is taken to take any higher one
 
 Shape = tuple[int | None, ...]
-_CODES = {dtype.triton: code for code, dtype in DTYPES.items()}
+_DTYPES = {dtype.triton: dtype for dtype in BY_SCALAR_TYPE.values()}
 
 
 class Spec(NamedTuple):
@@ -30,10 +31,10 @@ class Spec(NamedTuple):
     origin: str = ""
 
 
-class Outcome(NamedTuple):
+class Passage(NamedTuple):
     """`outputs` has each item of a returned tuple, with None where the code returns None. It is empty if unknown."""
 
-    failure: Failure | None = None
+    failure: Refusal | None = None
     outputs: tuple[Spec | None, ...] = ()
     devices: tuple[str, ...] = ()
     clashes: tuple[DeviceClash, ...] = ()
@@ -59,23 +60,23 @@ class Flow:
         self._names = names
         self._tensors = set(tensors)
         self._takes_dict = takes_dict
-        self._run_steps = ALL_RUN_STEPS
+        self._run_steps = limits.TORCHSCRIPT_STEPS
         self._probe_steps = PROBE_STEPS
-        self._outcomes: dict[tuple[tuple[str, Spec], ...], Outcome] = {}
+        self._outcomes: dict[tuple[tuple[str, Spec], ...], Passage] = {}
 
     def dict_keys(self) -> dict[str, bool]:
         """The keys that forward() reads from its dict, and whether each is read for every request."""
-        table = Table({}, {})
-        self._follow(Interpreter(self._program, RUN_STEPS), [table])
+        table = InputDict({}, {})
+        self._follow(Follower(self._program, RUN_STEPS), [table])
         return table.reads
 
-    def run(self, inputs: Mapping[str, Spec]) -> Outcome:
+    def run(self, inputs: Mapping[str, Spec]) -> Passage:
         """An input that is left out may be anything."""
         key = tuple(inputs.items())
         if key not in self._outcomes:
             arrays = {name: _array(spec) for name, spec in inputs.items()}
             steps = min(RUN_STEPS, self._run_steps)
-            interpreter = Interpreter(self._program, steps)
+            interpreter = Follower(self._program, steps)
             self._outcomes[key] = self._follow(interpreter, self._arguments(arrays))
             self._run_steps -= steps - interpreter.steps
         return self._outcomes[key]
@@ -83,8 +84,8 @@ class Flow:
     def demands(self, name: str) -> Demands:
         """Found by trying each dtype and each rank in turn."""
         refusals = {
-            dtype.triton: self._probe(name, Array(code, (Size(),)))  # Triton sends no scalars
-            for code, dtype in DTYPES.items()
+            triton: self._probe(name, Array(dtype, (Size(),)))  # Triton sends no scalars
+            for triton, dtype in _DTYPES.items()
         }
         dtypes = tuple(dtype for dtype, failure in refusals.items() if failure is None)
         dtype_reason = next((failure.reason for failure in refusals.values() if failure), "")
@@ -93,46 +94,46 @@ class Flow:
         for rank in range(1, HIGHEST_RANK + 1):
             sizes = tuple(Size() for _ in range(rank))
             if failure := self._probe(name, Array(None, sizes, True)):
-                rank_reason = rank_reason if shapes else failure.reason.partition(", not ")[0]
+                rank_reason = rank_reason if shapes else failure.demand
             else:
                 reason = next((size.reason for size in sizes if size.reason), rank_reason)
                 shapes[rank] = (tuple(map(fixed, sizes)), reason)
         return Demands(dtypes if dtype_reason else (), dtype_reason, shapes)
 
-    def _probe(self, name: str, array: Array) -> Failure | None:
+    def _probe(self, name: str, array: Array) -> Refusal | None:
         if self._probe_steps <= 0:
             return None
         self._probe_steps -= len(self._names)
-        interpreter = Interpreter(self._program, self._probe_steps)
+        interpreter = Follower(self._program, self._probe_steps)
         outcome = self._follow(interpreter, self._arguments({name: array._replace(probed=True)}))
         self._probe_steps = interpreter.steps
         return outcome.failure
 
     def _arguments(self, arrays: Mapping[str, Array]) -> list[object]:
         if self._takes_dict:
-            return [Table(dict(arrays), {})]
+            return [InputDict(dict(arrays), {})]
         blank = Array(None, (), False, INSTANCE)
         return [arrays.get(name, blank) if name in self._tensors else UNKNOWN for name in self._names]
 
     @staticmethod
-    def _follow(interpreter: Interpreter, arguments: Sequence[object]) -> Outcome:
+    def _follow(interpreter: Follower, arguments: Sequence[object]) -> Passage:
         failure = None
         results: tuple[object, ...] = ()
         try:
             result = interpreter.forward(arguments)
             results = result if type(result) is tuple else () if result is UNKNOWN else (result,)
-        except Failure as raised:
+        except Refusal as raised:
             failure = raised.with_traceback(None)
         except Stop:
             pass
         outputs = tuple(None if result is None else _spec(result) for result in results)
-        return Outcome(
+        return Passage(
             failure, outputs, tuple(interpreter.devices), tuple(interpreter.clashes.values()), interpreter.hazard
         )
 
 
 def _array(spec: Spec) -> Array:
-    dtype = _CODES.get(spec.dtype or "")
+    dtype = _DTYPES.get(spec.dtype or "")
     if len(spec.shape) > MOST_AXES:
         return Array(dtype, device=INSTANCE)
     axes = tuple(Size() if size is None else size for size in spec.shape or (None,))
@@ -142,5 +143,5 @@ def _array(spec: Spec) -> Array:
 def _spec(value: object) -> Spec:
     if not isinstance(value, Array):
         return Spec()
-    dtype = None if value.dtype is None else DTYPES[value.dtype].triton
+    dtype = None if value.dtype is None else value.dtype.triton
     return Spec(dtype, tuple(map(fixed, value.axes)), value.ranked, value.origin)

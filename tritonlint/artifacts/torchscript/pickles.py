@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tritonlint import limits
 from tritonlint.artifacts.torchscript.archive import Archive
-from tritonlint.artifacts.torchscript.values import DTYPES, LONGEST_TEXT, MOST_AXES, UNKNOWN, plain
+from tritonlint.artifacts.torchscript.values import LONGEST_TEXT, plain
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
+from tritonlint.tensors.array import MOST_AXES, UNKNOWN, Array
+from tritonlint.tensors.dtypes import DTYPES, DType
 
-PICKLE_OPCODES = 2_000_000
-
-_STORAGES = {f"torch.{dtype.storage}Storage": code for code, dtype in DTYPES.items()}
+_STORAGES = {f"torch.{dtype.storage}": dtype for dtype in DTYPES if dtype.storage}
 # The struct format of the number that follows an opcode: a value, a place in the memo, or a length.
 _NUMBERS = {pickle.BININT1: "B", pickle.BININT2: "<H", pickle.BININT: "<i", pickle.BINFLOAT: ">d"}
 _GETS = {pickle.BINGET: "B", pickle.LONG_BINGET: "<I"}
@@ -32,16 +33,8 @@ class Global:
 
 
 @dataclass(eq=False, slots=True)
-class Storage:
-    dtype: int | None
-
-
-@dataclass(eq=False, slots=True)
-class Stored:
-    """A tensor in the archive, of which only the metadata is read."""
-
-    dtype: int | None
-    shape: tuple[int, ...]
+class Buffer:
+    dtype: DType | None
 
 
 @dataclass(eq=False, slots=True)
@@ -53,12 +46,12 @@ class Object:
 
 
 def load(archive: Archive, stem: str) -> object:
-    """The content of STEM.pkl, whose tensors lie in the directory STEM."""
+    """The content of STEM.pkl. Of its tensors, which lie in the directory STEM, only the metadata is read."""
     machine = _Machine(archive, stem)
     try:
         for count, (opcode, argument) in enumerate(_instructions(archive.read(f"{stem}.pkl"))):
-            if count > PICKLE_OPCODES:
-                raise OverLimit(f"{stem}.pkl in {archive.name} has over {PICKLE_OPCODES:,} instructions")
+            if count > limits.PICKLE_OPCODES:
+                raise OverLimit(f"{stem}.pkl in {archive.name} has over {limits.PICKLE_OPCODES:,} instructions")
             machine.step(opcode, argument)
         return machine.stack.pop()
     except (ValueError, LookupError, OverflowError, struct.error) as fault:
@@ -146,15 +139,15 @@ class _Machine:
             case ("storage", Global(name), str(key), *_):
                 if f"{self.stem}/{key}" not in self.archive.members:
                     raise Unreadable(f"{self.archive.name} is damaged: it lacks the tensor {self.stem}/{key[:40]}")
-                return Storage(_STORAGES.get(name))
+                return Buffer(_STORAGES.get(name))
         return UNKNOWN
 
 
 def _reduced(function: str, arguments: object) -> object:
     match arguments:
-        case (Storage(dtype), _, tuple(shape), *_) if function == "torch._utils._rebuild_tensor_v2":
+        case (Buffer(dtype), _, tuple(shape), *_) if function == "torch._utils._rebuild_tensor_v2":
             if len(shape) <= MOST_AXES and all(type(size) is int and size >= 0 for size in shape):
-                return Stored(dtype, shape)
+                return Array(dtype, shape, True)
         case (content, *_) if function.startswith(_WRAPPERS):
             return content
     return UNKNOWN

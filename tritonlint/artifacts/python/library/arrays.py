@@ -1,0 +1,269 @@
+"""NumPy's arrays and torch's tensors as values of the machine. The operators in tensors/ do the work."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from math import nan
+from typing import NamedTuple
+
+from tritonlint.artifacts.python.facts import BATCH
+from tritonlint.artifacts.python.library.array_table import FUNCTIONS, SYMBOLS, bind
+from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, conversion, dtype_of
+from tritonlint.artifacts.python.library.sizes import VARIES, BatchSize, SizeValue, pin, settled
+from tritonlint.artifacts.python.machine.containers import Items
+from tritonlint.artifacts.python.machine.objects import External
+from tritonlint.artifacts.python.machine.run import GUARDED
+from tritonlint.artifacts.python.machine.scalars import NONE, Const, Scalar, Slice, const
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Member, Value, agreed
+from tritonlint.artifacts.signature import NO_EVIDENCE, Dim, Evidence
+from tritonlint.tensors import layers, layout
+from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size, ValueList, fixed
+from tritonlint.tensors.calls import Call, Refusal, Unfollowed, as_tensor
+from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
+from tritonlint.tensors.dtypes import BF16, FLOATS, DType
+from tritonlint.tensors.operators import OPERATORS
+
+_COPIES = ("cpu", "cuda", "detach", "contiguous", "clone", "copy")
+_PERMUTATIONS = ("permute", "transpose", "swapaxes", "t")
+_BLANK = Array()
+
+
+class Origin(NamedTuple):
+    """The model input whose axes, in this order, an array still has."""
+
+    name: str
+    axes: tuple[int, ...]
+
+
+@dataclass(eq=False)
+class ArrayValue(Known):
+    """A tensor, with where it came from.
+
+    Attributes:
+        typed_by: The model input whose type this still has.
+        rank_assumed: Whether the shape rests on an unknown input's having its usual rank.
+    """
+
+    dialect: Dialect
+    tensor: Array = _BLANK
+    origin: Origin | None = None
+    typed_by: str | None = None
+    dtype_evidence: str = ""
+    shape_evidence: Evidence = NO_EVIDENCE
+    rank_assumed: bool = False
+
+    @property
+    def dtype(self) -> DType | None:
+        return self.tensor.dtype
+
+    @property
+    def shape(self) -> tuple[Dim, ...] | None:
+        sizes = (BATCH if isinstance(axis, BatchSize) else fixed(axis) for axis in self.tensor.axes)
+        return tuple(sizes) if self.tensor.ranked else None
+
+    def on_path(self, run: Context) -> ArrayValue:
+        return replace(self, tensor=self.tensor.shaped([settled(run, axis) for axis in self.tensor.axes]))
+
+    def cast(self, dtype: DType | None) -> ArrayValue:
+        evidence = f"it is cast to {dtype.name}" if dtype else ""
+        return replace(self, tensor=self.tensor.typed(dtype), typed_by=None, dtype_evidence=evidence)
+
+    def sizes(self, run: Context) -> Value:
+        """The tuple of its shape. An assumed one is unknown."""
+        if not self.tensor.ranked or self.rank_assumed:
+            return ANY
+        axes = self.on_path(run).tensor.axes
+        return Items((const(axis) if isinstance(axis, int) else SizeValue(int, axis) for axis in axes), kind=tuple)
+
+    def merged(self, other: Value) -> Value | None:
+        if not isinstance(other, ArrayValue) or other.dialect is not self.dialect:
+            return None
+        return replace(
+            self,
+            tensor=self.tensor.merged(other.tensor, lambda: VARIES),
+            origin=agreed([self.origin, other.origin]),
+            typed_by=agreed([self.typed_by, other.typed_by]),
+            rank_assumed=self.rank_assumed or other.rank_assumed,
+        )
+
+    def attribute(self, run: Context, name: str) -> Value:
+        if name == "dtype":
+            return External(f"{self.dialect.name}.{self.dtype.name}") if self.dtype else ANY
+        if name == "ndim" and self.tensor.ranked and not self.rank_assumed:
+            return const(len(self.tensor.axes))
+        if name == "T":
+            return apply(run, self.dialect, "permute", [self])
+        return DEVICE if name == "device" else self.sizes(run) if name == "shape" else Member(self, name)
+
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
+        self.tensor, self.origin, self.typed_by = _BLANK, None, None
+
+    def set_item(self, run: Context, key: Value, value: Value) -> None:
+        """Neither type nor shape changes."""
+
+    def item(self, run: Context, key: Value) -> Value:
+        is_tuple = isinstance(key, Items) and key.kind is tuple and key.contents.exact
+        keys = key.members(run).items if is_tuple else (key,)
+        result = apply(run, self.dialect, "indexing", [self, *keys])
+        has_axes = (isinstance(result, ArrayValue) and result.shape) or all(isinstance(each, Slice) for each in keys)
+        is_numeric = self.dialect is TORCH or (self.dtype and self.dtype.kind != "text")
+        return result if has_axes or is_numeric else ANY  # an element of an array of objects is no array
+
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
+        if name in layout.RESHAPING_IN_PLACE:
+            self.set_attribute(run, "shape", ANY)
+        elif name in _COPIES:
+            return replace(self)
+        elif name == "numpy":
+            return self._to_numpy(run)
+        elif name in ("astype", "type"):
+            return self.cast(dtype_of(arguments.get(0, "dtype")))
+        elif name == "to":
+            return self.cast(dtype_of(target)) if (target := conversion(arguments)) else self
+        elif name in CASTS:
+            return self.cast(CASTS[name])
+        elif name == "size":
+            return self.sizes(run).item(run, axis) if (axis := arguments.get(0, "dim")) else self.sizes(run)
+        elif name == "dim":
+            return self.attribute(run, "ndim")
+        elif name != "where":  # the method and the function differ in their order
+            return call_function(self.dialect, name, run, arguments.after(self))
+        return ANY
+
+    def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> Value:
+        name = SYMBOLS.get(operator, "")
+        result: Value = ANY
+        if name and all(_fits("x" if name == "matmul" else "y", each, self.dialect) for each in operands):
+            # An old NumPy answers False where it cannot compare.
+            result = apply(run, self.dialect, name, operands, refuses=self.dialect is TORCH or name not in ("eq", "ne"))
+        return replace(self, typed_by=None) if in_place and self.tensor.axes and name != "matmul" else result
+
+    def _to_numpy(self, run: Context) -> ArrayValue:
+        if self.dtype != BF16:
+            return replace(self, dialect=NUMPY)
+        reason = f" ({self.dtype_evidence})" if self.dtype_evidence else ""
+        run.value_fault(f"this tensor is bfloat16{reason}, which numpy lacks", "call .float() first")
+        return replace(self.cast(None), dialect=NUMPY)
+
+
+def _fits(parameter: str, value: Value, dialect: Dialect) -> bool:
+    """Anything else may bring an operator of its own."""
+    if isinstance(value, ArrayValue):
+        return value.dialect is dialect
+    is_number = isinstance(value, Scalar) and value.type in (bool, int, float)
+    return parameter not in ("x", "y") or (parameter == "y" and is_number)
+
+
+def call_function(dialect: Dialect, name: str, run: Context, arguments: Arguments) -> Value:
+    """A function of the table, or the method of that name."""
+    operator, parameters = FUNCTIONS[dialect].get(name, ("", []))
+    bound = bind(parameters, arguments) if operator else None
+    if bound is None or not all(_fits(*each, dialect) for each in bound):
+        return ANY
+    values, asked = [value for parameter, value in bound if parameter != "dtype"], dict(bound).get("dtype", NONE)
+    if asked == NONE:
+        return apply(run, dialect, operator, values)
+    values = [value.cast(dtype_of(asked)) if isinstance(value, ArrayValue) else value for value in values]
+    result = apply(run, dialect, operator, values)
+    return result.cast(dtype_of(asked)) if isinstance(result, ArrayValue) else ANY
+
+
+def apply(run: Context, dialect: Dialect, name: str, values: Sequence[Value], refuses: bool = True) -> Value:
+    """What an operator makes of these values. Where the library would raise, that is a fault."""
+    application = _Application(run, dialect, name, values)
+    # A check that the code has passed may have let only other batches through.
+    sizes = application.batches if run.certain and GUARDED not in run.learned else ()
+    samples = [_Application(run, dialect, name, values, size).attempt() for size in sizes]
+    result, when = application.attempt(), ""
+    if samples and not isinstance(result, Refusal) and all(isinstance(sample, Refusal) for sample in samples):
+        result, when = samples[0], f"for a batch of {sizes[0]}, "
+    if isinstance(result, Refusal) and refuses and application.call.certain:
+        help = "correct the code, or the dims and data_type of its input"
+        run.value_fault(f"{dialect.name} refuses this: {when}{result.reason}", help)
+    return application.value(result)
+
+
+class _Application:
+    """Turns the machine's values into the operands of one operator, and its result back."""
+
+    def __init__(self, run: Context, dialect: Dialect, name: str, values: Sequence[Value], batch: int = 0) -> None:
+        self.batches: tuple[int, ...] = ()  # the sizes worth trying, if an operand has the batch axis
+        self._run, self._batch = run, batch
+        self._arrays: list[ArrayValue] = []
+        self._moves = name in layout.OPERATORS  # whether it only rearranges elements
+        self._hides_floats = dialect is TORCH and PRECISION_SET in run.learned and not self._moves
+        operands = [self._operand(value) for value in values]
+        certain = not (batch or any(array.rank_assumed for array in self._arrays))
+        self.call = Call(name, operands, {}, certain, dialect, partial(pin, run))
+
+    def attempt(self, *first: Array) -> object:
+        """The result, or the Refusal. `first` stands in for the first operand."""
+        try:
+            return OPERATORS[self.call.name](replace(self.call, arguments=[*first, *self.call.arguments[len(first) :]]))
+        except Refusal as refusal:
+            return refusal
+        except Unfollowed:
+            return UNKNOWN
+
+    def _axis(self, axis: Axis) -> Axis:
+        axis = settled(self._run, axis)
+        if isinstance(axis, BatchSize):
+            self.batches = axis.tried
+            return self._batch or axis
+        return axis
+
+    def _typed(self, tensor: Array) -> Array:
+        return tensor.typed(None) if self._hides_floats and tensor.dtype in FLOATS else tensor
+
+    def _operand(self, value: Value, nested: bool = False) -> object:
+        self._run.spend()
+        match value:
+            case ArrayValue(tensor=tensor):
+                self._run.spend(2 + len(tensor.axes))
+                self._arrays.append(value)
+                return self._typed(tensor.shaped([self._axis(axis) for axis in tensor.axes]))
+            case Items(contents=contents) if contents.exact and not nested:
+                return ValueList([self._operand(item, nested=True) for item in contents.items])
+            case Slice():
+                return value.plain or slice(UNKNOWN, UNKNOWN)
+            case SizeValue():
+                return self._axis(value.size)
+            case Const() if value.type not in (str, bytes):
+                return value.value
+            case Scalar() if value.type in (int, float):
+                return Size() if value.type is int else nan
+        return UNKNOWN
+
+    def value(self, result: object) -> Value:
+        self._run.spend(2)
+        if isinstance(result, Array):
+            return self._array(self._typed(result))
+        parts = result.items if isinstance(result, ValueList) else result if isinstance(result, tuple) else None
+        return ANY if parts is None else Items(map(self.value, parts), kind=tuple)
+
+    def _array(self, tensor: Array) -> Value:
+        arrays, dtype, dialect = self._arrays, tensor.dtype, self.call.dialect
+        if not arrays:
+            evidence = f"without a dtype, {dialect.name} makes it {dtype.name}" if dtype else ""
+            return ArrayValue(dialect, tensor, dtype_evidence=evidence)
+        keeps_sizes = self.call.name not in layers.OPERATORS
+        return ArrayValue(
+            dialect,
+            tensor,
+            self._origin(tensor),
+            agreed([array.typed_by for array in arrays]) if self._moves else None,
+            arrays[0].dtype_evidence if dtype == arrays[0].dtype else "",
+            next((array.shape_evidence for array in arrays if array.shape_evidence and keeps_sizes), NO_EVIDENCE),
+            self.call.name not in ("reshape", "view") and any(array.rank_assumed for array in arrays),
+        )
+
+    def _origin(self, result: Array) -> Origin | None:
+        first = self._arrays[0]
+        if first.origin is None or len(self._arrays) > 1 or not result.ranked:
+            return None
+        if self.call.name not in _PERMUTATIONS:
+            return first.origin if result.axes == first.on_path(self._run).tensor.axes else None
+        moved = as_tensor(self.attempt(Array(None, first.origin.axes, True)))
+        return Origin(first.origin.name, tuple(axis for axis in moved.axes if isinstance(axis, int)))

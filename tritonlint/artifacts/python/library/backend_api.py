@@ -1,0 +1,164 @@
+"""The functions of triton_python_backend_utils."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from tritonlint.artifacts.python.facts import ModelCall
+from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.library.host import Host, behave, behaviour
+from tritonlint.artifacts.python.library.traffic import (
+    Capsule,
+    ErrorObject,
+    OutgoingRequest,
+    PbTensor,
+    Reply,
+    Request,
+    Response,
+    known_tensors,
+)
+from tritonlint.artifacts.python.machine.containers import Items, Table
+from tritonlint.artifacts.python.machine.objects import External
+from tritonlint.artifacts.python.machine.run import FAILING
+from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, const, literal
+from tritonlint.artifacts.python.machine.values import ANY, UNSET, Absent, Arguments, Contents, Value, join, options
+from tritonlint.tensors.dialects import NUMPY, TORCH
+from tritonlint.tensors.dtypes import BF16, BY_TRITON, UNICODE
+from tritonlint.triton.python import UTILS
+from tritonlint.wording import quote, quoted
+
+
+@behaviour(f"{UTILS}.get_input_tensor_by_name", f"{UTILS}.get_output_tensor_by_name")
+def _tensor_by_name(run: Host, arguments: Arguments) -> Value:
+    holder = arguments.need(0, "inference_request", "inference_response")
+    name = literal(arguments.get(1, "name"), str)
+    if isinstance(holder, Items):
+        run.value_fault("this takes one request or response, not a list", "loop over the list")
+    return holder.lookup(run, name) if isinstance(holder, Request | Reply) and name is not None else ANY
+
+
+def _config_by_name(side: str, run: Host, arguments: Arguments) -> Value:
+    config, name = arguments.need(0, "model_config"), literal(arguments.get(1, "name"), str)
+    entries = config.get(const(side)) if isinstance(config, Table) else ANY
+    if name is None or not isinstance(entries, Items) or not entries.contents.exact:
+        return ANY
+    tables = entries.members(run).items
+    names = [literal(entry.get(const("name")), str) if isinstance(entry, Table) else None for entry in tables]
+    if None in names:
+        return ANY
+    if name in names:
+        return tables[names.index(name)]
+    known = [each for each in names if each]
+    meant = run.suggest(name, known)
+    help = f"write {quoted([meant] if meant else known, 'or')}" if known else f"add it to {side}"
+    return Absent(
+        "tensor name", name, run.place, f"the code looks up {side} {quote(name)}, which the config lacks", help
+    )
+
+
+@behaviour(f"{UTILS}.triton_string_to_numpy")
+def _numpy_type(run: Host, arguments: Arguments) -> Value:
+    dtype = BY_TRITON.get(literal(arguments.get(0), str) or "")
+    if dtype == BF16:
+        run.value_fault("numpy has no type for TYPE_BF16", "pass the tensor through DLPack")
+    return External(f"numpy.{dtype.name}") if dtype and dtype != BF16 else ANY
+
+
+@behaviour(f"{UTILS}.using_decoupled_model_transaction_policy")
+def _is_decoupled(run: Host, arguments: Arguments) -> Value:
+    config = arguments.need(0)
+    policy = config.get(const("model_transaction_policy")) if isinstance(config, Table) else ANY
+    return FALSE if policy is UNSET else policy.item(run, const("decoupled"))
+
+
+@behaviour(f"{UTILS}.load_model")
+def _load_model(run: Host, arguments: Arguments) -> Value:
+    run.facts.manages_models = True
+    return NONE
+
+
+def _tensor(run: Host, name: Value, array: Value) -> Value:
+    known, place = array.on_path(run) if isinstance(array, ArrayValue) else ArrayValue(NUMPY), run.place
+    return join(*(PbTensor(literal(option, str), known, place) for option in options(name)))
+
+
+@behaviour(f"{UTILS}.Tensor")
+def _from_numpy(run: Host, arguments: Arguments) -> Value:
+    array = arguments.need(1)
+    if isinstance(array, ArrayValue) and array.dialect is TORCH:
+        help = "call .cpu().numpy(), or use Tensor.from_dlpack"
+        run.value_fault("Tensor takes a numpy array, not a torch tensor", help)
+    elif isinstance(array, ArrayValue) and array.dtype == UNICODE:
+        run.value_fault("this array has numpy's Unicode type, which Tensor refuses", "give it dtype=object")
+    elif array.is_data:
+        run.value_fault("Tensor takes a numpy array, not a plain Python value", "wrap it in np.array")
+    return _tensor(run, arguments.need(0), array)
+
+
+@behaviour(f"{UTILS}.Tensor.from_dlpack")
+def _from_dlpack(run: Host, arguments: Arguments) -> Value:
+    source = arguments.need(1)
+    return _tensor(run, arguments.need(0), source.array if isinstance(source, Capsule) else source)
+
+
+@behaviour("torch.utils.dlpack.to_dlpack", "torch.to_dlpack")
+def _to_capsule(run: Host, arguments: Arguments) -> Value:
+    array = arguments.need(0)
+    return Capsule(array) if isinstance(array, ArrayValue) else ANY
+
+
+@behaviour("torch.utils.dlpack.from_dlpack", "torch.from_dlpack")
+def _to_torch(run: Host, arguments: Arguments) -> Value:
+    source = arguments.need(0)
+    return replace(source.array, dialect=TORCH) if isinstance(source, Capsule | PbTensor) else ArrayValue(TORCH)
+
+
+@behaviour(f"{UTILS}.InferenceResponse")
+def _response(run: Host, arguments: Arguments) -> Value:
+    if isinstance(arguments.get(1, "error"), ErrorObject):
+        if run.certain:
+            run.blame_suspect()
+        else:  # one that is always built may merely be kept ready
+            run.write(run.learned, FAILING, FAILING)
+        return Response()
+    given = arguments.get(0, "output_tensors")
+    contents = given.members(run) if given else Contents()
+    if isinstance(given, PbTensor | ArrayValue | Table) or (
+        contents.exact and any(isinstance(i, ArrayValue) for i in contents.items)
+    ):
+        run.value_fault("InferenceResponse takes a list of Tensor objects", "pass [pb_utils.Tensor(name, array), …]")
+    tensors, complete = known_tensors(contents)
+    run.traffic.all_outputs &= complete
+    for tensor in tensors:
+        run.traffic.outputs.setdefault(tensor.name or "", []).append(tensor)
+    return Response()
+
+
+@behaviour(f"{UTILS}.InferenceRequest")
+def _request(run: Host, arguments: Arguments) -> Value:
+    model, place = literal(arguments.get(4, "model_name"), str), run.place
+    if model is None:
+        return OutgoingRequest(None, run.facts)
+    inputs, wanted = arguments.need(2, "inputs").members(run), arguments.need(3, "requested_output_names").members(run)
+    tensors, all_inputs = known_tensors(inputs)
+    # A tensor that only some paths send is marked optional.
+    sent = [replace(each.described(), optional=not (inputs.exact and each in inputs.items)) for each in tensors]
+    outputs = [name for item in wanted.items if wanted.exact and (name := literal(item, str)) is not None]
+    version = literal(arguments.get(5, "model_version") or const(-1), int)
+    all_outputs = wanted.exact and len(outputs) == len(wanted.items)
+    return OutgoingRequest(
+        ModelCall(model, version, sent, all_inputs, outputs, all_outputs, None, place, False), run.facts
+    )
+
+
+behave(
+    {
+        "get_input_config_by_name": partial(_config_by_name, "input"),
+        "get_output_config_by_name": partial(_config_by_name, "output"),
+        "get_model_dir": lambda run, arguments: const(run.site.script.parent.path),
+        "is_model_ready": lambda run, arguments: Scalar(bool),
+        "TritonError": lambda run, arguments: ErrorObject(),
+    },
+    f"{UTILS}.",
+)
