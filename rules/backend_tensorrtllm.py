@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from tritonlint import limits
 from tritonlint.artifacts.huggingface.checkpoint import read_json
 from tritonlint.artifacts.jsonfile import JsonFile
 from tritonlint.artifacts.pointers import find_pointer
@@ -30,7 +31,6 @@ _BATCHING = one_of("inflight_fused_batching", "inflight_batching", "v1", "V1")
 _PATHS = ("gpt_model_path", "encoder_model_path")
 _GUIDED_DECODING = ("tokenizer_dir", "xgrammar_tokenizer_info_path", "guided_decoding_backend")
 _GUIDED_DECODING_SINCE = "25.05"
-_MOST_RANKS = 1024
 
 
 def _is_unfilled(model: Model, value: Node | None) -> bool:
@@ -136,8 +136,8 @@ def engine_files(model: Model, path: Node) -> Problems:
 
 def _rank_problems(directory: File, build: Build, related: list[tuple[Where, str]]) -> Problems:
     absent = []
-    if (build.ranks or 0) > _MOST_RANKS:
-        raise OverLimit(f"the engine has {build.ranks:,} ranks, over the limit of {_MOST_RANKS:,}")
+    if (build.ranks or 0) > limits.ENGINE_RANKS:
+        raise OverLimit(f"the engine has {build.ranks:,} ranks, over the limit of {limits.ENGINE_RANKS:,}")
     for file in (directory / f"rank{rank}.engine" for rank in range(build.ranks or 0)):
         try:
             if pointer := find_pointer(file):

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
+from tritonlint import limits
 from tritonlint.registry import all_rules
 from tritonlint.ruledocs import rule_text
 
@@ -79,3 +80,12 @@ def test_the_headline_rules_quote_a_real_server():
     for name in ("name-mismatch", "batch-dim-in-dims", "dtype-mismatch", "transposed-shape"):
         for message in rule_text(all_rules()[name]).server_says:
             assert re.search(".*".join(map(re.escape, message.split("…"))), recorded), message
+
+
+def test_the_page_of_limits_has_the_numbers_of_the_code():
+    rows = [line.split("|")[2] for line in (ROOT / "docs/limits.md").read_text().splitlines() if line.startswith("|")]
+    shown = [
+        int(n.replace(",", "")) * (limits.MIB if unit else 1)
+        for n, unit in re.findall(r"(\d[\d,]*)( MiB)?", "".join(rows))
+    ]
+    assert sorted(shown) == sorted(value for name, value in vars(limits).items() if name.isupper() and name != "MIB")

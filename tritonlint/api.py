@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tritonlint import runs
+from tritonlint.disk import on_disk
 from tritonlint.errors import UsageError
-from tritonlint.files import File
 from tritonlint.findings import Report
 from tritonlint.settings import Scopes, Settings
 from tritonlint.smoke.options import SmokeOptions
@@ -97,9 +97,9 @@ def read_signature(path: Path) -> Signature:
     """
     from tritonlint.repository.loose import read_loose
 
-    if not os.path.lexists(path):
+    if not on_disk(path).exists:
         raise UsageError(f"{os.fspath(path)} does not exist")
-    backend, signature = read_loose(File(os.path.abspath(path)))
+    backend, signature = read_loose(on_disk(path))
     inputs, outputs = (
         tuple(
             TensorSpec(t.name, next(iter(t.dtypes), None), t.shape, t.shape is not None and not t.extra_axes)

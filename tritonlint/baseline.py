@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from tritonlint.diagnostics import Diagnostic
+from tritonlint.disk import on_disk
 from tritonlint.errors import Unreadable, UsageError
-from tritonlint.files import File, Storage, relative_path
+from tritonlint.files import File, relative_path
 from tritonlint.findings import Finding
 from tritonlint.registry import INTERNAL_ERROR, OVER_LIMIT
 from tritonlint.writing import exclusively, write_named
@@ -32,7 +33,7 @@ def _identity(finding: Finding, baseline: str) -> tuple[str, ...]:
 
 def write_baseline(findings: Iterable[Finding], path: str, was_checked: Callable[[File, str], bool]) -> None:
     """An existing file must be a baseline. An entry stays unless `was_checked` says so of its file and its rule."""
-    file = File(os.path.abspath(path), Storage())
+    file = on_disk(path)
     counts = Counter(_identity(finding, path) for finding in findings)
     with exclusively(file.parent.path):
         for key, count in (read_baseline(path) if file.exists and file.head(1) else Counter()).items():
@@ -44,7 +45,7 @@ def write_baseline(findings: Iterable[Finding], path: str, was_checked: Callable
 
 
 def read_baseline(path: str) -> Entries:
-    file = File(os.path.abspath(path), Storage())
+    file = on_disk(path)
     if not file.exists:
         raise UsageError(
             f"the baseline {path} does not exist: create it with --baseline {os.path.relpath(path)} --write-baseline"

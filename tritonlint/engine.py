@@ -36,14 +36,21 @@ class Verdict(NamedTuple):
     cross_checked: bool = False
 
 
-def examine(paths: Sequence[str], scopes: Scopes, storage: Storage, progress: Progress | None = None) -> Outcome:
+def examine(
+    paths: Sequence[str],
+    scopes: Scopes,
+    storage: Storage,
+    progress: Progress | None = None,
+    only: set[str] | None = None,
+) -> Outcome:
+    """`only` has the directories of the models to lint, if not all of them."""
     discovery = discover(paths, scopes, storage)
     outcome = Outcome(scopes, discovery.roots, discovery.excluded)
     total = sum(len(target.models) for target in discovery.targets)
     for verdict in judge_surroundings(discovery):
         _record(verdict, outcome)
     for repository, names, _ in discovery.targets:
-        for name in names:
+        for name in (name for name in names if only is None or (repository.directory / name).path in only):
             model = repository.model(name)
             verdict = judge(model)
             _record(verdict, outcome)

@@ -4,86 +4,34 @@ from __future__ import annotations
 
 import json
 import os
-import stat
 from collections.abc import Iterator
-from typing import Any, BinaryIO, Literal
+from typing import Any, BinaryIO, Literal, Protocol
 
 from tritonlint import limits
 from tritonlint.errors import OverLimit, Unreadable
-from tritonlint.git import WorkTree, ancestors
+from tritonlint.git import WorkTree
 
 Kind = Literal["file", "directory", "absent", "dangling", "special", "forbidden"]
 
 
-class Storage:
-    """The local disk, remembered for the length of one run."""
+class Storage(Protocol):
+    """Where files lie. Every path is absolute and normal."""
 
-    def __init__(self) -> None:
-        self._kinds: dict[str, Kind] = {}
-        self._names: dict[str, list[str]] = {}
-        self._trees: dict[str, WorkTree | None] = {}
-        self._hidden: set[str] = set()
-
-    def hide(self, paths: set[str]) -> None:
-        """Take these paths for absent, with all that lies under them."""
-        if new := paths - self._hidden:
-            self._hidden |= new
-            self._kinds.clear()
-            self._names.clear()
-
-    def _is_hidden(self, path: str) -> bool:
-        return bool(self._hidden) and not self._hidden.isdisjoint([path, *ancestors([path])])
-
-    def real(self, path: str) -> str:
-        """`path` with every link followed."""
-        return os.path.realpath(self.locate(path) or path)
-
-    def work_tree(self, path: str) -> WorkTree | None:
-        """The innermost git work tree at or above `path`."""
-        below = []
-        while path not in self._trees:
-            below.append(path)
-            if os.path.lexists(os.path.join(path, ".git")):
-                self._trees[path] = WorkTree(path)
-            elif path == (path := os.path.dirname(path)):
-                self._trees[path] = None
-        self._trees |= dict.fromkeys(below, self._trees[path])
-        return self._trees[path]
-
-    def locate(self, path: str) -> str:
-        """Where on the local disk the content of `path` lies."""
-        return path
-
-    def kind(self, path: str) -> Kind:
-        if path not in self._kinds:
-            self._kinds[path] = "absent" if self._is_hidden(path) else _stat_kind(path)
-        return self._kinds[path]
+    def kind(self, path: str) -> Kind: ...
 
     def names(self, path: str) -> list[str]:
         """A directory's entries in byte order, as the server lists them. Raises OSError."""
-        if path not in self._names:
-            with os.scandir(path) as listing:
-                entries = [entry for entry in listing if not self._is_hidden(entry.path)]
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    self._kinds[entry.path] = "directory"
-                elif entry.is_file(follow_symlinks=False):
-                    self._kinds[entry.path] = "file"
-            self._names[path] = sorted((entry.name for entry in entries), key=os.fsencode)
-        return self._names[path]
 
     def open(self, path: str) -> BinaryIO:
-        return open(self.locate(path), "rb")
+        """A stream that can seek. Raises OSError."""
 
+    def real(self, path: str) -> str:
+        """`path` with every link followed."""
 
-def _stat_kind(path: str) -> Kind:
-    try:
-        mode = os.stat(path).st_mode
-    except PermissionError:
-        return "forbidden"
-    except (OSError, ValueError):
-        return "dangling" if os.path.islink(path) else "absent"
-    return "file" if stat.S_ISREG(mode) else "directory" if stat.S_ISDIR(mode) else "special"
+    def is_link(self, path: str) -> bool: ...
+
+    def work_tree(self, path: str) -> WorkTree | None:
+        """The innermost git work tree at or above `path`."""
 
 
 class File:
@@ -91,15 +39,15 @@ class File:
 
     __slots__ = ("path", "storage")
 
-    def __init__(self, path: str, storage: Storage | None = None) -> None:
+    def __init__(self, path: str, storage: Storage) -> None:
         self.path = path
-        self.storage = storage or Storage()
+        self.storage = storage
 
     def __truediv__(self, relative: str) -> File:
         return File(os.path.normpath(os.path.join(self.path, relative)), self.storage)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, File) and self.path == other.path
+        return isinstance(other, File) and self.path == other.path and self.storage is other.storage
 
     def __hash__(self) -> int:
         return hash(self.path)
@@ -114,11 +62,6 @@ class File:
     @property
     def parent(self) -> File:
         return File(os.path.dirname(self.path), self.storage)
-
-    @property
-    def local(self) -> str:
-        """A path for libraries that open files themselves."""
-        return self.storage.locate(self.path)
 
     @property
     def real(self) -> str:
@@ -142,7 +85,7 @@ class File:
 
     @property
     def is_link(self) -> bool:
-        return os.path.islink(self.local)
+        return self.storage.is_link(self.path)
 
     @property
     def exists(self) -> bool:
@@ -195,8 +138,6 @@ class File:
         if self.kind == "directory":
             raise Unreadable(f"{self.name} is a directory, where a file is needed", "put the file itself in its place")
         try:
-            if self.kind == "absent":
-                raise FileNotFoundError(0, "No such file or directory")
             return self.storage.open(self.path)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)

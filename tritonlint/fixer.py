@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import difflib
+import io
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tritonlint.diagnostics import Diagnostic
+from tritonlint.disk import Disk
 from tritonlint.engine import Progress, examine
 from tritonlint.errors import UsageError
-from tritonlint.files import relative_path
+from tritonlint.files import File, relative_path
 from tritonlint.findings import Finding, Report
+from tritonlint.git import lineage
 from tritonlint.overlay import Overlay
 from tritonlint.places import Edit, MakeDirectory, MakeFile, Move, Splice
 from tritonlint.settings import Scopes
@@ -44,19 +48,20 @@ def plan_fixes(paths: Sequence[str], scopes: Scopes, unsafe: bool, progress: Pro
 def _harmed_files(plan: Plan) -> set[str]:
     """The rewritten files that ended as they began, or that gave a sound model an error through a link."""
     rewrites = plan.overlay.rewrites
-    unchanged = {real for real, rewrite in rewrites.items() if rewrite.before == rewrite.after}
+    unchanged = {path for path, rewrite in rewrites.items() if rewrite.before == rewrite.after}
     faulty = {finding.path for finding in plan.before.findings}
-    mended = {os.path.realpath(finding.path) for finding in plan.before.findings if finding.fix}
+    real = plan.overlay.real
+    mended = {real(os.path.abspath(finding.path)) for finding in plan.before.findings if finding.fix}
     newly = {f.path for f in (*plan.fixed, *plan.after.findings) if f.severity == "error"} - faulty
-    return unchanged | ({os.path.realpath(path) for path in newly} & mended & rewrites.keys())
+    return unchanged | ({real(os.path.abspath(path)) for path in newly} & mended & rewrites.keys())
 
 
 def _plan(paths: Sequence[str], scopes: Scopes, unsafe: bool, progress: Progress | None, spared: set[str]) -> Plan:
-    overlay = Overlay()
+    overlay = Overlay(Disk())
     fixed: list[Finding] = []
     tried: set[object] = set()
     outcome = examine(paths, scopes, overlay, progress)
-    before = outcome.report()
+    before, is_whole = outcome.report(), True
     for _ in range(_MOST_ROUNDS):
         wanted = [
             each
@@ -64,16 +69,19 @@ def _plan(paths: Sequence[str], scopes: Scopes, unsafe: bool, progress: Progress
             if each.finding.fix and (unsafe or each.finding.fix.safety == "safe") and _attempt(each) not in tried
         ]
         chosen = _compatible(
-            [each for each in wanted if not spared or os.path.realpath(each.finding.path) not in spared]
+            [each for each in wanted if not spared or overlay.real(os.path.abspath(each.finding.path)) not in spared]
         )
-        if not chosen:
+        if not chosen and is_whole:
             break
         tried.update(map(_attempt, chosen))
         _apply([edit for each in chosen for edit in each.edits], overlay)
         fixed += [each.finding for each in chosen]
         paths = [_moved(path, overlay) for path in paths]
-        outcome = examine(paths, scopes, overlay, progress)
-    return Plan(overlay, fixed, before, outcome.report(), paths)
+        # Only the models that may have more to fix are linted again, until those rest; then all are, for the others' sake.
+        restless = {above for each in wanted for above in lineage(os.path.abspath(each.finding.path))}
+        is_whole = not chosen
+        outcome = examine(paths, scopes, overlay, progress, None if is_whole else restless)
+    return Plan(overlay, fixed, before, (outcome if is_whole else examine(paths, scopes, overlay)).report(), paths)
 
 
 def _attempt(diagnostic: Diagnostic) -> object:
@@ -117,11 +125,11 @@ def _apply(edits: list[Edit], overlay: Overlay) -> None:
         if isinstance(edit, Splice):
             splices[edit.source.file.path].append(edit)
         elif isinstance(edit, MakeDirectory):
-            overlay.directories.append(edit.directory.path)
+            overlay.create(edit.directory.path, "directory")
         elif isinstance(edit, MakeFile):
-            overlay.files.append(edit.file.path)
+            overlay.create(edit.file.path, "file")
         elif isinstance(edit, Move):
-            overlay.moves.append((edit.origin.path, edit.target.path))
+            overlay.move(edit.origin.path, edit.target.path)
     for path, changes in splices.items():
         text, parts, position = changes[0].source.text, [], 0
         for splice in sorted(changes, key=lambda splice: (splice.start, splice.end)):
@@ -135,7 +143,7 @@ def write_fixes(overlay: Overlay) -> None:
     """Make the changes on disk, or none of them if a file has changed since it was read."""
     for real, rewrite in overlay.rewrites.items():
         refuse_if_changed(real, rewrite.before)
-    for path in (*overlay.directories, *(target for _, target in overlay.moves)):
+    for path in (*overlay.created, *(target for _, target in overlay.moves)):
         refuse_if_present(path)
     changed: list[str] = []
     try:
@@ -143,15 +151,12 @@ def write_fixes(overlay: Overlay) -> None:
             refuse_if_changed(real, rewrite.before)
             replace_file(real, rewrite.after)
             changed.append(real)
-        for directory in overlay.directories:
-            os.mkdir(directory)
-            changed.append(directory)
+        for path, kind in overlay.created.items():
+            os.mkdir(path) if kind == "directory" else create_file(path, b"")
+            changed.append(path)
         for origin, target in overlay.moves:
             move(origin, target)
             changed.append(target)
-        for path in overlay.files:
-            create_file(path, b"")
-            changed.append(path)
     except (UsageError, OSError, KeyboardInterrupt) as error:
         done = series(map(os.path.relpath, changed), most=len(changed))
         state = f"these were already changed: {done}" if changed else "nothing was changed"
@@ -160,15 +165,10 @@ def write_fixes(overlay: Overlay) -> None:
 
 def unified_diff(overlay: Overlay) -> str:
     """The changes in git's format, with paths from the root of the checkout, or else from the current directory."""
-    import difflib
-    import io
-    from pathlib import Path
-
-    here = Path.cwd()
-    root = next((directory for directory in (here, *here.parents) if (directory / ".git").exists()), here)
+    root = tree.root if (tree := overlay.work_tree(os.getcwd())) else os.getcwd()
 
     def shown(path: str) -> str:
-        return relative_path(path, str(root))
+        return relative_path(path, root)
 
     def lines(data: bytes) -> list[str]:
         return [line.decode("utf-8", "surrogateescape") for line in io.BytesIO(data)]
@@ -178,10 +178,10 @@ def unified_diff(overlay: Overlay) -> str:
         output.append(f"diff --git a/{shown(path)} b/{shown(path)}\n")
         for line in difflib.unified_diff(lines(before), lines(after), f"a/{shown(path)}", f"b/{shown(path)}"):
             output.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
-    for name in map(shown, overlay.files):
+    for name in (shown(path) for path, kind in overlay.created.items() if kind == "file"):
         output.append(f"diff --git a/{name} b/{name}\nnew file mode 100644\n")
     for origin, target in overlay.moves:
-        inside = [os.path.join(directory, name) for directory, _, names in os.walk(origin) for name in names]
+        inside = [file.path for file in File(origin, overlay.base).walk() if not file.is_directory]
         for old, new in ((shown(path), shown(target + path[len(origin) :])) for path in sorted(inside) or [origin]):
             output.append(f"diff --git a/{old} b/{new}\nrename from {old}\nrename to {new}\n")
     return "".join(output)

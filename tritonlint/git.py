@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import takewhile
 
 _SAFE = ("-c", "core.fsmonitor=false", "-c", "protocol.allow=never", "--no-optional-locks")
 _OF_ONE_TREE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
@@ -95,10 +96,16 @@ class WorkTree:
         return self.ask("cat-file", "blob", f"HEAD:{os.path.relpath(path, self.root).replace(os.sep, '/')}") or b""
 
 
+def lineage(path: str) -> Iterator[str]:
+    """A path, and the directories above it from the nearest on."""
+    yield path
+    while path != (path := os.path.dirname(path)):
+        yield path
+
+
 def ancestors(paths: Iterable[str]) -> set[str]:
     """Every directory above one of the paths."""
     found: set[str] = set()
     for path in paths:
-        while (path := os.path.dirname(path)) not in found:
-            found.add(path)
+        found.update(takewhile(lambda above: above not in found, lineage(os.path.dirname(path))))
     return found

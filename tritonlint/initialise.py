@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from tritonlint.artifacts.onnx.reader import external_data
 from tritonlint.boundary import Boundary
+from tritonlint.disk import on_disk
 from tritonlint.draft import draft_config
 from tritonlint.errors import UsageError
 from tritonlint.files import File
@@ -23,7 +24,7 @@ _DEFAULT_FILES = {"onnxruntime": "model.onnx", "pytorch": "model.pt"}
 
 def initialise(path: str, repository: str | None, name: str | None) -> File:
     """Write the config, and return the model's directory."""
-    named = File(os.path.abspath(path))
+    named = on_disk(path)
     if not named.exists:
         raise UsageError(f"{path} does not exist")
     artifact = _artifact_in(named) if named.is_directory else named
@@ -40,7 +41,7 @@ def initialise(path: str, repository: str | None, name: str | None) -> File:
         name = os.path.splitext(artifact.name)[0] if name is None else name
         if name in ("", ".", "..") or os.sep in name:
             raise UsageError(f"{name!r} cannot be a model's name, since it must also be its directory's")
-        directory = File(os.path.abspath(repository or "models")) / name
+        directory = on_disk(repository or "models") / name
     config = directory / CONFIG_NAME
     refuse_if_present(config.path)
     text = draft_config(

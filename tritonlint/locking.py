@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from tritonlint import limits
 from tritonlint.artifacts.pointers import find_pointer
+from tritonlint.disk import Disk
 from tritonlint.engine import lint_model
 from tritonlint.errors import Unknown, Unreadable
-from tritonlint.files import File, Storage
+from tritonlint.files import File
 from tritonlint.repository.discovery import discover
 from tritonlint.repository.gitignore import read_patterns
 from tritonlint.repository.lock import LOCK_NAME, Locked, UnknownFormat, dump_lock
@@ -31,7 +32,7 @@ class LockResult(NamedTuple):
 
 
 def lock_models(paths: Sequence[str], scopes: Scopes) -> Iterator[LockResult]:
-    for model in discover(paths, scopes, Storage()).models:
+    for model in discover(paths, scopes, Disk()).models:
         try:
             yield _lock(model)
         except Unknown:

@@ -19,6 +19,7 @@ from tritonlint.triton.releases import find_release
 from tritonlint.wording import series
 
 MEND_THESE = "mend these, and run again"
+_MOST_RELATED = 8
 
 
 @dataclass
@@ -80,9 +81,7 @@ def _merged(diagnostics: list[Diagnostic]) -> Iterator[Finding]:
             yield finding
     for first, *others in alike.values():
         names = series(dict.fromkeys(each.model for each in (first, *others)), most=3)
-        related = tuple(
-            Related(each.path, each.line, each.column, "here too") for each in others[: limits.RELATED_PLACES]
-        )
+        related = tuple(Related(each.path, each.line, each.column, "here too") for each in others[:_MOST_RELATED])
         yield (
             replace(first, message=f"{first.message} ({len(others) + 1} models: {names})", related=related)
             if others

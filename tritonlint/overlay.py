@@ -1,13 +1,15 @@
-"""A repository with changes laid over it, so that fixes can be linted, shown and tried before anything is written."""
+"""A storage with changes laid over it, so that fixes can be linted, shown and tried before anything is written."""
 
 from __future__ import annotations
 
 import io
 import os
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import BinaryIO, NamedTuple
 
-from tritonlint.files import Kind, Storage, is_under
-from tritonlint.git import ancestors
+from tritonlint.files import Kind, Storage
+from tritonlint.git import WorkTree, lineage
 
 
 class Rewrite(NamedTuple):
@@ -18,59 +20,85 @@ class Rewrite(NamedTuple):
     after: bytes
 
 
-class Overlay(Storage):
-    def __init__(self) -> None:
-        super().__init__()
-        self.rewrites: dict[str, Rewrite] = {}  # by real path, since links may lead to one file
-        self.moves: list[tuple[str, str]] = []
-        self.directories: list[str] = []
-        self.files: list[str] = []  # new and empty
+class Overlay:
+    """Attributes:
+    rewrites: By real path, since several links may lead to one file.
+    moves: Each origin and target, in order.
+    created: The new directories and the new, empty files.
+    """
 
-    def locate(self, path: str) -> str:
-        """The empty string for a path that has been moved away."""
-        for origin, target in reversed(self.moves):
-            if is_under(path, target):
-                path = origin + path[len(target) :]
-            elif is_under(path, origin):
-                return ""
+    def __init__(self, base: Storage, removed: Iterable[str] = ()) -> None:
+        self.base = base
+        self.rewrites: dict[str, Rewrite] = {}
+        self.moves: list[tuple[str, str]] = []
+        self.created: dict[str, Kind] = {}
+        self._added: dict[str, set[str]] = defaultdict(set)
+        # For a path, when something came to it and from where; or when it went, and None.
+        self._events: dict[str, list[tuple[int, str | None]]] = {path: [(-1, None)] for path in removed}
+
+    def move(self, origin: str, target: str) -> None:
+        self._events.setdefault(origin, []).append((len(self.moves), None))
+        self._events.setdefault(target, []).append((len(self.moves), origin))
+        self._added[os.path.dirname(target)].add(os.path.basename(target))
+        self.moves.append((origin, target))
+
+    def create(self, path: str, kind: Kind) -> None:
+        self._added[os.path.dirname(path)].add(os.path.basename(path))
+        self.created[path] = kind
+
+    def rewrite(self, path: str, before: bytes, after: bytes) -> None:
+        first = self.rewrites.get(self.real(path), Rewrite(self._origin(path) or path, before, after))
+        self.rewrites[self.real(path)] = first._replace(after=after)
+
+    def _origin(self, path: str) -> str | None:
+        """Where the base has what is now at `path`. None if that has gone."""
+        now = len(self.moves)
+        while events := [
+            (when, len(above), origin)
+            for above in (lineage(path) if self._events else ())
+            for when, origin in self._events.get(above, ())
+            if when < now
+        ]:
+            now, length, origin = max(events, key=lambda event: event[0])
+            if origin is None:
+                return None
+            path = origin + path[length:]
         return path
 
     def kind(self, path: str) -> Kind:
-        return (
-            "directory"
-            if path in self.directories
-            else "file"
-            if path in self.files
-            else super().kind(self.locate(path))
-        )
+        return self.created.get(path) or (self.base.kind(origin) if (origin := self._origin(path)) else "absent")
 
     def names(self, path: str) -> list[str]:
-        if not (self.moves or self.directories or self.files):
-            return super().names(path)
-        on_disk = [] if path in self.directories else super().names(self.locate(path))
-        added = [*self.directories, *self.files, *(target for _, target in self.moves)]
-        names = {*on_disk, *(os.path.basename(new) for new in added if os.path.dirname(new) == path)}
-        return sorted((name for name in names if self.kind(os.path.join(path, name)) != "absent"), key=os.fsencode)
+        origin = None if path in self.created else self._origin(path)
+        names = {*(self.base.names(origin) if origin else ()), *self._added.get(path, ())}
+        paths = {os.path.join(path, name): name for name in names}
+        kept = (name for child, name in paths.items() if child not in self._events or self.kind(child) != "absent")
+        return sorted(kept, key=os.fsencode)
 
     def open(self, path: str) -> BinaryIO:
-        if path in self.files:
-            return io.BytesIO()
-        rewrite = self.rewrites.get(os.path.realpath(self.locate(path))) if self.rewrites else None
-        return io.BytesIO(rewrite.after) if rewrite else super().open(path)
+        if self.rewrites and (rewrite := self.rewrites.get(self.real(path))):
+            return io.BytesIO(rewrite.after)
+        return io.BytesIO() if path in self.created else self.base.open(self._origin(path) or "")
 
-    def rewrite(self, path: str, before: bytes, after: bytes) -> None:
-        real = os.path.realpath(self.locate(path))
-        self.rewrites[real] = self.rewrites.get(real, Rewrite(self.locate(path), before, after))._replace(after=after)
+    def real(self, path: str) -> str:
+        return self.base.real(self._origin(path) or path)
+
+    def is_link(self, path: str) -> bool:
+        return self.base.is_link(self._origin(path) or path)
+
+    def work_tree(self, path: str) -> WorkTree | None:
+        return self.base.work_tree(path)
 
     def within(self, paths: set[str]) -> Overlay:
         """Only the changes at or under one of `paths`."""
 
         def kept(path: str) -> bool:
-            return not paths.isdisjoint([path, *ancestors([path])])
+            return not paths.isdisjoint(lineage(path))
 
-        part = Overlay()
+        part = Overlay(self.base)
         part.rewrites = {real: rewrite for real, rewrite in self.rewrites.items() if kept(rewrite.path) or kept(real)}
-        part.moves = [move for move in self.moves if kept(move[0])]
-        part.directories = [path for path in self.directories if kept(path)]
-        part.files = [path for path in self.files if kept(path)]
+        for move in (move for move in self.moves if kept(move[0])):
+            part.move(*move)
+        for path in filter(kept, self.created):
+            part.create(path, self.created[path])
         return part

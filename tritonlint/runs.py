@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tritonlint.baseline import may_be_accepted, write_baseline
+from tritonlint.disk import Disk
 from tritonlint.engine import Progress, examine
 from tritonlint.files import File, Storage, is_under
 from tritonlint.findings import Report
-from tritonlint.git import ancestors
+from tritonlint.git import lineage
 from tritonlint.outcome import Outcome
 from tritonlint.registry import INTERNAL_ERROR
 from tritonlint.settings import Scopes, is_switched_on
@@ -22,31 +23,31 @@ if TYPE_CHECKING:
 
 
 def check(paths: Sequence[str], scopes: Scopes, options: SmokeOptions | None, progress: Progress | None) -> Report:
-    outcome = examine(paths, scopes, Storage(), progress)
+    outcome = examine(paths, scopes, Disk(), progress)
     if options is None:
         return outcome.report()
-    return _with_trials(outcome, _try(paths, scopes, options, Storage(), progress), options)
+    return _with_trials(outcome, _try(paths, scopes, options, Disk(), progress), options)
 
 
 def smoke(paths: Sequence[str], scopes: Scopes, options: SmokeOptions, progress: Progress | None) -> Report:
-    trials = _try(paths, scopes, options, Storage(), progress)
+    trials = _try(paths, scopes, options, Disk(), progress)
     return _with_trials(trials.outcome, trials, options)
 
 
 def accept(paths: Sequence[str], scopes: Scopes, baseline: str, progress: Progress | None) -> tuple[int, Report]:
     """Write a baseline. Returns how many findings it accepts, and the report of those that it cannot."""
-    outcome = examine(paths, scopes, Storage(), progress)
+    outcome = examine(paths, scopes, Disk(), progress)
     outcome.obeys_baselines = False
     findings = [each.finding for each in outcome.diagnostics if may_be_accepted(each.finding)]
     outcome.diagnostics = [each for each in outcome.diagnostics if not may_be_accepted(each.finding)]
     if any(each.finding.rule == INTERNAL_ERROR for each in outcome.diagnostics):
         return 0, outcome.report()
     unfinished = {
-        directory for each in outcome.diagnostics for directory in _with_ancestors(os.path.abspath(each.finding.path))
+        directory for each in outcome.diagnostics for directory in lineage(os.path.abspath(each.finding.path))
     }
 
     def was_checked(file: File, rule: str) -> bool:
-        for directory in _with_ancestors(file.path) & outcome.linted.keys():
+        for directory in filter(outcome.linted.__contains__, lineage(file.path)):
             settings = outcome.linted[directory]
             other_config = settings.model_config_name and file.name.endswith(".pbtxt")
             is_read = not other_config or file.name == f"{settings.model_config_name}.pbtxt"
@@ -55,10 +56,6 @@ def accept(paths: Sequence[str], scopes: Scopes, baseline: str, progress: Progre
 
     write_baseline(findings, baseline, was_checked)
     return len(findings), outcome.report()
-
-
-def _with_ancestors(path: str) -> set[str]:
-    return {path, *ancestors([path])}
 
 
 def fix(
@@ -76,8 +73,8 @@ def fix(
     if options is not None:
         trials = _try(paths_after, scopes, options, overlay, progress)
         overlay, proposed = overlay.within(trials.confirmed), len(fixed)
-        fixed = [f for f in fixed if not trials.confirmed.isdisjoint(_with_ancestors(os.path.abspath(f.path)))]
-        storage = overlay if write else Storage()
+        fixed = [f for f in fixed if not trials.confirmed.isdisjoint(lineage(os.path.abspath(f.path)))]
+        storage = overlay if write else Disk()
         outcome = examine(paths_after if write and fixed else paths, scopes, storage, progress)
         before = after = replace(_with_trials(outcome, trials, options), withheld=proposed - len(fixed))
     diff = unified_diff(overlay)

@@ -13,8 +13,9 @@ from typing import Any
 
 from tritonlint import limits
 from tritonlint.boundary import Boundary
+from tritonlint.disk import on_disk
 from tritonlint.errors import Unreadable, UsageError
-from tritonlint.files import File, Storage
+from tritonlint.files import File
 from tritonlint.report import FORMATS
 from tritonlint.settings import Override, Scopes, Settings
 from tritonlint.validation import check_value, validate
@@ -39,7 +40,7 @@ class FileScopes(Scopes):
         self._with_flags = with_flags
         self._loaded: dict[str | None, tuple[Settings, dict[str, str]]] = {None: (self.main, {})}
         self._nearest: dict[str, File | None] = {}
-        start = File(os.path.commonpath([os.path.abspath(path) for path in paths or ["."]]), Storage())
+        start = on_disk(os.path.commonpath([os.path.abspath(path) for path in paths or ["."]]))
         file = start / os.path.abspath(config) if config else self._find(start)
         self.file = file.path if file else None
         self.main, self.presentation = self._load(file)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from tritonlint.boundary import Boundary
+from tritonlint.disk import on_disk
 from tritonlint.errors import UsageError
-from tritonlint.files import File, Storage, is_under
+from tritonlint.files import File, is_under
 
 
 def refuse_if_changed(path: str, expected: bytes) -> None:
@@ -73,7 +74,7 @@ def refuse_link_out(file: File) -> None:
 
 def write_named(path: str, data: bytes) -> None:
     """Write a file that the command line names, in one step unless it is a stream such as /dev/stdout."""
-    file = File(os.path.abspath(path), Storage())
+    file = on_disk(path)
     if not (is_stream := file.path.startswith(("/dev/std", "/dev/fd/", "/proc/"))):
         refuse_link_out(file)
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from tritonlint.artifacts.identify import identify
 from tritonlint.errors import Unreadable
 from tritonlint.files import File
 
@@ -17,11 +18,7 @@ _SIGNS = {
     "lightgbm": rb"tree\r?\n",
     "xgboost": rb"binf",
 }
-_NEVER_LOADED = {
-    rb"\x80[\x02-\x05]": "a Python pickle",
-    rb"\s*\[\s*\{|booster\[0\]": "the output of dump_model, which is only for reading",
-    rb"\s*<[!h]": "a web page",
-}
+_DUMP = rb"\s*\[\s*\{|booster\[0\]"
 
 
 class Forest(NamedTuple):
@@ -37,9 +34,9 @@ def read_forest(file: File) -> Forest:
         head = stream.read(_END_BYTES)
         stream.seek(max(file.size - _END_BYTES, 0))
         tail = stream.read(_END_BYTES)
-    for pattern, description in _NEVER_LOADED.items():
-        if re.match(pattern, head) and b"\0\0\0\0" not in head[8:48]:  # the old binary format starts with any bytes
-            raise Unreadable(f"{file.name} is {description}", "save the model with its own save_model")
+    other = "the output of dump_model, which is only for reading" if re.match(_DUMP, head) else identify(head)
+    if other and b"\0\0\0\0" not in head[8:48]:  # the old binary format starts with any bytes
+        raise Unreadable(f"{file.name} is {other}", "save the model with its own save_model")
     model_type = next((name for name, pattern in _SIGNS.items() if re.match(pattern, head)), None)
     if model_type == "lightgbm":
         last_feature = _number(rb"(?m)^max_feature_idx=([0-9]{1,9})", head)

@@ -13,8 +13,6 @@ from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.files import File
 from tritonlint.tensors.dtypes import DTYPES
 
-XML_BYTES = 32 * limits.MIB
-XML_ELEMENTS = 1_000_000
 BATCH_LAYOUT = Trait("batch-layout")  # of a model whose every tensor has a layout with a batch axis
 _NAMES_TENSORS_SINCE = 11  # in older IRs the runtime makes up further names
 _TYPES = {dtype.openvino: dtype.triton for dtype in DTYPES if dtype.openvino}
@@ -43,8 +41,8 @@ class _BoundedBuilder(TreeBuilder):
 
     def start(self, tag: str, attributes: dict[str, str], /) -> Element:
         self.elements += 1
-        if self.elements > XML_ELEMENTS:
-            raise OverLimit(f"the graph is over the limit of {XML_ELEMENTS:,} XML elements")
+        if self.elements > limits.XML_ELEMENTS:
+            raise OverLimit(f"the graph is over the limit of {limits.XML_ELEMENTS:,} XML elements")
         return super().start(tag, attributes)
 
     def doctype(self, name: str, public_id: str | None, system_id: str | None) -> None:
@@ -81,7 +79,7 @@ def read_ir(file: File) -> Signature:
 
 
 def _parse(file: File) -> Element:
-    data = file.read(XML_BYTES)
+    data = file.read(limits.XML_BYTES)
     parser = XMLParser(target=_BoundedBuilder())
     try:
         parser.feed(data)

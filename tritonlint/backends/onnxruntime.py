@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify
 from tritonlint.artifacts.onnx.reader import BROADCAST_TRAIT, external_data, read_onnx
 from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
@@ -25,7 +26,7 @@ class OnnxRuntime(Adapter):
         return named / "model.onnx" if named.is_directory else named
 
     def read(self, deployment: Deployment, artifact: File) -> Signature:
-        if artifact.head(8)[4:] == b"ORTM":
+        if identify(artifact.head(HEAD_BYTES)) is Content.ORT:
             raise NotChecked("tritonlint cannot read ONNX Runtime's own .ort format")
         return read_onnx(artifact)
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify
 from tritonlint.artifacts.openvino import BATCH_LAYOUT, Weights, read_ir
 from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
@@ -42,7 +43,9 @@ class OpenVINO(Adapter):
     checks_declared_outputs = False
 
     def read(self, deployment: Deployment, artifact: File) -> Signature:
-        if artifact.name.endswith(".onnx") or (artifact.is_file and artifact.head(1) == b"\x08"):
+        if artifact.name.endswith(".onnx") or (
+            artifact.is_file and identify(artifact.head(HEAD_BYTES)) is Content.ONNX
+        ):
             return _read_onnx(artifact)
         if not artifact.name.endswith(".xml"):
             raise NotChecked("of the formats that OpenVINO loads, tritonlint reads only its IR and ONNX")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify
 from tritonlint.artifacts.signature import Signature
 from tritonlint.artifacts.tensorrt import read_plan
 from tritonlint.backends.base import Adapter, Deployment
@@ -30,7 +31,10 @@ class TensorRT(Adapter):
 
     def read(self, deployment: Deployment, artifact: File) -> Signature:
         """The details are the plan's version, if it shows."""
-        if deployment.config["model_repository_agents"]["agents"].items and artifact.head(4)[1:] != b"trt":
+        if (
+            deployment.config["model_repository_agents"]["agents"].items
+            and identify(artifact.head(HEAD_BYTES)) is not Content.PLAN
+        ):
             raise NotChecked("a repository agent may still turn the file into a plan")
         return Signature(all_inputs=False, all_outputs=False, details=read_plan(artifact))
 

@@ -7,9 +7,9 @@ import os
 from tritonlint.cli.options import add_model_options, new_parser, scopes_from
 from tritonlint.cli.terminal import style_for
 from tritonlint.diagnostics import unquotable_file
+from tritonlint.disk import Disk
 from tritonlint.engine import lint_model
 from tritonlint.errors import UsageError
-from tritonlint.files import Storage
 from tritonlint.report.graph import describe_ensemble, mermaid
 from tritonlint.report.inspection import describe_model
 from tritonlint.repository.discovery import discover
@@ -27,7 +27,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--color", choices=("auto", "always", "never"))
     add_model_options(parser)
     options = parser.parse_intermixed_args(arguments)
-    models = discover(options.paths, scopes_from(options), Storage()).models
+    models = discover(options.paths, scopes_from(options), Disk()).models
     if options.form == "mermaid" and not (models := [model for model in models if model.is_ensemble]):
         raise UsageError("--format mermaid draws ensembles, and there is none here")
     style, blocks = style_for(options.color), []

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
+from tritonlint.disk import on_disk
 from tritonlint.errors import UsageError
 from tritonlint.report import FORMATS
 from tritonlint.settings import SEVERITIES, Scopes, Settings
@@ -94,7 +94,7 @@ def add_output_options(parser: ArgumentParser) -> None:
 def scopes_from(options: Namespace) -> Scopes:
     """The settings files under the flags. Also fills in `options.format` and `options.color` from the main one."""
     for path in options.paths:  # argparse takes --flag=VALUE for a path if VALUE has a space
-        if (flag := re.match(r"--[a-z-]+|-[A-Za-z]", path)) and not os.path.lexists(path):
+        if (flag := re.match(r"--[a-z-]+|-[A-Za-z]", path)) and not on_disk(path).exists:
             raise UsageError(f"unrecognized arguments: {flag.group()}")
     defaults = Settings(artifacts="optional" if options.checkout else "required")
     scopes = FileScopes(options.paths, options.config, defaults, partial(_with_flags, options))

@@ -8,6 +8,7 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
+from tritonlint.disk import on_disk
 from tritonlint.errors import UsageError
 from tritonlint.limits import SMOKE_SECONDS
 
@@ -117,7 +118,9 @@ def smoke_options_from(options: Namespace) -> SmokeOptions:
 
     for ending in (ending for ending in endings if signal.getsignal(ending) != signal.SIG_IGN):
         signal.signal(ending, interrupt)
-    if options.headers and not all(map(os.path.lexists, options.paths)):  # it may be the rest of an unquoted header
+    if options.headers and not all(
+        on_disk(path).exists for path in options.paths
+    ):  # it may be the rest of an unquoted header
         raise UsageError("one of the paths does not exist; if it is part of a --header, put that header in quotes")
     try:
         lines = os.environ.get(HEADERS_VARIABLE, "").splitlines() if options.url else []

@@ -8,6 +8,7 @@ import re
 from typing import Any
 from urllib.parse import quote
 
+from tritonlint.disk import on_disk
 from tritonlint.files import relative_path
 from tritonlint.findings import Finding, Report
 from tritonlint.registry import all_rules
@@ -51,8 +52,8 @@ def _literal(text: str) -> str:
 
 def _artifact(path: str) -> dict[str, str]:
     """GitHub does not show a result on a link, so one that stays in the checkout is resolved."""
-    root = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or os.getcwd())
-    resolved = relative_path(os.path.realpath(path), root)
+    root = on_disk(os.environ.get("GITHUB_WORKSPACE") or ".").real
+    resolved = relative_path(on_disk(path).real, root)
     return {"uri": quote(os.fsencode(path if resolved.startswith("../") else resolved))}
 
 

@@ -29,18 +29,18 @@ def asked_tree(file: File) -> WorkTree | None:
     return tree if tree and tree.obstacle is None else None
 
 
-def hide_deletions(root: File) -> None:
-    """Leave out of the storage what the commit deletes but the disk still has, as after `git rm --cached`.
+def leftovers(root: File) -> set[str]:
+    """What the commit deletes but the disk may still have, as after `git rm --cached`.
 
     That includes a removed model or version that lingers for the sake of its ignored files.
     """
     if (tree := asked_tree(root)) is None:
-        return
+        return set()
     gone = {path for path in tree.deleted if not is_bulky(path)}
     models = {os.path.dirname(path) for path in gone if os.path.basename(path) in CONFIG_NAMES}
     versions = {parent for path in gone if is_version_name(os.path.basename(parent := os.path.dirname(path)))}
     directories = {*models, *versions, *map(os.path.dirname, versions)}
-    root.storage.hide(gone | {path for path in directories if not tree.tracks(path) and path != tree.root})
+    return gone | {path for path in directories if not tree.tracks(path) and path != tree.root}
 
 
 def deleted_with(file: File) -> str | None:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from tritonlint.boundary import Boundary
 from tritonlint.errors import UsageError
 from tritonlint.files import File, Storage, is_under
-from tritonlint.repository.checkout import hide_deletions
+from tritonlint.overlay import Overlay
+from tritonlint.repository.checkout import leftovers
 from tritonlint.repository.model import Model, Repository
 from tritonlint.repository.recognition import CONFIG_NAME, TEMPLATE_NAMES, has_versions, is_meant_as_model, is_model
 from tritonlint.repository.search import Hit, Search, is_excluded
@@ -42,22 +43,24 @@ class Discovery(NamedTuple):
 
 def discover(paths: Sequence[str], scopes: Scopes, storage: Storage) -> Discovery:
     """With no paths, take those of the settings, or search the current directory; finding nothing is then no error."""
-    finder = _Finder(scopes)
+    finder, named = _Finder(scopes), paths or scopes.main.paths
+    for path in (named or ["."]) if scopes.main.artifacts == "optional" else ():
+        if gone := leftovers(File(os.path.abspath(path), storage)):
+            storage = Overlay(storage, gone)
+    here = File(os.getcwd(), storage)
     for directory in scopes.named:
-        finder.boundary.add(File(os.path.abspath(directory), storage))
+        finder.boundary.add(here / directory)
     # A settings file may be a stranger's, so its paths do not widen the work tree that it lies in.
-    home = File(scopes.file, storage) if scopes.file and not paths else None
-    roots = {path: File(os.path.abspath(path), storage) for path in paths or scopes.main.paths}
-    for path, root in roots.items() or [(None, File(os.getcwd(), storage))]:
-        if scopes.main.artifacts == "optional":
-            hide_deletions(root)
-        around = finder.add_path(path, root) if path is not None else finder.add_everything(root)
+    home = here / scopes.file if scopes.file and not paths else None
+    for path in dict.fromkeys(named or ["."]):
+        root = here / path
+        around = finder.add_path(path, root) if named else finder.add_everything(root)
         finder.boundary.add_tree_of(home if home and home.work_tree else root, around)
         finder.roots.append(root)
     targets = sorted(finder.targets.values(), key=lambda target: target.repository.directory.path)
-    named = [target.repository for target in targets if target.repository.strict]
-    for repository in named:
-        repository.join(peers=named)
+    peers = [target.repository for target in targets if target.repository.strict]
+    for repository in peers:
+        repository.join(peers=peers)
     targets = [target._replace(models=sorted(set(target.models))) for target in targets]
     return Discovery(targets, finder.roots, finder.excluded, finder.boundary)
 

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import base64
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tritonlint.disk import on_disk
 from tritonlint.errors import Unreadable, UsageError
-from tritonlint.files import File
 from tritonlint.wording import quote
 
 
 def read_data(path: str) -> dict[str, Any]:
     """The first step of the first stream, by input name."""
     try:
-        step = File(os.path.abspath(path)).read_json()["data"][0]
+        step = on_disk(path).read_json()["data"][0]
         step = step[0] if isinstance(step, list) else step
         return dict(step.items())
     except Unreadable as error:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tritonclient.utils import triton_to_np_dtype
 
+from tritonlint import limits
 from tritonlint.artifacts.signature import Dim
 from tritonlint.errors import Unknown
 from tritonlint.repository.model import Model
@@ -26,7 +27,6 @@ from tritonlint.wording import quote
 _FREE_SIZES = (8, 12, 16, 20)
 _IMAGE_SIZES = (64, 96, 32, 128)
 _DEEPEST_ENSEMBLE = 4
-_MOST_ELEMENTS = 1 << 27
 _TYPE_NAMES = {number: name for name, number in config_schema().fields["input"].fields["data_type"].enum.items()}
 _ZERO_IS_VALID = re.compile(r"token_type|segment|speaker|^sid$|offset", re.IGNORECASE)
 _IS_A_LENGTH = re.compile(r"len(gth)?s?(_|$)", re.IGNORECASE)
@@ -134,7 +134,7 @@ def _needed_sizes(model: Model, name: str, depth: int = 0) -> Sequence[Dim]:
 
 def _made_up(name: str, dtype: np.dtype[Any], shape: list[int], length: int) -> NDArray[Any]:
     """Ones, which are valid as token ids, masks and pixels. The text "1" also parses as a number and as JSON."""
-    if prod(shape) > _MOST_ELEMENTS:
+    if prod(shape) > limits.MADE_UP_ELEMENTS:
         raise Untried(f"input {quote(name)} would have {prod(shape):,} elements", "give it a smaller --shape")
     value: object = b"1" if dtype.kind == "O" else 1
     if dtype.kind in "iu":

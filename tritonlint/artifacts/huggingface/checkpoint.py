@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from tritonlint import limits
 from tritonlint.artifacts.huggingface.config import CheckpointConfig
 from tritonlint.artifacts.huggingface.hub import find_snapshot
 from tritonlint.artifacts.huggingface.weights import Weight, read_safetensors
@@ -14,7 +15,6 @@ from tritonlint.artifacts.pointers import Pointer, find_pointer
 from tritonlint.errors import OverLimit, Unreadable
 from tritonlint.files import File
 
-MOST_SHARDS = 10_000
 # In the order in which transformers looks for them.
 _ENTRY_NAMES = (
     "model.safetensors",
@@ -90,8 +90,8 @@ class Checkpoint:
         if not isinstance(names, dict) or not all(isinstance(name, str) for name in names.values()):
             return {self.entry: Unreadable(f"{self.entry.name} has no weight_map from tensor names to file names")}
         files = sorted(set(names.values()))
-        if len(files) > MOST_SHARDS:
-            return {self.entry: OverLimit(f"{self.entry.name} is over the limit of {MOST_SHARDS:,} shards")}
+        if len(files) > limits.SHARDS:
+            return {self.entry: OverLimit(f"{self.entry.name} is over the limit of {limits.SHARDS:,} shards")}
         return {file: _read_shard(file) for file in (self.directory / name for name in files)}
 
     @cached_property

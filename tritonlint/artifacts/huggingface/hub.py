@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 
+from tritonlint.disk import on_disk
 from tritonlint.errors import Unreadable
 from tritonlint.files import File
 
@@ -22,7 +23,7 @@ def hub_cache() -> File:
     variable = os.environ.get
     home = variable("HF_HOME") or os.path.join(variable("XDG_CACHE_HOME") or "~/.cache", "huggingface")
     cache = variable("HF_HUB_CACHE") or variable("HUGGINGFACE_HUB_CACHE") or os.path.join(home, "hub")
-    return File(os.path.abspath(os.path.expandvars(os.path.expanduser(cache))))
+    return on_disk(os.path.expandvars(os.path.expanduser(cache)))
 
 
 def find_snapshot(hub_id: str, revision: str = "main", cache: File | None = None) -> File | None:

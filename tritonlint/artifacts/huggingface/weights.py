@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from safetensors import SafetensorError, safe_open
+
 from tritonlint import limits
+from tritonlint.artifacts.identify import Content, identify
+from tritonlint.disk import sparse_file
 from tritonlint.errors import OverLimit, Unreadable
 from tritonlint.files import File
 
-HEADER_BYTES = 32 * limits.MIB
 _LENGTH_BYTES = 8
 
 
@@ -22,18 +25,21 @@ class Weight(NamedTuple):
 
 
 def read_safetensors(file: File) -> list[Weight]:
-    """The library maps the file and touches only its header, so the size of the weights costs nothing."""
-    from safetensors import SafetensorError, safe_open
-
+    """The library gets the header alone, so the size of the weights costs nothing."""
     head, size = file.head(_LENGTH_BYTES + 1), file.size
     if not head:
         raise Unreadable(f"{file.name} is empty")
-    if head.startswith(b"PK\x03\x04") and head[_LENGTH_BYTES:] != b"{":
+    if identify(head) is Content.ZIP:
         raise Unreadable(f"{file.name} is a zip archive, as torch.save writes", "save it with save_pretrained")
-    if HEADER_BYTES < int.from_bytes(head[:_LENGTH_BYTES], "little") < size and head.endswith(b"{"):
-        raise OverLimit(f"{file.name} has a header over the limit of {HEADER_BYTES // limits.MIB} MiB")
+    if limits.SAFETENSORS_HEADER_BYTES < int.from_bytes(head[:_LENGTH_BYTES], "little") < size and head.endswith(b"{"):
+        raise OverLimit(
+            f"{file.name} has a header over the limit of {limits.SAFETENSORS_HEADER_BYTES // limits.MIB} MiB"
+        )
+    header = file.head(
+        _LENGTH_BYTES + min(int.from_bytes(head[:_LENGTH_BYTES], "little"), limits.SAFETENSORS_HEADER_BYTES)
+    )
     try:
-        with safe_open(file.local, framework="numpy") as archive:
+        with sparse_file(header, size) as path, safe_open(path, framework="numpy") as archive:
             slices = ((name, archive.get_slice(name)) for name in archive.keys())  # noqa: SIM118
             return [Weight(name, part.get_dtype(), tuple(part.get_shape()), file) for name, part in slices]
     except (OSError, MemoryError, UnicodeError) as error:

@@ -9,6 +9,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from tritonlint import limits
+from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify
 from tritonlint.artifacts.wire import Malformed, skim
 from tritonlint.errors import OverLimit, Unreadable
 from tritonlint.files import File
@@ -22,16 +23,6 @@ _READ_WHOLE_BELOW = 16384
 _NESTING = ("If", "Loop", "Scan")
 _GATHERS = ("Gather", "GatherND")
 _MOST_GROWTH = 1024
-_OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive, such as a PyTorch model",
-    b"ftrt": "a TensorRT plan",
-    b"\x80\x02": "a Python pickle",
-    b"\x80\x04": "a Python pickle",
-    b"\x89HDF": "a Keras HDF5 file",
-    b"\x1f\x8b": "a gzip archive",
-    b"<!": "a web page",
-    b"<h": "a web page",
-}
 
 
 def load_graph(file: File) -> Any:
@@ -60,12 +51,8 @@ def _is_bulk(field: Any) -> bool:
 
 
 def _not_a_graph(file: File, model_class: Any) -> Unreadable:
-    head = file.head(8)
-    for magic, description in _OTHER_FORMATS.items():
-        if head.startswith(magic):
-            return Unreadable(
-                f"{file.name} is not ONNX but {description}", "export the model to ONNX, or change the backend"
-            )
+    if (content := identify(file.head(HEAD_BYTES))) not in (None, Content.ONNX):
+        return Unreadable(f"{file.name} is not ONNX but {content}", "export the model to ONNX, or change the backend")
     try:
         with file.open() as stream:
             skim(stream, model_class.DESCRIPTOR, _is_bulk)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tritonlint.artifacts.onnx.dense import dense_shapes
 from tritonlint.artifacts.onnx.load import inferred_outputs
 from tritonlint.artifacts.signature import Dim, Evidence, Tensor, show_shape
 
@@ -72,18 +71,10 @@ def read_outputs(
     model: Any, stated: Sequence[Tensor], inputs: Sequence[Tensor], operators: set[tuple[str, str]]
 ) -> tuple[tuple[Tensor, ...], dict[str, int]]:
     """The outputs, and the element type that the layers give each, where that is certain. Changes `model`."""
-    graph, types = model.graph, {}
-    opaque = any(domain not in ("", "ai.onnx", "ai.onnx.ml") for domain, _ in operators)
-    implied: dict[str, tuple[Dim, ...] | None] = {
-        **dense_shapes(graph, {t.name or "": t.declared for t in inputs if t.declared})
-    }
-    confirmed = all(t.shape is not None and implied.get(t.name or "") == t.shape for t in stated)
-    if not confirmed or graph.value_info or ("", "Cast") in operators:
-        inferred = inferred_outputs(model) if _is_sorted(graph) else None
-        opaque |= inferred is None
-        for name, values in (inferred or {}).items():
-            implied[name] = _most_definite([stated_shape(value) for value in values]) or implied.get(name)
-            types[name] = values[0].type.tensor_type.elem_type
+    inferred = inferred_outputs(model) if _is_sorted(model.graph) else None
+    opaque = inferred is None or any(domain not in ("", "ai.onnx", "ai.onnx.ml") for domain, _ in operators)
+    implied = {name: _most_definite(list(map(stated_shape, values))) for name, values in (inferred or {}).items()}
+    types = {name: values[0].type.tensor_type.elem_type for name, values in (inferred or {}).items()}
     uncertain = opaque or any(name in _FOLDABLE for _, name in operators)
     symbols = {axis for tensor in inputs for axis in tensor.declared or () if isinstance(axis, str)} - {ANONYMOUS}
     merged = (

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from tritonlint import limits
+from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.files import File
 
@@ -20,6 +21,13 @@ _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, 
 _SAVE = 'torch.jit.trace(model.eval(), example).save("model.pt")'
 _FROM_WEIGHTS = f"build the model in Python, load the weights into it, and write it with {_SAVE}"
 _COMPILE = 'compile it with torch._inductor.aoti_compile_and_package(exported, package_path="model.pt2")'
+_CURES: dict[Content | None, str] = {
+    Content.SAFETENSORS: _FROM_WEIGHTS,
+    Content.OLD_CHECKPOINT: _FROM_WEIGHTS,
+    Content.PICKLE: f"load it in Python, and write the model with {_SAVE}",
+    Content.ONNX: 'name it model.onnx and write backend: "onnxruntime"',
+    Content.WEB_PAGE: "download the model again",
+}
 
 
 class _Metered(io.RawIOBase):
@@ -92,10 +100,9 @@ class Archive:
 @contextmanager
 def _opened(file: File, wanted: str) -> Iterator[Archive]:
     with file.open() as stream:
-        head = stream.read(16)
-        if not head.startswith(b"PK\x03\x04"):
-            kind, cure = _other_format(head)
-            raise Unreadable(f"{file.name} is {kind}, not {wanted}", cure)
+        if (content := identify(stream.read(HEAD_BYTES))) is not Content.ZIP:
+            cure = _CURES.get(content, f"replace it with a complete copy, or write the model with {_SAVE}")
+            raise Unreadable(f"{file.name} is {content or 'of an unknown format'}, not {wanted}", cure)
         try:
             contents = zipfile.ZipFile(_Metered(stream, file.name))
         except _ZIP_FAULTS as fault:
@@ -106,7 +113,7 @@ def _opened(file: File, wanted: str) -> Iterator[Archive]:
 
 @contextmanager
 def open_torchscript(file: File) -> Iterator[Archive]:
-    if file.head(8)[4:] == b"PTMF":
+    if identify(file.head(HEAD_BYTES)) is Content.FLAT_TORCHSCRIPT:
         raise NotChecked("tritonlint cannot read TorchScript's flatbuffer format")
     with _opened(file, "TorchScript") as archive:
         if "model.json" in archive.members and not archive.is_torchscript and not archive.is_exported:
@@ -127,20 +134,6 @@ def check_package(file: File) -> None:
         if not archive.is_compiled:
             cure = _COMPILE if archive.is_exported else f"export the model with torch.export, and {_COMPILE}"
             raise Unreadable(f"{file.name} is {_other_archive(archive)[0]}, not {wanted}", cure)
-
-
-def _other_format(head: bytes) -> tuple[str, str]:
-    if head[8:9] == b"{" and head[4:8] == bytes(4):
-        return "a safetensors file, which holds only weights", _FROM_WEIGHTS
-    if head.startswith(b"\x80") and b"l\xfc\x9cF" in head:  # the start of torch.save's magic number
-        return "a torch.save checkpoint in the format from before torch 1.6", _FROM_WEIGHTS
-    if head.startswith(b"\x80"):
-        return "a Python pickle", f"load it in Python, and write the model with {_SAVE}"
-    if head[:1] == b"\x08" and head[2:3] in (b"\x12", b"\x3a"):
-        return "an ONNX model", 'name it model.onnx and write backend: "onnxruntime"'
-    if head.lstrip().startswith(b"<"):
-        return "a web page", "download the model again"
-    return "of an unknown format", f"replace it with a complete copy, or write the model with {_SAVE}"
 
 
 def _other_archive(archive: Archive) -> tuple[str, str]:
