@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tritonlint.artifacts.pointers import find_pointer
-from tritonlint.artifacts.python.facts import Facts, Fault
+from tritonlint.artifacts.python.facts import CodeFault, Facts
 from tritonlint.artifacts.python.machine.values import Kind
 from tritonlint.problems import Problem, Problems, error, warning
 from tritonlint.registry import extend, rule
@@ -29,17 +29,17 @@ def scripts(model: Model) -> Iterator[tuple[Version, Facts]]:
     return ((version, facts) for version in model.versions if (facts := facts_of(version)))
 
 
-def faults(model: Model, kind: Kind) -> list[Fault]:
+def faults(model: Model, kind: Kind) -> list[CodeFault]:
     """The faults of one kind, each once, as certain as it ever is."""
     found = [fault for _, facts in scripts(model) for fault in facts.faults if fault.kind == kind]
-    distinct: dict[object, Fault] = {}
+    distinct: dict[object, CodeFault] = {}
     for fault in sorted(found, key=lambda fault: not fault.certain):
         if model.auto_complete or fault.stage != "auto_complete_config":
             distinct.setdefault((fault.place.file, fault.name or fault.place.start), fault)
     return list(distinct.values())
 
 
-def problem_of(fault: Fault) -> Problem:
+def problem_of(fault: CodeFault) -> Problem:
     """A fault on a path that may not be taken is only a warning."""
     if fault.certain:
         return error(fault.place, fault.message, fault.help)

@@ -39,6 +39,8 @@ def test_what_every_request_meets_is_a_fault(code, reason, run):
         "x + foreign.a()",
         "x == np.zeros(7)",
         "x.reshape(1, 24)",
+        "np.array(b'ab', dtype=object)[()][1]",
+        "np.array([b'a', b'b'], dtype=object).sum()[1]",
         "assert len(x) % 5 == 0\nx.reshape(-1, 5)",
         "if len(x) < 4:\n    raise ValueError\nx[3]",
         f"if foreign.a():\n    {PINS}\n{CONTRADICTS}",

@@ -78,6 +78,18 @@ def test_endless_work_is_given_up(read, monkeypatch):
         read("import a\nx = " + "[1 " + "for i in a.b " * 40 + "]")
 
 
+NAMES = [f"name{number}" for number in range(2000)]
+TABLE = f"import a\nd = {dict.fromkeys(NAMES, ())}\n"
+
+
+@pytest.mark.parametrize("line", ["d[a.b]", "a.b in d", "a.f(**d)", f"from a import {', '.join(NAMES)}"], ids=range(4))
+def test_a_costly_step_is_charged_by_its_size(line, read, monkeypatch):
+    monkeypatch.setattr("tritonlint.limits.PYTHON_STEPS", 20_000)
+    assert read(f"{TABLE}{line}").outputs == ()
+    with pytest.raises(NotChecked, match="steps"):
+        read(f"{TABLE}for _ in range(50):\n    {line}")
+
+
 AWKWARD = {
     "null byte": b"x = 1\0",
     "not UTF-8": b"x = '\xff'",

@@ -52,6 +52,12 @@ def test_the_vocabulary_counts_only_while_the_model_is_as_loaded(options, rules,
     assert rules_of(served("gpt2", "TYPE_FP32 dims: [ -1, 7 ]", **options)) == rules
 
 
+@pytest.mark.parametrize(("ids", "rules"), [("x", ["python-exception"]), ("foreign.ids()", [])])
+def test_a_refusal_that_rests_on_an_assumed_rank_is_no_fault(ids, rules, served):
+    result = f"self.model({ids}).logits.permute(0, 1, 2, 3)"
+    assert rules_of(served("gpt2", "TYPE_FP32 dims: [ -1, -1, 211 ]", result=result)) == rules
+
+
 @pytest.mark.parametrize(("size", "reason"), [(299, "a token's id (eos_token_id"), (301, "the tokenizer's length")])
 def test_a_wrong_platform_and_a_wrong_vocabulary_come_out_together(size, reason, served):
     output, result = f"TYPE_FP32 dims: [ -1, {size} ]", f"{LOGITS}.float()"

@@ -145,6 +145,11 @@ FAULTY = {
     ),
     "name absent from module": ("python-exception", script(top="from a import TWO", files="==> 1/a.py\nONE = 1")),
     "bad syntax beside an f-string": ("python-exception", script(before='if params == f"{x}"\n    pass')),
+    "hidden by a standard module": (
+        "python-exception",
+        script(top="from queue import drain", files="==> 1/queue.py\ndef drain(): ..."),
+    ),
+    "sizes that cannot broadcast": ("python-exception", script(before="x = x - np.ones(3, np.float32)")),
     "stray return": ("python-exception", script(top="return")),
     "absent file": ("artifact-missing", script(init='open(os.path.join(pb.get_model_dir(), "vocab.txt"))')),
     "input behind a reraise": (
@@ -192,6 +197,11 @@ def test_a_fault_gives_one_error(name, lint):
 def test_a_fault_on_some_paths_is_a_warning(lint):
     report = lint(*script(before=f"if foreign.wanted():\n    {MASK}.shape()"))
     assert rules_of(report) == rules_of(report, "warning") == ["missing-input"]
+
+
+def test_what_an_unlisted_standard_module_lacks_is_not_proven(lint):
+    report = lint(*script(top="from types import Box", files="==> 1/types.py\nclass Box: ..."))
+    assert rules_of(report) == rules_of(report, "warning") == ["python-exception"]
 
 
 def test_a_finding_shows_the_place_in_the_code(lint):

@@ -16,7 +16,7 @@ BATCH = "batch"  # in a shape, the axis of a request's batch
 Stage = Literal["import", "auto_complete_config", "initialize", "execute"]
 
 
-class Fault(NamedTuple):
+class CodeFault(NamedTuple):
     """Something that raises. `name` is the tensor, parameter or config field concerned."""
 
     kind: Kind
@@ -89,7 +89,7 @@ class Facts:
         manages_models: Whether the code loads other models itself.
     """
 
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[CodeFault] = field(default_factory=list)
     calls: list[ModelCall] = field(default_factory=list)
     loads: list[Load] = field(default_factory=list)
     unseen: dict[Place, str | None] = field(default_factory=dict)

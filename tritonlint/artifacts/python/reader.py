@@ -15,7 +15,7 @@ from tritonlint.artifacts.python.library.given_config import ConfigText, Initial
 from tritonlint.artifacts.python.library.host import Host, behaviour
 from tritonlint.artifacts.python.library.imports import Site, report_syntax
 from tritonlint.artifacts.python.library.sizes import BatchSize
-from tritonlint.artifacts.python.library.traffic import PbTensor, Request, Response, Traffic
+from tritonlint.artifacts.python.library.traffic import IncomingRequest, PbTensor, Response, Traffic
 from tritonlint.artifacts.python.machine.containers import UNKNOWN, Items, Table, to_data
 from tritonlint.artifacts.python.machine.objects import Bound, Class, Function, Instance, Module
 from tritonlint.artifacts.python.machine.run import PathEnds
@@ -188,7 +188,7 @@ def _execute(run: Host, instance: Instance, module: Module, batches: bool) -> No
     traffic, replies, mark = run.traffic, run.facts.replies, run.mark
     traffic.all_outputs = True
     try:
-        result = _call(run, instance, "execute", Items([Request(traffic)]))
+        result = _call(run, instance, "execute", Items([IncomingRequest(traffic)]))
     except PathEnds:
         result = None
     if result is UNSET:
@@ -203,7 +203,7 @@ def _execute(run: Host, instance: Instance, module: Module, batches: bool) -> No
     run.undo(mark)
     run.adopt(changes, {})
     with run.doubting(), suppress(PathEnds):
-        later = _call(run, instance, "execute", Items(Request(traffic) for _ in range(1 + batches))) or ANY
+        later = _call(run, instance, "execute", Items(IncomingRequest(traffic) for _ in range(1 + batches))) or ANY
         _note_replies(run, later)
         if (
             batches

@@ -63,9 +63,15 @@ def _join(dialect: Dialect, name: str, run: Host, arguments: Arguments) -> Value
     return join(*(call_function(dialect, name, run, arguments.rest.after(Items(each))) for each in lists))
 
 
+def _like(dialect: Dialect, name: str, run: Host, arguments: Arguments) -> Value:
+    return call_function(dialect, name, run, arguments.rest.after(_as_array(run, dialect, arguments.need(0))))
+
+
 def _functions(dialect: Dialect) -> dict[str, Behaviour]:
     return {
-        name: partial(_join if "parts" in parameters else call_function, dialect, name)
+        name: partial(
+            _join if "parts" in parameters else _like if name.endswith("_like") else call_function, dialect, name
+        )
         for name, (_, parameters) in FUNCTIONS[dialect].items()
     }
 

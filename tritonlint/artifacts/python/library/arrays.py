@@ -107,7 +107,7 @@ class ArrayValue(Known):
         is_tuple = isinstance(key, Items) and key.kind is tuple and key.contents.exact
         keys = key.members(run).items if is_tuple else (key,)
         result = apply(run, self.dialect, "indexing", [self, *keys])
-        has_axes = (isinstance(result, ArrayValue) and result.shape) or all(isinstance(each, Slice) for each in keys)
+        has_axes = (isinstance(result, ArrayValue) and result.shape) or any(isinstance(each, Slice) for each in keys)
         is_numeric = self.dialect is TORCH or (self.dtype and self.dtype.kind != "text")
         return result if has_axes or is_numeric else ANY  # an element of an array of objects is no array
 
@@ -193,6 +193,7 @@ class _Application:
         self._run, self._batch = run, batch
         self._arrays: list[ArrayValue] = []
         self._moves = name in layout.OPERATORS  # whether it only rearranges elements
+        self._states_shape = name in ("reshape", "view")
         self._hides_floats = dialect is TORCH and PRECISION_SET in run.learned and not self._moves
         operands = [self._operand(value) for value in values]
         certain = not (batch or any(array.rank_assumed for array in self._arrays))
@@ -223,6 +224,8 @@ class _Application:
             case ArrayValue(tensor=tensor):
                 self._run.spend(2 + len(tensor.axes))
                 self._arrays.append(value)
+                if value.rank_assumed and self._states_shape:
+                    return Array(tensor.dtype)
                 return self._typed(tensor.shaped([self._axis(axis) for axis in tensor.axes]))
             case Items(contents=contents) if contents.exact and not nested:
                 return ValueList([self._operand(item, nested=True) for item in contents.items])
@@ -248,6 +251,8 @@ class _Application:
         if not arrays:
             evidence = f"without a dtype, {dialect.name} makes it {dtype.name}" if dtype else ""
             return ArrayValue(dialect, tensor, dtype_evidence=evidence)
+        if dtype and dtype.kind == "text" and not (tensor.axes or self._moves):
+            return ANY  # objects add up to an object
         keeps_sizes = self.call.name not in layers.OPERATORS
         return ArrayValue(
             dialect,
@@ -256,7 +261,7 @@ class _Application:
             agreed([array.typed_by for array in arrays]) if self._moves else None,
             arrays[0].dtype_evidence if dtype == arrays[0].dtype else "",
             next((array.shape_evidence for array in arrays if array.shape_evidence and keeps_sizes), NO_EVIDENCE),
-            self.call.name not in ("reshape", "view") and any(array.rank_assumed for array in arrays),
+            not self._states_shape and any(array.rank_assumed for array in arrays),
         )
 
     def _origin(self, result: Array) -> Origin | None:

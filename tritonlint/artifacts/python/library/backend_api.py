@@ -11,10 +11,10 @@ from tritonlint.artifacts.python.library.host import Host, behave, behaviour
 from tritonlint.artifacts.python.library.traffic import (
     Capsule,
     ErrorObject,
+    IncomingRequest,
     OutgoingRequest,
     PbTensor,
     Reply,
-    Request,
     Response,
     known_tensors,
 )
@@ -35,7 +35,7 @@ def _tensor_by_name(run: Host, arguments: Arguments) -> Value:
     name = literal(arguments.get(1, "name"), str)
     if isinstance(holder, Items):
         run.value_fault("this takes one request or response, not a list", "loop over the list")
-    return holder.lookup(run, name) if isinstance(holder, Request | Reply) and name is not None else ANY
+    return holder.lookup(run, name) if isinstance(holder, IncomingRequest | Reply) and name is not None else ANY
 
 
 def _config_by_name(side: str, run: Host, arguments: Arguments) -> Value:

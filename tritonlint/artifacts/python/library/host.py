@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tritonlint.artifacts.python.facts import Facts, Fault, Stage
+from tritonlint.artifacts.python.facts import CodeFault, Facts, Stage
 from tritonlint.artifacts.python.library.array_types import PRECISION_SET
 from tritonlint.artifacts.python.library.imports import Importer, Site
 from tritonlint.artifacts.python.library.traffic import Traffic, ends_in_failure, is_offered
@@ -98,7 +98,7 @@ class Host(Interpreter):
         self.shares_paths |= self.site.model_directory.path in text
 
     def record(self, kind: Kind, place: Place, message: str, help: str, name: str) -> None:
-        self.facts.faults.append(Fault(kind, place, message, help, name, self.certain, self.stage))
+        self.facts.faults.append(CodeFault(kind, place, message, help, name, self.certain, self.stage))
 
     def report_raise(self) -> None:
         message = f"with this config, {self.stage.replace('import', 'the import')} always ends in this exception"

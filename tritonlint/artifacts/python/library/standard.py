@@ -95,6 +95,7 @@ def _dict(run: Host, arguments: Arguments) -> Value:
 @behaviour("enumerate")
 def _enumerate(run: Host, arguments: Arguments) -> Value:
     contents, start = arguments.need(0).members(run), literal(arguments.get(1, "start") or const(0), int)
+    run.spend(len(contents.items) // 2)
     pairs = (
         Items([const(start + index) if contents.exact and start is not None else Scalar(int), item], kind=tuple)
         for index, item in enumerate(contents.items)
@@ -161,7 +162,7 @@ def _loads(run: Host, arguments: Arguments) -> Value:
     if isinstance(text, ConfigText):
         return text.parsed(run)
     try:
-        run.spend(len(literal(text, str) or "") // 8)
+        run.spend(len(literal(text, str) or "") // 4)
         return from_data(json.loads(literal(text, str) or ""))
     except (ValueError, RecursionError):
         return ANY

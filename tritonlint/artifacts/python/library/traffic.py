@@ -132,7 +132,7 @@ class Capsule(Known):
     array: ArrayValue
 
 
-class Request(Known):
+class IncomingRequest(Known):
     """A request to this model."""
 
     mutable = True

@@ -82,6 +82,7 @@ class Items(Known):
             return Items(contents.items[key.plain or slice(0)] if known else contents.items, known, self.kind)
         if contents.exact and index is not None:
             return contents.items[index] if -len(contents.items) <= index < len(contents.items) else ANY
+        run.spend(2 * len(contents.items))
         return contents.any_item
 
     def set_item(self, run: Context, key: Value, value: Value) -> None:
@@ -122,12 +123,16 @@ class Table(Known):
         found = self.entries.get(key.value, UNSET)
         return join(found, self.entries[ANY]) if UNSET in options(found) and not self.complete else found
 
+    def charge(self, run: Context, key: Value) -> None:
+        """An unknown key costs a join of all the values."""
+        run.spend(0 if isinstance(key, Const) else 2 * len(self.entries))
+
     def holds(self, key: Value) -> bool | None:
         found = self.get(key)
         return False if found is UNSET else None if UNSET in options(found) else True
 
     def item(self, run: Context, key: Value) -> Value:
-        run.spend(len(self.entries) // 32)
+        self.charge(run, key)
         found = if_set(self.get(key))
         if found is UNSET and isinstance(absent := self.absent(run, key), Absent):
             absent.blame(run, "KeyError")
@@ -170,7 +175,7 @@ class Table(Known):
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         key = arguments.need(0)
         if name in ("get", "pop", "setdefault"):
-            run.spend(len(self.entries) // 32)
+            self.charge(run, key)
             found = self.get(key)
             default = arguments.get(1) or (self.absent(run, key) if found is UNSET else NONE)
             value = join(*(default if option is UNSET else option for option in options(found)))
@@ -205,7 +210,7 @@ class Table(Known):
 
 def contains(run: Context, container: Value, wanted: Value) -> bool | None:
     if isinstance(container, Table):
-        run.spend(len(container.entries) // 16)
+        container.charge(run, wanted)
         if container.holds(wanted) is False:
             container.absent(run, wanted).is_none(run)
         return container.holds(wanted)

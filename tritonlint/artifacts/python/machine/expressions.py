@@ -135,7 +135,7 @@ class Evaluator(Run):
                 starred = any(isinstance(part, ast.Starred) for part in target.elts)
                 aligned = contents.exact and len(contents.items) == len(target.elts) and not starred
                 for index, part in enumerate(target.elts):
-                    self.spend(1 if aligned else 1 + len(contents.items) // 8)
+                    self.spend(1 if aligned else 1 + 2 * len(contents.items))
                     self.assign(part, contents.items[index] if aligned else contents.any_item, scope)
 
     def operate(self, operator: ast.operator | ast.cmpop, left: Value, right: Value, in_place: bool = False) -> Value:
@@ -148,6 +148,7 @@ class Evaluator(Run):
         if isinstance(left, Items) and name == "Mult":
             contents, times = left.members(self), literal(right, int)
             if times is not None and times <= MOST_UNROLLED:
+                self.spend(len(contents.items) * max(times, 0) // 32)
                 return Items(contents.items * max(times, 0), contents.exact, left.kind)
             if isinstance(right, Scalar) or right is ANY:
                 return Items(contents.items, False, left.kind)
@@ -191,6 +192,7 @@ class Evaluator(Run):
             entries = (
                 {keyword.arg: value} if keyword.arg else value.entries if isinstance(value, Table) else {ANY: value}
             )
+            self.spend(len(entries) // 2)
             for name, entry in list(entries.items()):
                 if isinstance(name, str) and UNSET not in options(entry):
                     keywords[name] = entry

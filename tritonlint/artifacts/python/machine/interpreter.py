@@ -89,7 +89,7 @@ class Interpreter(Evaluator):
 
     def block(self, statements: Sequence[ast.stmt], scope: Scope) -> None:
         for statement in statements:
-            self.spend()
+            self.spend(1 + len(getattr(statement, "names", getattr(statement, "targets", ()))) // 2)
             self.node = self.statement = statement
             self._execute(statement, scope)
 
@@ -191,6 +191,7 @@ class Interpreter(Evaluator):
     def _try(self, node: ast.Try | ast.TryStar, scope: Scope) -> None:
         recovering = [handler for handler in node.handlers if not self._fails(handler, "body")]
         names = [name for handler in recovering for name in _exception_names(handler.type)]
+        self.spend(len(names) // 4)
         try:
             self._guarded(node, names, scope)
         except PathEnds:

@@ -152,7 +152,7 @@ class Function(Sealed):
         return slots
 
     def call(self, run: Context, arguments: Arguments) -> Value:
-        run.spend((len(self.node.args.args) + len(self.node.args.kwonlyargs)) * (1 + len(arguments.keywords)) // 16)
+        run.spend((len(self.node.args.args) + len(self.node.args.kwonlyargs)) * (1 + len(arguments.keywords)) // 4)
         slots = self.bind(arguments)
         if isinstance(slots, str):
             run.value_fault(f"{self.name} {slots}", "make the call and the definition agree")

@@ -214,6 +214,7 @@ class Run(Context):
             for item in contents.items:
                 body(item)
         elif contents.items:
+            self.spend(2 * len(contents.items))
             for _ in range(2):
                 self.maybe(partial(body, contents.any_item))
 

@@ -70,7 +70,7 @@ class Const(Scalar):
             )
             try:
                 if not unsafe:
-                    run.spend(len(self.value) * (1 + sum(len(str(each)) for each in plain) // 256) // 16)
+                    run.spend(len(self.value) * (1 + sum(len(str(each)) for each in plain) // 256) // 8)
                     result = getattr(self.value, name)(*plain)
                     is_parts = isinstance(result, list | tuple)
                     return run.collect(map(const, result), type(result)) if is_parts else const(result)
