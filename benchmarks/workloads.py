@@ -1,4 +1,4 @@
-"""Builds one benchmark's repository, every model of it sound: workloads.py KIND SIZE DIRECTORY."""
+"""Builds one benchmark's repository: workloads.py KIND SIZE DIRECTORY."""
 
 import json
 import sys
@@ -61,7 +61,6 @@ def models(root, count):
 
 
 def convolutional(root, count):
-    """Unlike dense layers, these need onnx's shape inference."""
     for index in range(count):
         body = tensors("3, 32, 32", 5).replace('"x"', '"image"').replace('"y"', '"logits"')
         directory = model(root, f"m{index}", 'backend: "onnxruntime"', body)
@@ -77,15 +76,43 @@ def graph(root, nodes):
     (model(root, "long", 'backend: "onnxruntime"') / "model.onnx").write_bytes(chain(nodes))
 
 
-def ensemble(root, count):
+def ensemble(root, count, tensor="t{}"):
     models(root, count)
-    names = ["x", *(f"t{index}" for index in range(1, count)), "y"]
+    names = ["x", *map(tensor.format, range(1, count)), "y"]
     steps = ",\n".join(
         f'{{ model_name: "m{index}" model_version: -1 input_map {{ key: "x" value: "{names[index]}" }} '
         f'output_map {{ key: "y" value: "{names[index + 1]}" }} }}'
         for index in range(count)
     )
     model(root, "pipeline", 'platform: "ensemble"', f"{tensors()}ensemble_scheduling {{ step [\n{steps}\n] }}\n")
+
+
+def crowded(root, count):
+    """Every step writes and reads the same tensor."""
+    ensemble(root, count, "t")
+
+
+def misplaced(root, count):
+    models(root, count)
+    for version in list(root.glob("*/1")):
+        version.rename(version.with_name("v1"))
+
+
+def ignores(root, lines):
+    """No git work tree, so the patterns are tritonlint's to match."""
+    models(root / "team/models", 20)
+    (root / ".gitignore").write_text("".join(f"build{index}/\n" for index in range(lines)))
+
+
+def misnamed(root, count):
+    names = [f"input_{index}" for index in range(count)]
+    ends = [
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 1]) for name in side] for side in (names, "y")
+    ]
+    graph = helper.make_graph([helper.make_node("Sum", names, ["y"])], "sum", *ends)
+    body = "".join(f'input {{ name: "feature_{index}" data_type: TYPE_FP32 dims: 1 }}\n' for index in range(count))
+    data = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()
+    (model(root, "wide", 'backend: "onnxruntime"', body) / "model.onnx").write_bytes(data)
 
 
 def torchscript(root, size):

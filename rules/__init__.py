@@ -1,1 +1,1 @@
-"""The rules, a module per topic. docs/architecture.md says how to add one."""
+"""The rules that come with tritonlint. Every module here and below is part of the built-in rule set."""

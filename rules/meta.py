@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from tritonlint import limits
-from tritonlint.errors import OverLimit
-from tritonlint.problems import Problem, Problems, note, warning
-from tritonlint.registry import INTERNAL_ERROR, all_rules, is_rule, rule, special_rule
-from tritonlint.repository.model import Model
-from tritonlint.suppressions import Suppressions
-from tritonlint.wording import nearest, quote
+from tritonlint.ruleset import INTERNAL_ERROR, OVER_LIMIT, Model, Occasion, OverLimit, Problem, Problems, RuleSet
+from tritonlint.ruleset import Suppressions, limits, nearest, note, quote, rule, warning
 
 
-@special_rule(INTERNAL_ERROR)
+@rule(INTERNAL_ERROR, on=Occasion.CRASH)
 def internal_error(model: Model, rule_name: str, crash: Exception) -> Problems:
     """A rule crashed, so the model is not fully checked.
 
@@ -22,8 +17,8 @@ def internal_error(model: Model, rule_name: str, crash: Exception) -> Problems:
     yield Problem("error", model.directory, message, "this is a bug in tritonlint: please report it, with the config")
 
 
-@special_rule("unused-suppression")
-def unused_suppressions(model: Model, suppressions: Suppressions) -> Problems:
+@rule("unused-suppression", on=Occasion.COMMENTS)
+def unused_suppression(model: Model, suppressions: Suppressions, rules: RuleSet) -> Problems:
     """A `# tritonlint: ignore[…]` comment silences nothing, or names no rule.
 
     A leftover comment would hide the next real fault on its line.
@@ -40,16 +35,16 @@ def unused_suppressions(model: Model, suppressions: Suppressions) -> Problems:
                 at, "this comment names no rule, so it silences nothing", "write # tritonlint: ignore[rule-name]"
             )
         for name in comment.rules:
-            if not is_rule(name):
-                meant = nearest(name, all_rules(), 0.5)
+            if (named := rules.get(name)) is None:
+                meant = nearest(name, rules.by_name, 0.5)
                 yield warning(
                     at, f"there is no rule {quote(name)}", f"write {meant}" if meant else "see tritonlint rules"
                 )
-            elif (comment.span, name) not in suppressions.used:
+            elif named.is_on(model.settings) and (comment.span, name) not in suppressions.used:
                 yield note(at, f"this comment silences no finding of {name}", "remove it")
 
 
-@rule("over-limit")
+@rule(OVER_LIMIT)
 def over_limit(model: Model) -> Problems:
     """A file is past one of tritonlint's limits, so it was not checked.
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import re
 
-from tritonlint.problems import Problems, Where, error, note
-from tritonlint.registry import special_rule
-from tritonlint.repository.model import Model
+from tritonlint.ruleset import Model, Occasion, Problems, Where, error, note, rule
 
 Route = tuple[str, str, str] | None
 
 
-@special_rule("smoke-failed")
+@rule("smoke-failed", on=Occasion.FAILED)
 def smoke_failed(model: Model, reason: str, help: str, route: Route) -> Problems:
     """On a real server, the model did not load, refused a request, or contradicted its config.
 
@@ -21,7 +19,7 @@ def smoke_failed(model: Model, reason: str, help: str, route: Route) -> Problems
     yield error(_place(model, reason, route), reason, help)
 
 
-@special_rule("smoke-untried")
+@rule("smoke-untried", on=Occasion.UNTRIED)
 def smoke_untried(model: Model, reason: str, help: str, route: Route) -> Problems:
     """The server could not try the model, so nothing is known of it.
 
@@ -43,11 +41,11 @@ def _place(model: Model, reason: str, route: Route) -> Where:
         for tensor in config[side]:
             if route is not None and (side, tensor["name"].value) == route[:2]:
                 return tensor[route[2]]
-            if route is None and f"'{tensor['name'].value}'" in reason:
+            if not (route and route[1]) and f"'{tensor['name'].value}'" in reason:
                 return tensor["name"]
     words = reason.replace(" ", "_")
     named = [name for name in config.fields if "_" in name and name in words]
-    likely = ["name"] if "directory name" in reason else ["input"] if reason.startswith("a request") else []
+    likely = ["name"] if "directory name" in reason else [route[0]] if route else []
     return next(
         (config[name] for name in (*named, *likely, "backend", "platform", *config.fields) if config[name].written),
         config,

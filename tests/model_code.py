@@ -4,7 +4,7 @@ from textwrap import dedent, indent
 
 from tritonlint.artifacts.python.library.imports import Site
 from tritonlint.artifacts.python.reader import read_python
-from tritonlint.files import File
+from tritonlint.storage.disk import on_disk
 
 SCRIPT = """import numpy as np, torch, foreign, triton_python_backend_utils as pb
 class TritonPythonModel:
@@ -21,7 +21,7 @@ def follow(directory, code, inputs, library="np", max_batch_size=0):
     path = directory / "model.py"
     path.write_text(SCRIPT.format(indent("\n".join([*lines, dedent(code)]), " " * 8)))
     listed = [{"name": name, "data_type": dtype, "dims": list(dims)} for name, (dtype, dims) in inputs.items()]
-    file = File(str(path))
+    file = on_disk(path)
     signature = read_python(
         Site(file, file.parent, None, lambda path: None), {"max_batch_size": max_batch_size, "input": listed}
     )

@@ -6,7 +6,7 @@ import zipfile
 from textwrap import dedent, indent
 
 from tritonlint.artifacts.torchscript.reader import read_torchscript
-from tritonlint.files import File, Storage
+from tritonlint.storage.files import File, Storage
 
 WEIGHTS = {"fc": (3, 12), "kernel": (4, 3, 3, 3), "table": (40, 8), "inward": (16, 6), "hidden": (16, 4)}
 

@@ -3,49 +3,68 @@
 import ast
 import subprocess
 import sys
+import tomllib
+from collections import Counter
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 
 import pytest
 from support import ROOT, SOUND
 
 import tritonlint
 
-# Each part may import from its own layer and those below it.
-LAYERS = [
-    "errors limits version wording submodules git",
-    "files settings boundary",
-    "places writing overlay",
-    "pbtxt findings tensors",
-    "artifacts triton problems suppressions",
-    "backends draft",
-    "repository",
-    "registry",
-    "rules ruledocs validation diagnostics baseline outcome",
-    "engine locking initialise",
-    "fixer smoke report",
-    "runs settings_file",
-    "api",
-    "cli __init__ __main__",
-]
-LEVELS = {part: level for level, layer in enumerate(LAYERS) for part in layer.split()}
-NEVER = {("artifacts", "pbtxt"), ("engine", "rules"), ("report", "rules"), ("report", "smoke"), ("smoke", "report")}
-SOURCES = [*(ROOT / "tritonlint").rglob("*.py"), *(ROOT / "rules").glob("*.py")]
+# Each part may import from those before it.
+LAYERS = """errors limits version wording submodules storage settings tensors pbtxt triton artifacts backends repository
+ruleset rules engine smoke report commands api __init__ cli __main__""".split()
+SOURCES = {
+    ".".join(("tritonlint", *path.relative_to(base).with_suffix("").parts)).removesuffix(".__init__"): path
+    for base, folder in ((ROOT / "tritonlint", "."), (ROOT, "rules"))
+    for path in (base / folder).rglob("*.py")
+}
+TREES = {name: ast.parse(path.read_text(encoding="utf-8")) for name, path in SOURCES.items()}
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("tritonlint"):
-            yield from node.module.split(".")[1:2] or [alias.name for alias in node.names]
+def imports(name):
+    """The project's modules that one imports, also for types alone or inside a function."""
+    package = name if SOURCES[name].stem == "__init__" else name.rpartition(".")[0]
+    for node in (node for node in ast.walk(TREES[name]) if isinstance(node, ast.ImportFrom)):
+        origin = resolve_name("." * node.level + (node.module or ""), package)
+        targets = (f"{origin}.{alias.name}" if f"{origin}.{alias.name}" in SOURCES else origin for alias in node.names)
+        yield from (target for target in targets if target in SOURCES)
+
+
+def part(name):
+    return [*name.split("."), "__init__"][1]
 
 
 def test_imports_point_downwards():
-    wrong = set()
-    for path in SOURCES:
-        top, *rest = path.relative_to(ROOT).with_suffix("").parts
-        part = top if top == "rules" else rest[0]
-        wrong |= {
-            (part, other) for other in imported_parts(path) if LEVELS[other] > LEVELS[part] or (part, other) in NEVER
-        }
-    assert wrong == set()
+    pairs = {(part(name), part(other)) for name in SOURCES for other in imports(name)}
+    assert {(own, other) for own, other in pairs if LAYERS.index(other) > LAYERS.index(own)} == set()
+
+
+def test_no_files_import_each_other():
+    assert len(list(TopologicalSorter({name: set(imports(name)) for name in SOURCES}).static_order())) == len(SOURCES)
+
+
+def test_a_rule_imports_the_ruleset_and_only_a_backend_s_rule_its_readers():
+    for name in (name for name in SOURCES if part(name) == "rules"):
+        readers = ("artifacts", "backends", "tensors") if ".backends." in name else ()
+        assert {other for other in imports(name) if part(other) not in ("rules", *readers)} <= {"tritonlint.ruleset"}
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert sorted(listed) == sorted(name for name, path in SOURCES.items() if path.stem == "__init__")
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(node.name for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [
+        name for name, number in names.items() if number > 1 and name[0] != "_"
+    ] == [  # the public one, and Triton's name
+        "Signature",
+        "TritonPythonModel",
+    ]
 
 
 def test_the_public_api():
@@ -69,7 +88,7 @@ def test_naming_a_general_rule_loads_no_other_backend(model):
     model(SOUND, "# tritonlint: ignore-file[label-file]")
     lint = "tritonlint.lint('models', tritonlint.Settings(ignore=['name-mismatch']))"
     assert (
-        python(f"import sys, tritonlint; {lint}; print('tritonlint.rules.backend_python' in sys.modules)") == "False\n"
+        python(f"import sys, tritonlint; {lint}; print('tritonlint.rules.backends.python' in sys.modules)") == "False\n"
     )
 
 

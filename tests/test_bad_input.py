@@ -8,7 +8,8 @@ import pytest
 from support import MISNAMED, SOUND, command, rules_of
 
 import tritonlint
-from tritonlint import files, limits, registry
+from tritonlint import limits
+from tritonlint.storage.disk import Disk
 
 
 @pytest.fixture
@@ -57,20 +58,20 @@ def test_an_unreadable_directory(model, beside_a_faulty_model, monkeypatch, path
             raise PermissionError(13, "Permission denied")
         return scandir(directory)
 
-    monkeypatch.setattr(files.os, "scandir", refuse)
+    monkeypatch.setattr(os, "scandir", refuse)
     [finding] = beside_a_faulty_model()
     assert "Permission denied" in finding.message
 
 
 def test_an_unreadable_initial_state(lint, monkeypatch):
-    open_file = files.Storage.open
+    open_file = Disk.open
 
     def refuse(storage, path):
         if path.endswith("start.bin"):
             raise PermissionError(13, "Permission denied")
         return open_file(storage, path)
 
-    monkeypatch.setattr(files.Storage, "open", refuse)
+    monkeypatch.setattr(Disk, "open", refuse)
     report = lint(
         """backend: "acme"
         sequence_batching { state {
@@ -85,13 +86,13 @@ def test_an_unreadable_initial_state(lint, monkeypatch):
 
 
 def test_a_model_that_vanishes_during_the_run(model, beside_a_faulty_model, monkeypatch):
-    directory, open_file = model(SOUND), files.Storage.open
+    directory, open_file = model(SOUND), Disk.open
 
     def vanish(storage, path):
         shutil.rmtree(directory, ignore_errors=True)
         return open_file(storage, path)
 
-    monkeypatch.setattr(files.Storage, "open", vanish)
+    monkeypatch.setattr(Disk, "open", vanish)
     assert {finding.rule for finding in beside_a_faulty_model()} == {"unreadable-file"}
 
 
@@ -140,8 +141,8 @@ def test_a_config_past_a_limit_of_the_parser(lint, text):
 
 def test_a_crashing_rule_is_status_2_and_hides_nothing_else(model, cli, monkeypatch):
     model(MISNAMED)
-    checks = [registry.Check("version-name", lambda model: 1 / 0, None, ()), *registry.checks_for("onnxruntime")]
-    monkeypatch.setattr("tritonlint.engine.checks_for", lambda backend: checks)
+    monkeypatch.setattr("tritonlint.rules.layout.versions.intended_version", lambda name: 1 / 0)
+    model("==> v2/")
     status, out, _ = cli("models", "--format", "json", "--ignore", "internal-error")
     assert (status, [finding["rule"] for finding in json.loads(out)["findings"]]) == (
         2,

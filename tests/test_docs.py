@@ -13,8 +13,8 @@ import pytest
 from support import ROOT
 
 from tritonlint import limits
-from tritonlint.registry import all_rules
-from tritonlint.ruledocs import rule_text
+from tritonlint.ruleset.docs import rule_text
+from tritonlint.ruleset.registry import BUILTIN
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 GENERATED = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"]
@@ -78,7 +78,7 @@ def test_links(page):
 def test_the_headline_rules_quote_a_real_server():
     recorded = "".join(path.read_text() for path in (ROOT / "fixtures/conformance/verdicts").glob("*.json"))
     for name in ("name-mismatch", "batch-dim-in-dims", "dtype-mismatch", "transposed-shape"):
-        for message in rule_text(all_rules()[name]).server_says:
+        for message in rule_text(BUILTIN[name].documentation).server_says:
             assert re.search(".*".join(map(re.escape, message.split("…"))), recorded), message
 
 

@@ -1,22 +1,21 @@
 """tritonlint finds faults in NVIDIA Triton model repositories. This module is the whole public API."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tritonlint.version import VERSION
 
 if TYPE_CHECKING:
     from tritonlint.api import Signature, TensorSpec, fix, lint, read_signature, run_smoke
+    from tritonlint.engine.findings import Coverage, Finding, Fix, Related, Report, SmokeResult, Summary
     from tritonlint.errors import UsageError
-    from tritonlint.findings import Coverage, Finding, Fix, Related, Report, SmokeResult, Summary
     from tritonlint.settings import Override, Settings
     from tritonlint.smoke.options import SmokeOptions
 else:
 
     def __getattr__(name: str) -> object:
         """The names are imported on first use, since the command starts faster without them."""
-        from importlib import import_module
-
-        for module in ("errors", "settings", "findings", "smoke.options", "api") if name in __all__ else ():
+        for module in ("errors", "settings", "engine.findings", "smoke.options", "api") if name in __all__ else ():
             if hasattr(home := import_module(f"{__name__}.{module}"), name):
                 return getattr(home, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

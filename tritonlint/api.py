@@ -6,23 +6,23 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tritonlint import runs
-from tritonlint.disk import on_disk
+from tritonlint.commands import runs
+from tritonlint.engine.examine import Job
+from tritonlint.engine.findings import Report
+from tritonlint.engine.validation import validate
 from tritonlint.errors import UsageError
-from tritonlint.findings import Report
+from tritonlint.repository.loose import read_loose
+from tritonlint.ruleset.registry import BUILTIN
 from tritonlint.settings import Scopes, Settings
 from tritonlint.smoke.options import SmokeOptions
-from tritonlint.validation import validate
+from tritonlint.storage.disk import on_disk
 
 Path = str | os.PathLike[str]
 
 
-def _listed(paths: Path | Iterable[Path]) -> list[str]:
-    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-
-
-def _scopes(settings: Settings | None) -> Scopes:
-    return Scopes(validate(settings or Settings()))
+def _job(paths: Path | Iterable[Path], settings: Settings | None) -> Job:
+    listed = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    return Job(listed, Scopes(validate(settings or Settings(), BUILTIN)), BUILTIN)
 
 
 def lint(paths: Path | Iterable[Path], settings: Settings | None = None) -> Report:
@@ -31,7 +31,7 @@ def lint(paths: Path | Iterable[Path], settings: Settings | None = None) -> Repo
     Raises:
         UsageError: A path does not exist or holds no model, or a setting is invalid.
     """
-    return runs.check(_listed(paths), _scopes(settings), None, None)
+    return runs.check(_job(paths, settings), None)
 
 
 def fix(
@@ -49,7 +49,7 @@ def fix(
     Raises:
         UsageError: As for `lint`; or a file changed meanwhile, or cannot be written.
     """
-    return runs.fix(_listed(paths), _scopes(settings), unsafe, write, smoke, None)
+    return runs.fix(_job(paths, settings), unsafe, write, smoke)
 
 
 def run_smoke(
@@ -60,7 +60,7 @@ def run_smoke(
     Raises:
         UsageError: As for `lint`; or there is no server to be had.
     """
-    return runs.smoke(_listed(paths), _scopes(settings), options or SmokeOptions(), None)
+    return runs.smoke(_job(paths, settings), options or SmokeOptions())
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,6 @@ def read_signature(path: Path) -> Signature:
     Raises:
         UsageError: The file is absent or damaged, or its format does not show its tensors.
     """
-    from tritonlint.repository.loose import read_loose
-
     if not on_disk(path).exists:
         raise UsageError(f"{os.fspath(path)} does not exist")
     backend, signature = read_loose(on_disk(path))

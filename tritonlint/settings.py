@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from tritonlint.files import File
+from tritonlint.storage.files import File
 
 Severity = Literal["error", "warning", "note"]
 Artifacts = Literal["required", "optional"]
@@ -61,10 +61,6 @@ def settings_for_model(settings: Settings, name: str) -> Settings:
                 triton_version=override.triton_version or settings.triton_version,
             )
     return settings
-
-
-def is_switched_on(rule: str, settings: Settings) -> bool:
-    return rule not in settings.ignore and (not settings.select or rule in settings.select)
 
 
 class Scopes:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
 
 _LONGEST_NAME = 80
 _MOST_CANDIDATES = 500  # comparing is slow, and a guess among more would be a poor one
@@ -14,33 +17,31 @@ def quote(text: str) -> str:
     return f'"{text}"' if len(text) <= _LONGEST_NAME else f'"{text[:_LONGEST_NAME]}…"'
 
 
-def series(words: Iterable[object], conjunction: str = "and", most: int = 8) -> str:
+def series(words: Iterable[object], conjunction: str = "and", most: int = 8, show: Callable[[Any], str] = str) -> str:
     """`a, b and c`, cut after `most` items."""
-    items = [str(word) for word in words]
-    if len(items) > most:
-        items = [*items[:most], f"{len(items) - most} more"]
+    whole = words if isinstance(words, Collection) else list(words)
+    items = [*map(show, islice(whole, most)), *([f"{len(whole) - most} more"] if len(whole) > most else [])]
     return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else "".join(items) or "none"
 
 
 def quoted(names: Iterable[str], conjunction: str = "and") -> str:
-    return series(map(quote, names), conjunction)
+    return series(names, conjunction, show=quote)
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def folded(text: str) -> str:
+    return "".join(filter(str.isalnum, text[:_LONGEST_NAME].lower()))
+
+
 def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.75) -> str | None:
     """The candidate that `word` most plausibly misspells, ignoring case and punctuation."""
-    from difflib import get_close_matches
-
-    def fold(text: str) -> str:
-        return "".join(filter(str.isalnum, text[:_LONGEST_NAME].lower()))
-
-    wanted = fold(word)
-    folded = {fold(candidate): candidate for candidate, _ in zip(candidates, range(_MOST_CANDIDATES), strict=False)}
-    matches = [wanted] if wanted in folded else get_close_matches(wanted, folded, 1, cutoff)
-    return folded[matches[0]] if matches else None
+    wanted = folded(word)
+    by_form = {folded(candidate): candidate for candidate in islice(candidates, _MOST_CANDIDATES)}
+    matches = [wanted] if wanted in by_form else get_close_matches(wanted, by_form, 1, cutoff)
+    return by_form[matches[0]] if matches else None
 
 
 def printable(text: str) -> str:

@@ -7,8 +7,8 @@ from support import ARTIFACTS
 
 from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
 from tritonlint.artifacts.huggingface.hub import find_snapshot
-from tritonlint.files import File
-from tritonlint.rules._checkpoint import checkpoint_problems
+from tritonlint.rules.backends._checkpoint import checkpoint_problems
+from tritonlint.storage.disk import on_disk
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 5\n"
 
@@ -26,7 +26,7 @@ def copy(directory):
         shutil.copytree(ARTIFACTS / "hf" / name, directory, copy_function=shutil.copyfile)
         config = directory / "config.json"
         config.write_text(json.dumps(json.loads(config.read_text()) | changes, indent=1))
-        return Checkpoint(File(str(directory)))
+        return Checkpoint(on_disk(directory))
 
     return run
 
@@ -150,7 +150,7 @@ def test_a_huge_checkpoint_costs_only_its_header(directory):
         stream.write(len(header).to_bytes(8, "little") + header)
         stream.truncate(8 + len(header) + size)
     started = time.process_time()
-    assert Checkpoint(File(str(directory))).stored_dtype == "bfloat16"
+    assert Checkpoint(on_disk(directory)).stored_dtype == "bfloat16"
     assert time.process_time() - started < 2
 
 
@@ -166,7 +166,7 @@ def test_hub_cache(tmp_path, monkeypatch, variable, below):
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text("abc123")
     assert (
-        find_snapshot("acme/chat") == find_snapshot("acme/chat", "abc123") == File(str(repository / "snapshots/abc123"))
+        find_snapshot("acme/chat") == find_snapshot("acme/chat", "abc123") == on_disk(repository / "snapshots/abc123")
     )
     assert find_snapshot("acme/chat", "v2") is None
     assert find_snapshot("acme/other") is None

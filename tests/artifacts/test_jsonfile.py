@@ -2,14 +2,14 @@ import pytest
 
 from tritonlint.artifacts.jsonfile import BadJson, JsonFile
 from tritonlint.errors import OverLimit
-from tritonlint.files import File
+from tritonlint.storage.disk import on_disk
 
 
 @pytest.fixture
 def read(tmp_path):
     def run(data):
         (tmp_path / "a.json").write_bytes(data)
-        return JsonFile(File(str(tmp_path / "a.json")))
+        return JsonFile(on_disk(tmp_path / "a.json"))
 
     return run
 

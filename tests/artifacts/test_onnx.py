@@ -9,7 +9,6 @@ from onnx import TensorProto, helper, numpy_helper
 from support import onnx_model, rules_of, write_model
 
 import tritonlint
-from tritonlint.artifacts.onnx.dense import dense_shapes
 from tritonlint.artifacts.wire import skim
 
 TYPES = ["FP32", "FP16", "INT64", "INT32", "BOOL", "UINT8"]
@@ -114,36 +113,6 @@ def test_a_name_that_is_not_text_is_damage(model):
     data = onnx_model("qqqq FP32 [batch, 4] -> y FP32 [batch, 2]").SerializeToString().replace(b"qqqq", b"\xff\xfeab")
     (model('backend: "onnxruntime"\n==> 1/') / "1/model.onnx").write_bytes(data)
     assert rules_of(tritonlint.lint("models")) == ["unreadable-file"]
-
-
-LAYERS = [
-    ("Relu", None),
-    ("MatMul", (4, 4)),
-    ("Gemm", (4, 6)),
-    ("Add", (4,)),
-    ("Mul", (2, 1, 1)),
-    ("Sub", (6,)),
-    ("Neg", None),
-]
-
-
-@given(st.lists(st.sampled_from(LAYERS), min_size=1, max_size=4), st.sampled_from([("n", 4), ("n", "t", 4), (1, "k")]))
-def test_the_shortcut_for_dense_layers_agrees_with_onnx(layers, shape):
-    nodes = [
-        helper.make_node(kind, [f"t{i}", *[f"w{i}"] * bool(dims)], [f"t{i + 1}"])
-        for i, (kind, dims) in enumerate(layers)
-    ]
-    weights = [
-        numpy_helper.from_array(np.ones(dims, np.float32), f"w{i}") for i, (_, dims) in enumerate(layers) if dims
-    ]
-    ends = [
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, dims)]
-        for name, dims in (("t0", shape), (f"t{len(layers)}", None))
-    ]
-    model = helper.make_model(helper.make_graph(nodes, "g", *ends, weights))
-    if (ours := dense_shapes(model.graph, {"t0": shape}).get(f"t{len(layers)}")) is not None:
-        theirs = onnx.shape_inference.infer_shapes(model).graph.output[0].type.tensor_type.shape.dim
-        assert ours == tuple(dim.dim_param or dim.dim_value for dim in theirs)
 
 
 @pytest.mark.parametrize("trap", ["nested functions", "doubling ranks"])

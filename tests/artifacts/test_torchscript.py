@@ -10,18 +10,19 @@ from saved_code import Memory, members, packed, read
 from support import ARTIFACTS
 
 from tritonlint import limits
-from tritonlint.artifacts.signature import ANY_RANK
 from tritonlint.artifacts.torchscript.flow import Spec
 from tritonlint.artifacts.torchscript.operators import OPERATORS
 from tritonlint.artifacts.torchscript.reader import read_torchscript
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
-from tritonlint.files import File
+from tritonlint.storage.disk import on_disk
+from tritonlint.storage.files import File
+from tritonlint.tensors.signature import ANY_RANK
 
 TORCH = ARTIFACTS / "torch"
 
 
 def fixture(name):
-    return read_torchscript(File(str(TORCH / name)))
+    return read_torchscript(on_disk(TORCH / name))
 
 
 def run(body, shape, dtype="FP32"):

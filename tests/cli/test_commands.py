@@ -5,7 +5,7 @@ import pytest
 from support import ARTIFACTS, SOUND, onnx_model, rules_of, snapshot
 
 import tritonlint
-from tritonlint.registry import all_rules
+from tritonlint.ruleset.registry import BUILTIN
 
 GRAPHS = [
     "x FP32 [batch, 3, height, width] -> y FP32 [batch, 10]",
@@ -76,7 +76,7 @@ def test_inspect_draws_an_ensemble(model, cli):
 
 
 def test_rules_and_explain(cli):
-    assert [line.split()[0] for line in cli("rules")[1].splitlines()] == list(all_rules())
+    assert [line.split()[0] for line in cli("rules")[1].splitlines()] == list(BUILTIN.by_name)
     assert "dims: [ 32, 128 ]" in cli("explain", "batch-dim-in-dims")[1]
     assert "did you mean batch-dim-in-dims?" in cli("explain", "batch-dim")[2]
 

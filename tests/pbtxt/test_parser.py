@@ -3,10 +3,10 @@ from google.protobuf import json_format, text_format
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tritonlint.files import File
 from tritonlint.pbtxt.parser import parse
 from tritonlint.pbtxt.tokens import scan
-from tritonlint.places import Source
+from tritonlint.storage.disk import on_disk
+from tritonlint.storage.places import Source
 from tritonlint.triton.schema import config_schema, model_config_class
 
 ModelConfig = model_config_class()
@@ -28,7 +28,7 @@ FRAGMENTS += [*"[]{}<>:,;-=\"'\\ \n“”\u00a0", "1", "08", "1.5", '"a"', "dyna
 
 def read(text, **defines):
     data = text if isinstance(text, bytes) else text.encode()
-    return parse(Source(File("/config.pbtxt"), data), config_schema(), defines)
+    return parse(Source(on_disk("/config.pbtxt"), data), config_schema(), defines)
 
 
 def values(field):

@@ -6,10 +6,10 @@ import ast
 import sys
 
 from tritonlint.artifacts.python_source import InvalidSyntax, PythonFile
-from tritonlint.artifacts.signature import Evidence, Signature, Tensor
 from tritonlint.errors import Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 from tritonlint.tensors.dtypes import DTYPES
+from tritonlint.tensors.signature import Evidence, Signature, Tensor
 
 _MARK = "autoserialize"
 _SOURCES = ("external_source", "ExternalSource")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tritonlint.artifacts.identify import identify
 from tritonlint.errors import Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 
 _END_BYTES = 256 * 1024
 # XGBoost writes its numbers as strings: in JSON between quotes, in UBJSON after a length of 8 bytes.

@@ -29,5 +29,9 @@ class Content(Enum):
         return description
 
 
+_STARTS = b"|".join(b"(?P<%b>%b)" % (content.name.encode(), content.value[1]) for content in Content)
+
+
 def identify(head: bytes) -> Content | None:
-    return next((content for content in Content if re.match(content.value[1], head[:HEAD_BYTES], re.DOTALL)), None)
+    match = re.match(_STARTS, head[:HEAD_BYTES], re.DOTALL)
+    return Content[match.lastgroup] if match and match.lastgroup else None

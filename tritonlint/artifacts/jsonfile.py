@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from tritonlint import limits
 from tritonlint.errors import OverLimit, Unreadable
-from tritonlint.files import File
-from tritonlint.places import Place, Source
+from tritonlint.storage.files import File
+from tritonlint.storage.places import Place, Source
 
 _PUNCTUATION = re.compile(r"[\s:,]*")
 _TYPE_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}

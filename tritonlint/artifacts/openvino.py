@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from xml.parsers.expat import errors
 
 from tritonlint import limits
-from tritonlint.artifacts.signature import Dim, Signature, Tensor, Trait
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 from tritonlint.tensors.dtypes import DTYPES
+from tritonlint.tensors.signature import Dim, Signature, Tensor, Trait
 
 BATCH_LAYOUT = Trait("batch-layout")  # of a model whose every tensor has a layout with a batch axis
 _NAMES_TENSORS_SINCE = 11  # in older IRs the runtime makes up further names

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tritonlint import limits
 from tritonlint.errors import Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 
 _LFS_BYTES = 1024
 _LFS_VERSION = rb"version https?://(?:git-lfs\.github\.com|hawser\.github\.com|git-media\.io)/"

@@ -10,8 +10,8 @@ from functools import cached_property
 
 from tritonlint import limits
 from tritonlint.errors import NotChecked, OverLimit
-from tritonlint.files import File
-from tritonlint.places import Place, Source
+from tritonlint.storage.files import File
+from tritonlint.storage.places import Place, Source
 
 # How a line looks that needs each version: an f-string that seems to end inside braces, or type parameters; then a
 # template string, or exceptions listed without brackets.

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
-from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.artifacts.wire import Malformed, skim
 from tritonlint.errors import Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 from tritonlint.tensors.dtypes import DTYPES
+from tritonlint.tensors.signature import Signature, Tensor
 
 # The fields that are read, of the messages in TensorFlow's saved_model.proto and below it. A * marks a repeated one.
 _MESSAGES = {

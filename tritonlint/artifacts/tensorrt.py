@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tritonlint.artifacts.identify import Content, identify
 from tritonlint.errors import Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 
 _HEADER_BYTES = 28
 _VERSION_OFFSET = 24

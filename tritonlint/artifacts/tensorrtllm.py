@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tritonlint.artifacts.jsonfile import JsonFile
 from tritonlint.errors import Unreadable
-from tritonlint.places import Place
+from tritonlint.storage.places import Place
 
 
 class Build(NamedTuple):

@@ -12,8 +12,9 @@ from tritonlint.triton.backends import BACKENDS
 
 @cache
 def adapter_for(backend: str) -> Adapter:
-    """The ADAPTER of the module named after the backend, imported only when a model needs it."""
-    if backend not in BACKENDS or find_spec(f"{__name__}.{backend}") is None:
+    """The ADAPTER of the module or package named after the backend, imported only when a model needs it."""
+    home = find_spec(f"{__name__}.{backend}") if backend in BACKENDS else None
+    if home is None:
         return UnknownBackend()
-    adapter: Adapter = import_module(f"{__name__}.{backend}").ADAPTER
+    adapter: Adapter = import_module(f"{home.name}.adapter" if home.submodule_search_locations else home.name).ADAPTER
     return adapter

@@ -6,10 +6,10 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.errors import NotChecked
-from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
+from tritonlint.storage.files import File
+from tritonlint.tensors.signature import Signature, Tensor
 from tritonlint.triton.backends import Choice
 from tritonlint.triton.parameters import ValueKind
 from tritonlint.triton.ports import Port, input_ports, output_ports

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from tritonlint.artifacts.signature import Tensor
 from tritonlint.backends.base import unknown_completion
 from tritonlint.pbtxt.tree import Node
+from tritonlint.tensors.signature import Tensor
 
 
 def entry_for(tensor: Tensor, batches: bool) -> dict[str, Any]:

@@ -6,12 +6,12 @@ import re
 from collections.abc import Mapping
 
 from tritonlint.artifacts.dali import read_pipeline
-from tritonlint.artifacts.signature import Signature
 from tritonlint.backends.base import Adapter, Deployment, Pairing, pair_by_name
 from tritonlint.backends.completion import blind_completion
 from tritonlint.errors import NotChecked, Unreadable
-from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
+from tritonlint.storage.files import File
+from tritonlint.tensors.signature import Signature
 from tritonlint.triton.parameters import TEXT, ValueKind
 
 FALLBACK_NAME = "dali.py"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tritonlint.backends.base import Deployment
 from tritonlint.backends.paddle import Paddle
-from tritonlint.files import File
+from tritonlint.storage.files import File
 
 
 class FastDeploy(Paddle):

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tritonlint.artifacts.fil import read_forest
-from tritonlint.artifacts.signature import Evidence, Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name
 from tritonlint.errors import Unknown
-from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
+from tritonlint.storage.files import File
+from tritonlint.tensors.signature import Evidence, Signature, Tensor
 from tritonlint.triton.parameters import TEXT, ValueKind, one_of
 from tritonlint.triton.ports import parameter
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify
 from tritonlint.artifacts.openvino import BATCH_LAYOUT, Weights, read_ir
-from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
 from tritonlint.backends.completion import entry_for
 from tritonlint.errors import NotChecked
-from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
+from tritonlint.storage.files import File
+from tritonlint.tensors.signature import Signature, Tensor
 from tritonlint.triton.backends import DEFAULT_BATCH_SIZE
 from tritonlint.triton.parameters import TEXT, ValueKind
 from tritonlint.triton.ports import Port, parameter
@@ -52,7 +52,7 @@ class OpenVINO(Adapter):
         return read_ir(artifact)
 
     def companions(self, artifact: File, signature: Signature) -> list[File]:
-        return [signature.details.file] if isinstance(signature.details, Weights) else []
+        return [weights.file] if (weights := signature.details_as(Weights)) else []
 
     def complete(self, deployment: Deployment, signature: Signature | None) -> Node:
         config = deployment.config

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tritonlint.artifacts.signature import Signature
 from tritonlint.backends.base import Adapter, Deployment, unknown_completion
-from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
+from tritonlint.storage.files import File
+from tritonlint.tensors.signature import Signature
 
 PROGRAM_NAME = "model.pdmodel"
 PARAMETERS_NAME = "model.pdiparams"

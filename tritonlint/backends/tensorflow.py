@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tritonlint.artifacts.pointers import find_pointer
-from tritonlint.artifacts.signature import Signature
 from tritonlint.artifacts.tensorflow import MetaGraph, read_saved_model
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name
 from tritonlint.backends.completion import blind_completion, entry_for, with_gaps_filled
 from tritonlint.errors import NotChecked, Unreadable
-from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
+from tritonlint.storage.files import File
+from tritonlint.tensors.signature import Signature
 from tritonlint.triton.backends import DEFAULT_BATCH_SIZE
 from tritonlint.triton.parameters import BOOLEAN, INTEGER, TEXT, ValueKind
 from tritonlint.triton.ports import input_ports, parameter, scattered_outputs

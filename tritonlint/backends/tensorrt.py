@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify
-from tritonlint.artifacts.signature import Signature
 from tritonlint.artifacts.tensorrt import read_plan
 from tritonlint.backends.base import Adapter, Deployment
 from tritonlint.backends.completion import blind_completion
 from tritonlint.errors import NotChecked
-from tritonlint.files import File
 from tritonlint.pbtxt.tree import Node
+from tritonlint.storage.files import File
+from tritonlint.tensors.signature import Signature
 from tritonlint.triton.parameters import TEXT, ValueKind, one_of
 from tritonlint.triton.ports import parameter
 

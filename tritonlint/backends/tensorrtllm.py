@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tritonlint.artifacts.signature import Signature
 from tritonlint.backends.base import Adapter, Deployment
 from tritonlint.errors import NotChecked
-from tritonlint.files import File
+from tritonlint.storage.files import File
+from tritonlint.tensors.signature import Signature
 
 
 class TensorRTLLM(Adapter):

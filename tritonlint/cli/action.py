@@ -7,11 +7,11 @@ import shlex
 from collections.abc import Sequence
 
 from tritonlint.cli import check, run
+from tritonlint.engine.findings import Report
 from tritonlint.errors import UsageError
-from tritonlint.findings import Report
 from tritonlint.report import Style, render
 from tritonlint.report.github import job_summary
-from tritonlint.writing import write_named
+from tritonlint.storage.writing import write_named
 
 _OUTPUTS = ("errors", "warnings", "notes", "silenced", "models", "cross-checked")
 

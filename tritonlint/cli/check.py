@@ -6,12 +6,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
-from tritonlint import runs
-from tritonlint.cli.options import add_model_options, add_output_options, add_rule_options, new_parser, scopes_from
+from tritonlint.cli.options import add_model_options, add_output_options, add_rule_options, job_from, new_parser
 from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from
 from tritonlint.cli.terminal import StatusLine, show, show_diff
-from tritonlint.findings import Report
-from tritonlint.settings import Scopes
+from tritonlint.commands import runs
+from tritonlint.engine.findings import Report
 from tritonlint.version import VERSION
 from tritonlint.wording import count, for_log
 
@@ -62,24 +61,21 @@ def main(arguments: list[str], publish: Callable[[Report], None] | None = None) 
         parser.error("--unsafe-fixes goes with --fix or --diff")
     if options.write_baseline and (fixing or options.smoke or not options.baseline):
         parser.error("--write-baseline goes with --baseline FILE, and not with --fix, --diff or --smoke")
-    scopes = scopes_from(options)
     if options.write_baseline:
-        return _write_baseline(options, scopes)
+        return _write_baseline(options)
     smoke = smoke_options_from(options) if options.smoke else None
-    with StatusLine(log=options.smoke) as status:
-        if fixing:
-            report = runs.fix(options.paths, scopes, options.unsafe_fixes, not options.diff, smoke, status.update)
-        else:
-            report = runs.check(options.paths, scopes, smoke, status.update)
+    with StatusLine() as status:
+        job = job_from(options, status)
+        report = runs.fix(job, options.unsafe_fixes, not options.diff, smoke) if fixing else runs.check(job, smoke)
     (show_diff if options.diff and options.format in ("text", "concise") else show)(report, options)
     if publish:
         publish(report)
     return report.exit_status
 
 
-def _write_baseline(options: Namespace, scopes: Scopes) -> int:
+def _write_baseline(options: Namespace) -> int:
     with StatusLine() as status:
-        accepted, left = runs.accept(options.paths, scopes, options.baseline, status.update)
+        accepted, left = runs.accept(job_from(options, status), options.baseline)
     if left.findings:
         show(left, options)
     if left.exit_status != 2:

@@ -6,7 +6,7 @@ import os
 import shlex
 
 from tritonlint.cli.options import new_parser
-from tritonlint.initialise import initialise
+from tritonlint.commands.init import initialise
 from tritonlint.repository.recognition import CONFIG_NAME
 from tritonlint.wording import count, printable
 
@@ -19,10 +19,9 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--repository", metavar="DIR", help="where a bare file's model goes (default: models)")
     parser.add_argument("--name", help="the name of that model (default: the file's)")
     options = parser.parse_args(arguments)
-    directory = os.path.relpath(initialise(options.path, options.repository, options.name).path)
+    home, guesses = initialise(options.path, options.repository, options.name)
+    directory = os.path.relpath(home.path)
     config = os.path.join(directory, CONFIG_NAME)
-    with open(config, "rb") as stream:
-        guesses = stream.read().count(b"# TODO")
     print(
         printable(
             f"Wrote {config}" + (f", with {count(guesses, 'line')} marked TODO for you to check." if guesses else ".")

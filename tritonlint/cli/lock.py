@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from tritonlint.cli.options import add_model_options, new_parser, scopes_from
-from tritonlint.locking import lock_models
+from tritonlint.cli.options import add_model_options, job_from, new_parser
+from tritonlint.commands.lock import lock_models
 from tritonlint.wording import printable
 
 
@@ -15,7 +15,7 @@ def main(arguments: list[str]) -> int:
     add_model_options(parser)
     options = parser.parse_intermixed_args(arguments)
     failures = []
-    for result in lock_models(options.paths, scopes_from(options)):
+    for result in lock_models(job_from(options)):
         print(printable(f"{os.path.relpath(result.model.directory.path)}: {result.outcome}"), flush=True)
         failures.append(result.failed)
     if not failures:

@@ -8,11 +8,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
-from tritonlint.disk import on_disk
+from tritonlint.cli.settings_file import FileScopes
+from tritonlint.cli.terminal import StatusLine
+from tritonlint.engine.examine import Job
 from tritonlint.errors import UsageError
 from tritonlint.report import FORMATS
-from tritonlint.settings import SEVERITIES, Scopes, Settings
-from tritonlint.settings_file import FileScopes
+from tritonlint.ruleset.registry import BUILTIN
+from tritonlint.settings import SEVERITIES, Settings
+from tritonlint.storage.disk import on_disk
 from tritonlint.wording import for_log
 
 _HELP_WIDTH = 100  # left to itself, argparse imports shutil on every run to measure the terminal
@@ -91,7 +94,7 @@ def add_output_options(parser: ArgumentParser) -> None:
     add("--color", choices=("auto", "always", "never"), help="default: auto")
 
 
-def scopes_from(options: Namespace) -> Scopes:
+def job_from(options: Namespace, status: StatusLine | None = None) -> Job:
     """The settings files under the flags. Also fills in `options.format` and `options.color` from the main one."""
     for path in options.paths:  # argparse takes --flag=VALUE for a path if VALUE has a space
         if (flag := re.match(r"--[a-z-]+|-[A-Za-z]", path)) and not on_disk(path).exists:
@@ -100,7 +103,7 @@ def scopes_from(options: Namespace) -> Scopes:
     scopes = FileScopes(options.paths, options.config, defaults, partial(_with_flags, options))
     for name, default in (("format", "text"), ("color", "auto")):
         setattr(options, name, getattr(options, name, None) or scopes.presentation.get(name, default))
-    return scopes
+    return Job(options.paths, scopes, BUILTIN, (status or StatusLine()).update)
 
 
 def _with_flags(options: Namespace, settings: Settings) -> Settings:

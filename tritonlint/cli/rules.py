@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from tritonlint.cli.options import new_parser
 from tritonlint.cli.terminal import style_for
-from tritonlint.registry import all_rules
 from tritonlint.report.paint import wrapped
+from tritonlint.ruleset.registry import BUILTIN
 
 
 def main(arguments: list[str]) -> int:
     new_parser("rules", "List the rules.").parse_args(arguments)
-    style, width = style_for("auto"), max(map(len, all_rules())) + 2
-    for name, rule in all_rules().items():
+    style, width = style_for("auto"), max(map(len, BUILTIN.by_name)) + 2
+    for name, rule in BUILTIN.by_name.items():
         print(wrapped(name.ljust(width), rule.summary, 4, style, "bold"))
     return 0

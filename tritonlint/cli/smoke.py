@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tritonlint import runs
-from tritonlint.cli.options import add_model_options, add_output_options, new_parser, scopes_from
+from tritonlint.cli.options import add_model_options, add_output_options, job_from, new_parser
 from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from
 from tritonlint.cli.terminal import StatusLine, show
+from tritonlint.commands import runs
 
 _DESCRIPTION = """Load the models on a Triton server, send them requests, and compare the replies with their configs.
 This RUNS the models' code: use it only on repositories that you trust."""
@@ -21,8 +21,8 @@ def main(arguments: list[str]) -> int:
     add_model_options(parser)
     add_output_options(parser)
     options = parser.parse_intermixed_args(arguments)
-    smoke, scopes = smoke_options_from(options), scopes_from(options)
-    with StatusLine(log=True) as status:
-        report = runs.smoke(options.paths, scopes, smoke, status.update)
+    smoke = smoke_options_from(options)
+    with StatusLine() as status:
+        report = runs.smoke(job_from(options, status), smoke)
     show(report, options)
     return report.exit_status

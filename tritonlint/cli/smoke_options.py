@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 import os
 import re
+import signal
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tritonlint.disk import on_disk
 from tritonlint.errors import UsageError
 from tritonlint.limits import SMOKE_SECONDS
-
-if TYPE_CHECKING:
-    from tritonlint.smoke.options import SmokeOptions
+from tritonlint.smoke.options import HEADERS_VARIABLE, SmokeOptions
+from tritonlint.storage.disk import on_disk
 
 
 def _shape(text: str) -> tuple[str, tuple[int, ...]]:
@@ -104,10 +103,6 @@ def add_smoke_options(parser: ArgumentParser) -> None:
 
 
 def smoke_options_from(options: Namespace) -> SmokeOptions:
-    import signal
-
-    from tritonlint.smoke.options import HEADERS_VARIABLE, SmokeOptions
-
     endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
 
     def interrupt(*_: object) -> None:

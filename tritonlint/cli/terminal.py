@@ -7,12 +7,12 @@ import sys
 import time
 from argparse import Namespace
 
-from tritonlint.findings import Report
+from tritonlint.engine.findings import Report
 from tritonlint.report import Style, render
 from tritonlint.report.common import fix_line, summary_line
 from tritonlint.report.paint import paint
+from tritonlint.storage.writing import write_named
 from tritonlint.wording import for_log, printable
-from tritonlint.writing import write_named
 
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
@@ -63,17 +63,15 @@ def show_diff(report: Report, options: Namespace) -> None:
 class StatusLine:
     """One line of progress on stderr, shown on a terminal once a run has taken a while.
 
-    With `log`, the slow steps of a smoke run are shown at once, and also where stderr is not a terminal.
+    The slow steps of a smoke run are shown at once, and also where stderr is not a terminal.
     """
 
-    def __init__(self, log: bool = False) -> None:
+    def __init__(self) -> None:
         self.terminal = sys.stderr is not None and sys.stderr.isatty()
-        self.log = log
         self.next_draw = time.monotonic() + _QUIET_SECONDS
         self.drawn = 0
 
-    def update(self, text: str) -> None:
-        is_slow_step = self.log and not text.startswith("Checked")
+    def update(self, text: str, is_slow_step: bool) -> None:
         if self.terminal and (is_slow_step or time.monotonic() >= self.next_draw):
             self.next_draw = time.monotonic() + _REDRAW_SECONDS
             self._draw(printable(text)[: (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1])

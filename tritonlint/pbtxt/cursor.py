@@ -9,7 +9,7 @@ from tritonlint import limits
 from tritonlint.pbtxt.lexer import GiveUp, report, significant_tokens
 from tritonlint.pbtxt.tokens import Token
 from tritonlint.pbtxt.tree import Document, Fault, Node, Span
-from tritonlint.places import Splice
+from tritonlint.storage.places import Splice
 
 CLOSERS = {"{": "}", "<": ">", "[": "]"}
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from tritonlint.pbtxt.scalars import string_literal
 from tritonlint.pbtxt.tree import Document, Node
-from tritonlint.places import Splice
+from tritonlint.storage.places import Splice
 
 _GAP = r"(?:\s|#[^\n]*)*+"
 _SEPARATOR_AFTER = re.compile(_GAP + r"([,;])")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tritonlint.pbtxt.tree import Fault, Span
-from tritonlint.places import Source, Splice
+from tritonlint.storage.places import Source, Splice
 
 _JSON = re.compile(r'\ufeff?\s*[\[{][\s{]*"[^"\n]*"\s*:')
 _YAML = re.compile(r"^\w+:[ \t]*\r?\n[ \t]*- +\w+:|\A---\s", re.MULTILINE)

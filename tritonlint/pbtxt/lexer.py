@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from tritonlint import limits
 from tritonlint.pbtxt.templates import fill, fold_blocks
 from tritonlint.pbtxt.tokens import Token, scan
 from tritonlint.pbtxt.tree import Document, Fault, Placeholder, Span
-from tritonlint.places import Splice
+from tritonlint.storage.places import Splice
 from tritonlint.wording import quote
 
 _PLAIN = frozenset({"word", "symbol", "string", "number"})
@@ -111,8 +112,6 @@ class _Slips:
         return self._stray_character(token)
 
     def _stray_character(self, token: Token) -> list[Token]:
-        import unicodedata
-
         character = token.text[0]
         if character.isascii():
             return [token]

@@ -15,7 +15,7 @@ from tritonlint.pbtxt.templates import is_marker
 from tritonlint.pbtxt.tokens import Token
 from tritonlint.pbtxt.tree import Document, Node, Placeholder, Span
 from tritonlint.pbtxt.unknown_fields import UnknownFields
-from tritonlint.places import Source
+from tritonlint.storage.places import Source
 from tritonlint.wording import quote
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 
 from tritonlint.errors import Unknown
 from tritonlint.pbtxt.schema import Field, Scalar
-from tritonlint.places import Place, Source, Splice
+from tritonlint.storage.places import Place, Source, Splice
 
 
 class Span(NamedTuple):

@@ -6,7 +6,7 @@ import re
 from importlib import import_module
 from typing import NamedTuple
 
-from tritonlint.findings import Report
+from tritonlint.engine.findings import Report
 
 FORMATS = ("text", "concise", "json", "github", "sarif", "gitlab", "junit")
 _BRACKETS = {"text": " [", "concise": " [", "github": " [", "junit": "&#91;"}

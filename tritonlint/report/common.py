@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tritonlint.files import relative_path
-from tritonlint.findings import Finding, Related, Report
+from tritonlint.engine.findings import Finding, Related, Report
+from tritonlint.storage.files import relative_path
 from tritonlint.wording import count, printable, series
 
 

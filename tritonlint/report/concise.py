@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tritonlint.findings import Finding, Report
+from tritonlint.engine.findings import Finding, Report
 from tritonlint.report import Style
 from tritonlint.report.common import collapsed, location
 from tritonlint.wording import printable

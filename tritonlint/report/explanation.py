@@ -2,30 +2,51 @@
 
 from __future__ import annotations
 
+import re
 from textwrap import fill, indent
 
-from tritonlint.registry import Rule
-from tritonlint.ruledocs import rule_text
+from tritonlint.ruleset.docs import rule_text
 
 
-def _blocks(rule: Rule) -> list[tuple[str, str]]:
-    text = rule_text(rule)
+def _in_words(example: str) -> str:
+    """An example without the notation from which the tests build it."""
+
+    def heading(match: re.Match[str]) -> str:
+        path, about = match[1], match[2] or ""
+        if " -> " in about:
+            about = "an ONNX graph from " + about.replace(" -> ", " to ").replace("; ", ", ")
+        elif about.startswith("like "):
+            about = "a sample: " + re.sub(r"[/_-]+", " ", about.removeprefix("like ").rpartition(".")[0])
+        return f"# {'Directory' if path.endswith('/') else 'File'} {path}" + (f" ({about})" if about else "")
+
+    # After a file that is only described, text goes to the config again.
+    parts = re.sub(r"(?m)^(==> \S+(?:/| \(.*\))\n)(?!==>)(?=.)", r"\1==> config.pbtxt\n", example)
+    return re.sub(r"(?m)^==> (\S+)(?: \((.*)\))?$", heading, parts)
+
+
+def _blocks(documentation: str) -> list[tuple[str, str]]:
+    text = rule_text(documentation)
     flags = f" (with {text.flags})" if text.flags else ""
     blocks = [
         ("The server says", "\n".join(text.server_says)),
-        ("Given", text.given),
-        (f"Bad{flags}", text.bad),
-        ("Good", text.good),
+        ("Given", _in_words(text.given)),
+        (f"Bad{flags}", _in_words(text.bad)),
+        ("Good", _in_words(text.good)),
     ]
     return [(heading, body) for heading, body in blocks if body]
 
 
-def as_text(rule: Rule, width: int = 100) -> str:
-    paragraphs = [fill(paragraph, width, break_on_hyphens=False) for paragraph in rule_text(rule).paragraphs]
-    return "\n\n".join([*paragraphs, *(f"{heading}:\n{indent(body, '    ')}" for heading, body in _blocks(rule))])
-
-
-def as_markdown(rule: Rule) -> str:
+def as_text(documentation: str, width: int = 100) -> str:
+    paragraphs = [fill(paragraph, width, break_on_hyphens=False) for paragraph in rule_text(documentation).paragraphs]
     return "\n\n".join(
-        [*rule_text(rule).paragraphs, *(f"{heading}:\n\n```\n{body}\n```" for heading, body in _blocks(rule))]
+        [*paragraphs, *(f"{heading}:\n{indent(body, '    ')}" for heading, body in _blocks(documentation))]
+    )
+
+
+def as_markdown(documentation: str) -> str:
+    return "\n\n".join(
+        [
+            *rule_text(documentation).paragraphs,
+            *(f"{heading}:\n\n```\n{body}\n```" for heading, body in _blocks(documentation)),
+        ]
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from secrets import token_hex
 
-from tritonlint.findings import Finding, Report
+from tritonlint.engine.findings import Finding, Report
 from tritonlint.report import Style, text
 from tritonlint.report.common import anchor, collapsed, explanation, from_workspace, location, summary_line
 from tritonlint.settings import SEVERITIES

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from tritonlint.findings import Report
+from tritonlint.engine.findings import Report
 from tritonlint.report import Style
 from tritonlint.report.common import anchor, collapsed, fingerprints, from_workspace
 from tritonlint.wording import printable

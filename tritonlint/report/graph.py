@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
-from tritonlint.artifacts.signature import show_dims
 from tritonlint.errors import Unknown
-from tritonlint.findings import Finding
 from tritonlint.report import Style
-from tritonlint.report.inspection import heading, rules_inside, shown
+from tritonlint.report.inspection import Marks, heading, shown
 from tritonlint.report.paint import paint, wrapped
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import End, Step, pipeline
+from tritonlint.tensors.signature import show_dims
 from tritonlint.wording import printable, series
 
 
@@ -23,8 +22,8 @@ def _typed(end: End) -> str:
     return "?"
 
 
-def _faults(end: End, findings: Sequence[Finding]) -> list[str]:
-    return rules_inside(end.entry or end.known, findings)
+def _faults(end: End, marks: Marks) -> list[str]:
+    return marks.inside(end.entry or end.known)
 
 
 def _own_ends(model: Model, side: str) -> list[End]:
@@ -36,9 +35,9 @@ def _in_order(model: Model) -> list[Step]:
     return list(dict.fromkeys([*graph.order, *graph.steps]))
 
 
-def describe_ensemble(model: Model, findings: Sequence[Finding], style: Style) -> Iterator[str]:
+def describe_ensemble(model: Model, marks: Marks, style: Style) -> Iterator[str]:
     def line(lead: str, text: str, end: End) -> str:
-        faults = _faults(end, findings)
+        faults = _faults(end, marks)
         return wrapped(lead, f"{text}  {_typed(end)}", len(lead) + 2, style, "blue") + (
             paint(f"  ≠ {series(faults)}", "bold red", style) if faults else ""
         )
@@ -71,7 +70,7 @@ def _label(text: str) -> str:
     return '"' + re.sub(r"[^\w ,.-]", lambda match: f"#{ord(match.group())};", printable(text)) + '"'
 
 
-def mermaid(model: Model, findings: Sequence[Finding]) -> Iterator[str]:
+def mermaid(model: Model, marks: Marks) -> Iterator[str]:
     graph, steps = pipeline(model), {step: f"step{index}" for index, step in enumerate(_in_order(model))}
     own = {
         id(end): f"{side}{index}" for side in ("input", "output") for index, end in enumerate(_own_ends(model, side))
@@ -80,9 +79,17 @@ def mermaid(model: Model, findings: Sequence[Finding]) -> Iterator[str]:
     for side in ("input", "output"):
         yield from (f"  {own[id(end)]}([{_label(end.tensor)}])" for end in _own_ends(model, side))
     yield from (f"  {name}[{_label(shown(step.node['model_name']))}]" for step, name in steps.items())
-    for tensor, readers in graph.readers.items():
-        for writer, reader in ((writer, reader) for writer in graph.writers.get(tensor, ()) for reader in readers):
-            source, target = (steps[end.step] if end.step else own[id(end)] for end in (writer, reader))
-            faults = list(dict.fromkeys(_faults(writer, findings) + _faults(reader, findings)))
-            label = _label(f"{tensor} {_typed(writer)}" + (f" - {series(faults)}" if faults else ""))
+    for index, (tensor, readers) in enumerate(graph.readers.items()):
+        writers = graph.writers.get(tensor, [])
+        edges: list[tuple[End | None, End | None]] = [(writer, reader) for writer in writers[:1] for reader in readers]
+        if len(writers) > 1 and readers:  # they meet in a node, since an edge for each pair would bury the drawing
+            yield f"  tensor{index}(({_label(tensor)}))"
+            edges = [*((writer, None) for writer in writers), *((None, reader) for reader in readers)]
+        for edge in edges:
+            ends = [end for end in edge if end]
+            source, target = (
+                f"tensor{index}" if not end else steps[end.step] if end.step else own[id(end)] for end in edge
+            )
+            faults = list(dict.fromkeys(rule for end in ends for rule in _faults(end, marks)))
+            label = _label(f"{tensor} {_typed(ends[0])}" + (f" - {series(faults)}" if faults else ""))
             yield f"  {source} {'-.->' if faults else '-->'}|{label}| {target}"

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from tritonlint.artifacts.signature import Tensor, show_dims, show_shape
+from tritonlint.engine.findings import Finding, Related
 from tritonlint.errors import Unknown
-from tritonlint.files import relative_path
-from tritonlint.findings import Finding
 from tritonlint.pbtxt.tree import Node
 from tritonlint.report import Style
 from tritonlint.report.paint import paint, table, wrapped
 from tritonlint.repository.model import Model
-from tritonlint.repository.version import Version
+from tritonlint.repository.served import Version
+from tritonlint.storage.files import relative_path
+from tritonlint.tensors.signature import Tensor, show_dims, show_shape
 from tritonlint.triton.ports import Port, input_ports, output_ports
 from tritonlint.wording import series
 
@@ -44,7 +45,7 @@ def heading(model: Model, config: Node, style: Style, version: Version | None = 
     return wrapped(model.name, f": {', '.join(facts)}", 2, style, "bold")
 
 
-def describe_model(model: Model, findings: Sequence[Finding], style: Style) -> Iterator[str]:
+def describe_model(model: Model, marks: Marks, style: Style) -> Iterator[str]:
     versions: list[Version | None] = [None]
     with suppress(Unknown):
         versions = [*model.versions] or versions
@@ -53,9 +54,9 @@ def describe_model(model: Model, findings: Sequence[Finding], style: Style) -> I
         with suppress(Unknown):
             config = version.config if version else config
         yield heading(model, config, style, version)
-        rows = list(_rows(config, version, findings))
-        marks = {row[-1]: "bold red" for row in rows if row[-1]}
-        yield table(("", "Tensor", "Config", "Artifact", ""), rows, style, marks) if rows else "No tensors are known."
+        rows = list(_rows(config, version, marks))
+        colors = {row[-1]: "bold red" for row in rows if row[-1]}
+        yield table(("", "Tensor", "Config", "Artifact", ""), rows, style, colors) if rows else "No tensors are known."
         if version is None or version.signature is None:
             yield wrapped("", f"Not compared: {_obstacle(version)}.", 2, style)
         if any(row[0].endswith("*") for row in rows):
@@ -68,7 +69,7 @@ def _obstacle(version: Version | None) -> str:
     return (version and version.reading.unchecked) or "the artifact is absent"
 
 
-def _rows(config: Node, version: Version | None, findings: Sequence[Finding]) -> Iterator[tuple[str, ...]]:
+def _rows(config: Node, version: Version | None, marks: Marks) -> Iterator[tuple[str, ...]]:
     signature = version.signature if version else None
     pairs = []
     with suppress(Unknown):
@@ -88,7 +89,7 @@ def _rows(config: Node, version: Version | None, findings: Sequence[Finding]) ->
                 shown(port.name_node),
                 f"{dtype} {declared_shape(config, port)}",
                 theirs,
-                _differences(port, findings),
+                _differences(port, marks),
             )
         for index, tensor in enumerate(
             (signature.inputs if side == "input" else signature.outputs) if signature else ()
@@ -105,23 +106,26 @@ def _artifact_side(tensor: Tensor, name: str | None) -> str:
     return f"{dtypes} {'?' if shape is None else show_shape(shape, tensor.extra_axes)}{alias}"
 
 
-def _differences(port: Port, findings: Sequence[Finding]) -> str:
-    rules = rules_inside(port.node, findings)
+def _differences(port: Port, marks: Marks) -> str:
+    rules = marks.inside(port.node)
     return f"{_MARK} {series(rules)}" if rules else ""
 
 
-def rules_inside(node: Node, findings: Sequence[Finding]) -> list[str]:
-    """The rules whose errors or warnings point into a block."""
-    source = node.document.source
-    path = relative_path(source.file.path, os.getcwd())
-    rules = [
-        finding.rule
-        for finding in findings
-        for file, line, column in (
-            (finding.path, finding.line, finding.column),
-            *((r.path, r.line, r.column) for r in finding.related),
+class Marks:
+    """Where in a model's config its errors and warnings point."""
+
+    def __init__(self, model: Model, findings: Sequence[Finding]) -> None:
+        source = model.document.source
+        path = relative_path(source.file.path, os.getcwd())
+        places: list[tuple[Finding | Related, str]] = [
+            (each, each.rule) for each in findings if each.severity != "note"
+        ]
+        places += [(other, each.rule) for each in findings if each.severity != "note" for other in each.related]
+        self.marks = sorted(
+            (source.offset(p.line, p.column or 1), rule) for p, rule in places if p.path == path and p.line
         )
-        if finding.severity != "note" and file == path and line and column
-        if node.key <= source.offset(line, column) < node.end
-    ]
-    return list(dict.fromkeys(rules))
+
+    def inside(self, node: Node) -> list[str]:
+        """The rules that point into a block."""
+        first, last = (bisect_left(self.marks, (offset,)) for offset in (node.key, node.end))
+        return list(dict.fromkeys(rule for _, rule in self.marks[first:last]))

@@ -6,7 +6,7 @@ import json
 from dataclasses import fields
 from typing import Any
 
-from tritonlint.findings import Report
+from tritonlint.engine.findings import Report
 from tritonlint.report import Style
 
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from tritonlint.findings import Report
+from tritonlint.engine.findings import Report
 from tritonlint.report import Style
 from tritonlint.report.common import collapsed, explanation, location, summary_line
 from tritonlint.wording import printable

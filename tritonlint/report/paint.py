@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from textwrap import wrap
 
 from tritonlint.report import Style
 from tritonlint.wording import printable
@@ -34,8 +35,6 @@ def wrapped(lead: str, text: str, indent: int, style: Style, lead_color: str = "
     whole = printable(lead + text)
     lines = [whole]
     if style.width is not None and cells(whole) > style.width:
-        from textwrap import wrap
-
         width = max(style.width * len(whole) // cells(whole), _NARROWEST)
         lines = wrap(whole, width, subsequent_indent=" " * indent, break_on_hyphens=False)
     first = paint(lines[0][: len(lead)], lead_color, style) + paint(lines[0][len(lead) :], color, style)

@@ -8,14 +8,13 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from tritonlint.disk import on_disk
-from tritonlint.files import relative_path
-from tritonlint.findings import Finding, Report
-from tritonlint.registry import all_rules
+from tritonlint.engine.findings import Finding, Report
 from tritonlint.report import Style
 from tritonlint.report.common import anchor, collapsed, fingerprints
 from tritonlint.report.explanation import as_markdown, as_text
-from tritonlint.ruledocs import rule_text
+from tritonlint.ruleset.docs import rule_text
+from tritonlint.storage.disk import on_disk
+from tritonlint.storage.files import relative_path
 from tritonlint.version import VERSION
 from tritonlint.wording import printable
 
@@ -29,18 +28,22 @@ def render(report: Report, style: Style) -> str:
         _result(anchor(finding), names.index(finding.rule), fingerprint)
         for finding, fingerprint in zip(findings, fingerprints(findings), strict=True)
     ]
-    driver = {"name": "tritonlint", "version": VERSION, "rules": [_rule(name) for name in names]}
+    driver = {
+        "name": "tritonlint",
+        "version": VERSION,
+        "rules": [_rule(name, report.documentation.get(name, name)) for name in names],
+    }
     run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _rule(name: str) -> dict[str, Any]:
-    rule = all_rules()[name]
+def _rule(name: str, documentation: str) -> dict[str, Any]:
+    paragraphs = rule_text(documentation).paragraphs
     return {
         "id": name,
-        "shortDescription": {"text": rule.summary},
-        "fullDescription": {"text": " ".join(rule_text(rule).paragraphs)[:1024]},
-        "help": {"text": as_text(rule), "markdown": as_markdown(rule)},
+        "shortDescription": {"text": paragraphs[0]},
+        "fullDescription": {"text": " ".join(paragraphs)[:1024]},
+        "help": {"text": as_text(documentation), "markdown": as_markdown(documentation)},
     }
 
 

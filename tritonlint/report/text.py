@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from tritonlint.findings import Excerpt, Finding, Related, Report, SmokeResult
+from tritonlint.engine.findings import Excerpt, Finding, Related, Report, SmokeResult
 from tritonlint.report import Style
 from tritonlint.report.common import collapsed, fix_line, location, summary_line
 from tritonlint.report.paint import COLORS, cells, paint, table, wrapped

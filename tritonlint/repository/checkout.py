@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 
-from tritonlint.files import File, is_under
-from tritonlint.git import WorkTree
 from tritonlint.repository.recognition import CONFIG_NAMES, stated_name
+from tritonlint.storage.files import File, is_under
+from tritonlint.storage.git import WorkTree
 from tritonlint.triton.backends import BACKEND_OF_FILE, SUFFIXES
 from tritonlint.triton.versions import is_version_name
 

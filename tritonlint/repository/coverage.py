@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tritonlint.errors import Unknown
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies, pipeline
-from tritonlint.repository.version import Version
+from tritonlint.repository.served import Version
 
 TensorKey = tuple[str, object]  # a side and a name
 

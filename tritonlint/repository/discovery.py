@@ -6,15 +6,15 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tritonlint.boundary import Boundary
 from tritonlint.errors import UsageError
-from tritonlint.files import File, Storage, is_under
-from tritonlint.overlay import Overlay
 from tritonlint.repository.checkout import leftovers
 from tritonlint.repository.model import Model, Repository
 from tritonlint.repository.recognition import CONFIG_NAME, TEMPLATE_NAMES, has_versions, is_meant_as_model, is_model
 from tritonlint.repository.search import Hit, Search, is_excluded
 from tritonlint.settings import Scopes
+from tritonlint.storage.boundary import Boundary
+from tritonlint.storage.files import File, Storage, is_under
+from tritonlint.storage.overlay import Overlay
 from tritonlint.triton.versions import intended_version
 
 _DEEPEST_FILE = 8  # how far above a named file its model may lie

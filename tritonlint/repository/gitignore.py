@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tritonlint import limits
 from tritonlint.errors import Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

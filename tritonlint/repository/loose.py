@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tritonlint.artifacts.signature import Signature
 from tritonlint.backends import adapter_for
 from tritonlint.backends.base import Deployment
 from tritonlint.errors import UsageError
-from tritonlint.files import File
 from tritonlint.pbtxt.parser import parse
-from tritonlint.places import Source
-from tritonlint.repository.version import Version
+from tritonlint.repository.served import Version
+from tritonlint.storage.files import File
+from tritonlint.storage.places import Source
+from tritonlint.tensors.signature import Signature
 from tritonlint.triton.backends import BACKEND_OF_FILE, SUFFIXES, choose_backend
 from tritonlint.triton.releases import find_release
 from tritonlint.triton.schema import config_schema

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,18 +10,18 @@ from tritonlint import limits
 from tritonlint.artifacts.pointers import Pointer, find_pointer, lfs_pointer
 from tritonlint.backends import adapter_for
 from tritonlint.backends.base import Deployment
-from tritonlint.boundary import Boundary
 from tritonlint.errors import Unknown, Unreadable
-from tritonlint.files import File
 from tritonlint.pbtxt.parser import parse
 from tritonlint.pbtxt.tree import Document, Node
-from tritonlint.places import Source
 from tritonlint.repository.checkout import deleted_model
-from tritonlint.repository.lock import LOCK_NAME, Locked, read_lock
-from tritonlint.repository.recognition import CONFIG_NAME, CONFIG_NAMES, TEMPLATE_NAMES
+from tritonlint.repository.lockfile import LOCK_NAME, Locked, read_lock
+from tritonlint.repository.recognition import CONFIG_NAME, TEMPLATE_NAMES, quoted_strings
 from tritonlint.repository.renames import Naming, renamed_by_build
-from tritonlint.repository.version import Version, without_completion
+from tritonlint.repository.served import Version, without_completion
 from tritonlint.settings import Scopes, settings_for_model
+from tritonlint.storage.boundary import Boundary
+from tritonlint.storage.files import File
+from tritonlint.storage.places import Source
 from tritonlint.triton.backends import BACKEND_OF_FILE, Choice, choose_backend
 from tritonlint.triton.releases import find_release
 from tritonlint.triton.schema import config_schema
@@ -338,7 +336,7 @@ class Repository:
     def renamed(self) -> dict[str, str]:
         """The names that a build gives to directories."""
         differs = any(each.stated not in (None, each.directory.name) for each in self.namings)
-        return renamed_by_build(self.namings, self.quoted_names) if differs else {}
+        return renamed_by_build(self.namings, self.users_of) if differs else {}
 
     @cached_property
     def names(self) -> list[str]:
@@ -346,29 +344,17 @@ class Repository:
         homes = dict.fromkeys((self, *self.peers))
         return [home.renamed.get(child.name, child.name) for home in homes for child in home.directory.subdirectories()]
 
-    @cached_property
-    def quoted_names(self) -> dict[str, set[str]]:
-        """Each string in the configs and Python files of the models around, with the directories in which it stands."""
-        mentions: dict[str, set[str]] = {}
-        for home in dict.fromkeys((self, *self.peers, *self.neighbours)):
-            for name, directories in home._own_quotes.items():
-                mentions.setdefault(name, set()).update(directories)
-        return mentions
+    def users_of(self, name: str) -> set[str]:
+        """The directories of the models around whose configs or Python files quote a name."""
+        return {user for home in {self, *self.peers, *self.neighbours} for user in home._quotes.get(name, ())}
 
     @cached_property
-    def _own_quotes(self) -> dict[str, set[str]]:
-        mentions: dict[str, set[str]] = {}
+    def _quotes(self) -> dict[str, set[str]]:
+        users: dict[str, set[str]] = {}
         for directory in self.directory.subdirectories():
-            scripts = [file for version in directory.subdirectories() for file in version.children()]
-            for file in (*(child for child in directory.children() if child.name in CONFIG_NAMES), *scripts):
-                with suppress(Unreadable):
-                    if file.name in CONFIG_NAMES or file.name.endswith(".py"):
-                        text = file.read(limits.CONFIG_BYTES).decode("utf-8", "surrogateescape")
-                        for name in re.findall(
-                            r"""(?=["']([^"'\n]{1,255})["'])""", re.sub(r"(?m)^name\s*:.*", "", text)
-                        ):
-                            mentions.setdefault(name, set()).add(directory.name)
-        return mentions
+            for text in quoted_strings(directory):
+                users.setdefault(text, set()).add(directory.name)
+        return users
 
 
 def _can_be_name(text: str) -> bool:

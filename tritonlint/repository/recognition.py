@@ -6,9 +6,9 @@ import re
 
 from tritonlint import limits
 from tritonlint.errors import Unreadable
-from tritonlint.files import File
 from tritonlint.pbtxt.tokens import scan
-from tritonlint.repository.lock import LOCK_NAME
+from tritonlint.repository.lockfile import LOCK_NAME
+from tritonlint.storage.files import File
 from tritonlint.triton.backends import BACKEND_OF_FILE, SUFFIXES
 from tritonlint.triton.schema import config_schema
 from tritonlint.triton.versions import intended_version, is_version_name
@@ -122,3 +122,14 @@ def stated_name(text: str) -> str | None:
     """A config's `name`, where it is written as it nearly always is. For files that are not worth parsing."""
     match = re.search(r"""(?m)^name\s*:\s*["']([^"'\n]*)""", text)
     return match[1] if match else None
+
+
+def quoted_strings(model: File) -> set[str]:
+    """Each string in a model's config and Python files, but its own name."""
+    scripts = (file for version in model.subdirectories() for file in version.children() if file.name.endswith(".py"))
+    texts = map(_text, (*(child for child in model.children() if child.name in CONFIG_NAMES), *scripts))
+    return {
+        found
+        for text in texts
+        for found in re.findall(r"""(?=["']([^"'\n]{1,255})["'])""", re.sub(r"(?m)^name\s*:.*", "", text))
+    }

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
-from tritonlint.files import File
 from tritonlint.repository.checkout import deleted_with
+from tritonlint.storage.files import File
 
 
 class Naming(NamedTuple):
@@ -20,8 +20,8 @@ class Naming(NamedTuple):
     is_ensemble: bool
 
 
-def renamed_by_build(siblings: list[Naming], users: Mapping[str, set[str]]) -> dict[str, str]:
-    """The new name of each directory, if the evidence says so. `users` has the directories that quote each name.
+def renamed_by_build(siblings: list[Naming], users: Callable[[str], set[str]]) -> dict[str, str]:
+    """The new name of each directory, if the evidence says so. `users` gives the directories that quote each name.
 
     A name is evidence if another model calls it, or if it spells the directory's path, as audio_clean does
     audio/clean. One such name among siblings that match their directories is merely stale.
@@ -33,7 +33,7 @@ def renamed_by_build(siblings: list[Naming], users: Mapping[str, set[str]]) -> d
         if stated and stated != directory.name and taken[stated] == 1 and not deleted_with(directory.parent / stated)
     }
     spelt = {directory for directory, name in renamed.items() if _spells_path(name, directory)}
-    called = {directory for directory, name in renamed.items() if users.get(name, set()) - {directory.name}}
+    called = {directory for directory, name in renamed.items() if users(name) - {directory.name}}
     others = [each for each in siblings if each.directory not in renamed]
     stands_out = any(each.stated and not each.is_ensemble for each in others) or (
         len(renamed) == 1 and not spelt and bool(others)

@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from tritonlint.files import File, relative_path
-from tritonlint.git import WorkTree, ancestors
 from tritonlint.repository.checkout import asked_tree
 from tritonlint.repository.gitignore import IgnoreRules
-from tritonlint.repository.lock import LOCK_NAME
+from tritonlint.repository.lockfile import LOCK_NAME
 from tritonlint.repository.recognition import (
     CONFIG_NAME,
     CONFIG_NAMES,
@@ -22,6 +20,8 @@ from tritonlint.repository.recognition import (
     is_model,
 )
 from tritonlint.settings import Scopes
+from tritonlint.storage.files import File, relative_path
+from tritonlint.storage.git import WorkTree, ancestors
 from tritonlint.triton.backends import BACKEND_OF_FILE
 from tritonlint.triton.versions import is_version_name
 

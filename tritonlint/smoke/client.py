@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote_plus, urlsplit
@@ -228,8 +229,6 @@ class Client:
 
 
 def _library(endpoint: Endpoint) -> Any:
-    from importlib import import_module
-
     return import_module("tritonclient.grpc" if endpoint.is_grpc else "tritonclient.http")
 
 

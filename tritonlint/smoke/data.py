@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tritonlint.disk import on_disk
 from tritonlint.errors import Unreadable, UsageError
+from tritonlint.storage.disk import on_disk
 from tritonlint.wording import quote
 
 

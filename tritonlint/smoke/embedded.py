@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 from google.protobuf import json_format, text_format
 
+from tritonlint.backends.python.tables import ENVIRONMENT_PARAMETER
+from tritonlint.backends.pytorch.tables import AOTI_PLATFORM, uses_python_runtime
 from tritonlint.errors import Unknown, UsageError
 from tritonlint.repository.model import Model
 from tritonlint.smoke.launchers import Launcher, has_gpu
 from tritonlint.smoke.verdicts import Untried
 from tritonlint.triton.ports import input_ports, instance_kinds, output_ports, parameter
-from tritonlint.triton.python import ENVIRONMENT_PARAMETER
-from tritonlint.triton.pytorch import AOTI_PLATFORM, uses_python_runtime
 from tritonlint.triton.schema import model_config_class
 
 INSTALL = "install tritonlint with its server extra (Linux, Python 3.11 or 3.12)"

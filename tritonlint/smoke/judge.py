@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from tritonlint.artifacts.signature import show_shape
 from tritonlint.pbtxt.edits import list_literal
 from tritonlint.smoke.client import Reply
 from tritonlint.smoke.requests import Request, wire_type
 from tritonlint.smoke.verdicts import Failed, Untried
-from tritonlint.triton.shapes import compatible
+from tritonlint.tensors.diagnosis import compatible
+from tritonlint.tensors.signature import show_shape
 from tritonlint.wording import quote
 
 # What an error says when the server, not the model, lacks something.

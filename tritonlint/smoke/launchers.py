@@ -11,12 +11,12 @@ from functools import cache
 from typing import NamedTuple
 
 from tritonlint.errors import UsageError
-from tritonlint.files import is_under
 from tritonlint.repository.model import Model
 from tritonlint.smoke.guardian import Guardian
 from tritonlint.smoke.options import HEADERS_VARIABLE
 from tritonlint.smoke.stage import Stage, config_text
 from tritonlint.smoke.verdicts import Untried
+from tritonlint.storage.files import is_under
 
 _IMAGE = "nvcr.io/nvidia/tritonserver:{release}-{variant}"
 _IMAGE_VARIANTS = {"vllm": "vllm-python-py3", "tensorrtllm": "trtllm-python-py3"}

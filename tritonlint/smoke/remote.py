@@ -12,7 +12,6 @@ from google.protobuf import json_format
 
 from tritonlint import limits
 from tritonlint.errors import Unknown, Unreadable, UsageError
-from tritonlint.files import File, is_under
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies
 from tritonlint.repository.recognition import CONFIG_NAME
@@ -20,6 +19,7 @@ from tritonlint.smoke.client import Client, Endpoint
 from tritonlint.smoke.options import SmokeOptions
 from tritonlint.smoke.servers import Server
 from tritonlint.smoke.verdicts import Failed, NoAnswer, Refused, Untried
+from tritonlint.storage.files import File, is_under
 from tritonlint.triton.schema import model_config_class
 from tritonlint.wording import quote, quoted
 

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from tritonclient.utils import triton_to_np_dtype
 
 from tritonlint import limits
-from tritonlint.artifacts.signature import Dim
 from tritonlint.errors import Unknown
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies, pipeline
 from tritonlint.smoke.data import given_values
 from tritonlint.smoke.verdicts import Untried
+from tritonlint.tensors.signature import Dim
 from tritonlint.triton.schema import config_schema
 from tritonlint.wording import quote
 

@@ -6,23 +6,23 @@ import glob
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from tritonlint.diagnostics import Diagnostic, diagnose, unquotable_file
-from tritonlint.engine import Progress, count_model, judge_surroundings
+from tritonlint.engine.diagnostics import Diagnostic, diagnose, unquotable_file
+from tritonlint.engine.examine import Job, count_model, judge_surroundings
+from tritonlint.engine.findings import SmokeResult
+from tritonlint.engine.outcome import Outcome
 from tritonlint.errors import UsageError
-from tritonlint.files import Storage
-from tritonlint.findings import SmokeResult
-from tritonlint.outcome import Outcome
-from tritonlint.registry import run_special
 from tritonlint.repository.coverage import is_cross_checked
 from tritonlint.repository.discovery import Discovery, discover
-from tritonlint.repository.model import Model, Repository
+from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies
-from tritonlint.settings import Scopes, Settings
+from tritonlint.repository.recognition import quoted_strings
+from tritonlint.ruleset.registry import Occasion, RuleSet
+from tritonlint.settings import Settings
 from tritonlint.smoke import embedded
 from tritonlint.smoke.data import read_data
 from tritonlint.smoke.guardian import Guardian
@@ -32,6 +32,7 @@ from tritonlint.smoke.remote import RemoteServer
 from tritonlint.smoke.servers import LocalServer, Server
 from tritonlint.smoke.trial import Trial, Verdict
 from tritonlint.smoke.verdicts import Failed
+from tritonlint.storage.files import Storage
 from tritonlint.triton.releases import tag_of_server
 from tritonlint.wording import nearest, quote, quoted
 
@@ -50,32 +51,32 @@ class Trials(NamedTuple):
     confirmed: set[str]
 
 
-def try_models(
-    paths: Sequence[str], scopes: Scopes, options: SmokeOptions, storage: Storage, progress: Progress
-) -> Trials:
+def try_models(job: Job, options: SmokeOptions, storage: Storage) -> Trials:
     _validate(options)
     data = read_data(options.data) if options.data else {}
-    discovery = discover(paths, scopes, storage)
+    discovery = discover(job.paths, job.scopes, storage)
     groups = _select(discovery, options)
     needs = {model: _needed(model) for group in groups for model in group}
     _refuse_unknown_inputs([*options.shapes, *data], list(needs))
-    trials = Trials([], [], Outcome(scopes, discovery.roots, discovery.excluded, obeys_baselines=False), set())
+    trials = Trials([], [], Outcome(job.scopes, discovery.roots, discovery.excluded, obeys_baselines=False), set())
     passed: dict[Model, bool] = {}
     for models in groups:
-        progress("Getting a server")
+        job.progress("Getting a server", True)
         with _server(
             list(dict.fromkeys(each for model in models for each in (model, *needs[model]))), options
         ) as server:
             for model in models:
-                progress(f"Trying {model.name} ({len(passed) + 1} of {len(needs)})")
-                verdicts = Trial(server, model, needs[model], options, data).verdicts()
+                job.progress(f"Trying {model.name} ({len(passed) + 1} of {len(needs)})", True)
+                verdicts = Trial(server, model, needs[model], options, data, job.rules).verdicts()
                 passed[model] = all(verdict.kind == "passed" for verdict in verdicts) and server.reads_local_files
                 count_model(model, is_cross_checked(model), trials.outcome)
                 for verdict in verdicts:
-                    diagnostic = _diagnostic(model, verdict)
+                    diagnostic = _diagnostic(model, verdict, job.rules)
                     trials.diagnostics.extend(filter(None, [diagnostic]))
                     trials.results.append(_result(model, verdict, server, diagnostic))
-            _add_strays(models[0].repository, discovery, server, options, trials)
+            own = [target for target in discovery.targets if target.repository is models[0].repository]
+            for judgement in () if options.models else judge_surroundings(discovery._replace(targets=own), job.rules):
+                _add_strays(judgement.diagnostics, server, trials)
     # A pass relies on the fixes of every model that took part in it.
     for model in (model for model in passed if all(passed.get(each, True) for each in (model, *needs[model]))):
         for each in (model, *(dependencies(model) if options.url else needs[model])):  # an upload calls live models
@@ -83,16 +84,12 @@ def try_models(
     return trials
 
 
-def _add_strays(
-    repository: Repository, discovery: Discovery, server: Server, options: SmokeOptions, trials: Trials
-) -> None:
+def _add_strays(diagnostics: list[Diagnostic], server: Server, trials: Trials) -> None:
     """Models are loaded one by one here, but a server that loads them all exits on an entry that is no model."""
-    own = discovery._replace(targets=[target for target in discovery.targets if target.repository is repository])
-    for verdict in judge_surroundings(own) if not options.models else ():
-        for each in (each for each in verdict.diagnostics if each.finding.severity == "error"):
-            name = os.path.basename(each.finding.path)
-            trials.diagnostics.append(each)
-            trials.results.append(SmokeResult(name, None, "failed", _label(server), None, each.finding.message))
+    for each in (each for each in diagnostics if each.finding.severity == "error"):
+        name = os.path.basename(each.finding.path)
+        trials.diagnostics.append(each)
+        trials.results.append(SmokeResult(name, None, "failed", _label(server), None, each.finding.message))
 
 
 def _validate(options: SmokeOptions) -> None:
@@ -147,7 +144,7 @@ def _needed(model: Model) -> list[Model]:
         if not each.is_ensemble and any(
             file.name.endswith(".py") for child in each.children for file in child.children()
         ):
-            named = (name for name, users in each.repository.quoted_names.items() if each.directory.name in users)
+            named = sorted(quoted_strings(each.directory))
             others += [other for name in named if (other := each.repository.find(name)) and other.version_numbers]
         pending += [other for other in others if other not in needed]
         needed.update(dict.fromkeys(others))
@@ -191,17 +188,16 @@ def _result(model: Model, verdict: Verdict, server: Server, diagnostic: Diagnost
     return SmokeResult(model.name, verdict.version, verdict.kind, _label(server), verdict.device, reason, milliseconds)
 
 
-def _diagnostic(model: Model, verdict: Verdict) -> Diagnostic | None:
+def _diagnostic(model: Model, verdict: Verdict, rules: RuleSet) -> Diagnostic | None:
     """No setting switches a verdict off."""
     if (cause := verdict.cause) is None:
         return None
-    [(rule, problem)] = run_special(
-        f"smoke-{verdict.kind}", model, cause.reason, cause.help, getattr(cause, "route", None)
-    )
+    occasion, route = (Occasion.FAILED, cause.route) if isinstance(cause, Failed) else (Occasion.UNTRIED, None)
+    [(rule, problem)] = rules.on(occasion, model, cause.reason, cause.help, route)
     if outside := unquotable_file(model):  # the server's words may quote it
         problem = problem._replace(related=[(outside, "")])
     diagnostic = diagnose(rule, problem, Settings(), model.repository.boundary, model)
     if isinstance(cause, Failed) and cause.finding:
-        finding = replace(cause.finding, rule=rule, message=cause.reason, model=model.name, fix=None)
+        finding = replace(cause.finding, rule=rule.name, message=cause.reason, model=model.name, fix=None)
         return diagnostic._replace(finding=finding)
     return diagnostic

@@ -10,12 +10,12 @@ from contextlib import suppress
 
 from tritonlint import limits
 from tritonlint.errors import Unreadable
-from tritonlint.files import File, is_under
 from tritonlint.pbtxt.templates import fill
 from tritonlint.pbtxt.tokens import scan
 from tritonlint.repository.model import Model
 from tritonlint.repository.recognition import CONFIG_NAME, is_model
 from tritonlint.smoke.verdicts import Untried
+from tritonlint.storage.files import File, is_under
 
 _SMALL = 4 * limits.MIB
 _TEXTS = (".py", ".pbtxt", ".json", ".yaml", ".yml")

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from tritonlint.engine import lint_model
+from tritonlint.engine.examine import lint_model
 from tritonlint.errors import Unknown
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies
+from tritonlint.ruleset.registry import RuleSet
 from tritonlint.smoke.judge import blamed_tensor, judge_reply, server_shortcoming, tidy
 from tritonlint.smoke.options import SmokeOptions
 from tritonlint.smoke.requests import build_requests
@@ -38,14 +39,20 @@ class Verdict(NamedTuple):
 
 class Trial:
     def __init__(
-        self, server: Server, model: Model, needed: Sequence[Model], options: SmokeOptions, data: Mapping[str, Any]
+        self,
+        server: Server,
+        model: Model,
+        needed: Sequence[Model],
+        options: SmokeOptions,
+        data: Mapping[str, Any],
+        rules: RuleSet,
     ) -> None:
         self.server = server
         self.model = model
         self.needed = needed
         self.options = options
         self.data = data
-        self.findings = {each: lint_model(each) for each in (model, *dependencies(model))}
+        self.findings = {each: lint_model(each, rules) for each in (model, *dependencies(model))}
         self.errors = [f for findings in self.findings.values() for f in findings if f.severity == "error"]
 
     def verdicts(self) -> list[Verdict]:
@@ -129,7 +136,9 @@ class Trial:
                 sides = {tensor.name: side for side in ("output", "input") for tensor in getattr(config, side)}
                 help = self._help("if the model needs real input, pass --shape or --data")
                 raise Failed(
-                    f"a request with {request} fails: {tidy(str(refusal))}", help, blamed_tensor(str(refusal), sides)
+                    f"a request with {request} fails: {tidy(str(refusal))}",
+                    help,
+                    blamed_tensor(str(refusal), sides) or ("input", "", ""),
                 ) from refusal
             if not replies:
                 caveats.append("the stream ended without a reply, so no output was compared")

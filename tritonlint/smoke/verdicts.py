@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tritonlint.findings import Finding
+from tritonlint.engine.findings import Finding
 
 
 class Untried(Exception):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tritonlint.files import File
+from tritonlint.storage.files import File
 
 DEFAULT_BATCH_SIZE = 4  # the server's default-max-batch-size, which auto-complete writes
 

@@ -39,3 +39,13 @@ BOOLEAN = ValueKind(
 
 # Read by the core, whatever the backend.
 CORE_PARAMETERS = {"TRITON_BATCH_STRATEGY_PATH": TEXT}
+
+# ONNX Runtime's own names for options that the backend spells otherwise.
+RUNTIME_NAMES = {
+    "intra_op_num_threads": "intra_op_thread_count",
+    "inter_op_num_threads": "inter_op_thread_count",
+    "enable_cpu_mem_arena": "enable_mem_arena",
+    "trt_fp16_enable": "precision_mode",
+    "trt_int8_enable": "precision_mode",
+    "trt_max_workspace_size": "max_workspace_size_bytes",
+}

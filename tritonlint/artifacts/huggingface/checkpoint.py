@@ -13,7 +13,7 @@ from tritonlint.artifacts.huggingface.weights import Weight, read_safetensors
 from tritonlint.artifacts.jsonfile import JsonFile
 from tritonlint.artifacts.pointers import Pointer, find_pointer
 from tritonlint.errors import OverLimit, Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 
 # In the order in which transformers looks for them.
 _ENTRY_NAMES = (

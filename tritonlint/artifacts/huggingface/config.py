@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from tritonlint.artifacts.huggingface import families
 from tritonlint.artifacts.jsonfile import JsonFile
-from tritonlint.places import Place
+from tritonlint.storage.places import Place
 
 T = TypeVar("T")
 Route = tuple[str, ...]

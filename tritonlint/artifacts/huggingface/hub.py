@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 
-from tritonlint.disk import on_disk
 from tritonlint.errors import Unreadable
-from tritonlint.files import File
+from tritonlint.storage.disk import on_disk
+from tritonlint.storage.files import File
 
 _HUB_ID = re.compile(r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 _REVISION = re.compile(r"\w[\w./-]{0,254}", re.ASCII)

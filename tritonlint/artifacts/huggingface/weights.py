@@ -8,9 +8,9 @@ from safetensors import SafetensorError, safe_open
 
 from tritonlint import limits
 from tritonlint.artifacts.identify import Content, identify
-from tritonlint.disk import sparse_file
 from tritonlint.errors import OverLimit, Unreadable
-from tritonlint.files import File
+from tritonlint.storage.disk import sparse_file
+from tritonlint.storage.files import File
 
 _LENGTH_BYTES = 8
 

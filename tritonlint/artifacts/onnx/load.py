@@ -12,7 +12,7 @@ from tritonlint import limits
 from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify
 from tritonlint.artifacts.wire import Malformed, skim
 from tritonlint.errors import OverLimit, Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 from tritonlint.submodules import load_alone
 
 _PROTOBUF_LIMIT = 2**31

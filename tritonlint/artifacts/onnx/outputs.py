@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tritonlint.artifacts.onnx.load import inferred_outputs
-from tritonlint.artifacts.signature import Dim, Evidence, Tensor, show_shape
+from tritonlint.tensors.signature import Dim, Evidence, Tensor, show_shape
 
 # ONNX Runtime folds constants before it reports shapes, so after these it may know more than onnx does.
 _FOLDABLE = frozenset(

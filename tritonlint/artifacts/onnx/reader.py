@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from tritonlint.artifacts.onnx.load import all_graphs, load_graph
 from tritonlint.artifacts.onnx.needs import Needs
 from tritonlint.artifacts.onnx.outputs import read_outputs, stated_shape, text
-from tritonlint.artifacts.signature import Evidence, Signature, Tensor, Trait
 from tritonlint.errors import Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 from tritonlint.submodules import load_alone
 from tritonlint.tensors.dtypes import DTYPES
+from tritonlint.tensors.signature import Evidence, Signature, Tensor, Trait
 
 _TYPES = {dtype.onnx: dtype.triton for dtype in DTYPES if dtype.onnx}
 _RUNTIME_DOMAINS = ("ai.onnx", "com.microsoft", "com.ms.", "org.pytorch.aten", "trt.plugins")
@@ -45,8 +45,8 @@ def read_onnx(file: File) -> Signature:
 
 
 def external_data(signature: Signature) -> list[File]:
-    graph = signature.details
-    return [graph.file.parent / each.location for each in graph.external_files] if isinstance(graph, Graph) else []
+    graph = signature.details_as(Graph)
+    return [graph.file.parent / each.location for each in graph.external_files] if graph else []
 
 
 def _signature(file: File, model: Any) -> Signature:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tritonlint.artifacts.python.machine.values import Kind
-from tritonlint.artifacts.signature import Tensor
-from tritonlint.places import Place
+from tritonlint.storage.places import Place
+from tritonlint.tensors.signature import Tensor
 
 if TYPE_CHECKING:
     from tritonlint.artifacts.huggingface.checkpoint import Checkpoint

@@ -10,6 +10,7 @@ from typing import Any
 
 from tritonlint.artifacts.python.library import array_functions, backend_api, model_files, standard  # noqa: F401
 from tritonlint.artifacts.python.library.arrays import ArrayValue, Origin
+from tritonlint.artifacts.python.library.backend_names import MODEL_CLASS
 from tritonlint.artifacts.python.library.completion import ModelConfig
 from tritonlint.artifacts.python.library.given_config import ConfigText, InitializeArguments
 from tritonlint.artifacts.python.library.host import Host, behaviour
@@ -22,13 +23,12 @@ from tritonlint.artifacts.python.machine.run import PathEnds
 from tritonlint.artifacts.python.machine.scalars import NONE, literal
 from tritonlint.artifacts.python.machine.values import ANY, UNSET, Arguments, Value, agreed, if_set, options
 from tritonlint.artifacts.python_source import InvalidSyntax
-from tritonlint.artifacts.signature import Signature, Tensor
 from tritonlint.errors import NotChecked
-from tritonlint.places import Place
+from tritonlint.storage.places import Place
 from tritonlint.tensors.array import MOST_AXES, Array, Size
 from tritonlint.tensors.dialects import NUMPY
 from tritonlint.tensors.dtypes import BY_TRITON
-from tritonlint.triton.python import MODEL_CLASS
+from tritonlint.tensors.signature import Signature, Tensor
 from tritonlint.wording import nearest
 
 Data = dict[Any, Any]

@@ -13,7 +13,7 @@ from typing import BinaryIO
 from tritonlint import limits
 from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 
 _CHUNK = limits.MIB
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)

@@ -8,7 +8,7 @@ from tritonlint import limits
 from tritonlint.artifacts.python_source import parse_python
 from tritonlint.artifacts.torchscript.program import dotted_name
 from tritonlint.errors import Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 
 _WITHOUT_MODULES = ("typing", "pathlib", "collections", "dataclasses", "__future__")
 

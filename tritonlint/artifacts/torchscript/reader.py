@@ -10,14 +10,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from tritonlint import limits
-from tritonlint.artifacts.signature import ANY_RANK, Evidence, Signature, Tensor, Trait
 from tritonlint.artifacts.torchscript import pickles
 from tritonlint.artifacts.torchscript.archive import Archive, open_torchscript
 from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, Spec
 from tritonlint.artifacts.torchscript.program import Program, SavedClass, dotted_name
 from tritonlint.errors import NotChecked, OverLimit, Unreadable
-from tritonlint.files import File
+from tritonlint.storage.files import File
 from tritonlint.tensors.array import Array
+from tritonlint.tensors.signature import ANY_RANK, Evidence, Signature, Tensor, Trait
 
 TAKES_DICT, RETURNS_TUPLE, HAS_DEFAULT = Trait("dict-input"), Trait("tuple-output"), Trait("default")
 BFLOAT16, ANY_TYPE = "bfloat16", "Any"  # stand-ins for a dtype that are not the name of a refused type

@@ -17,13 +17,13 @@ from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.run import GUARDED
 from tritonlint.artifacts.python.machine.scalars import NONE, Const, Scalar, Slice, const
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Member, Value, agreed
-from tritonlint.artifacts.signature import NO_EVIDENCE, Dim, Evidence
 from tritonlint.tensors import layers, layout
 from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size, ValueList, fixed
 from tritonlint.tensors.calls import Call, Refusal, Unfollowed, as_tensor
 from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
 from tritonlint.tensors.dtypes import BF16, FLOATS, DType
 from tritonlint.tensors.operators import OPERATORS
+from tritonlint.tensors.signature import NO_EVIDENCE, Dim, Evidence
 
 _COPIES = ("cpu", "cuda", "detach", "contiguous", "clone", "copy")
 _PERMUTATIONS = ("permute", "transpose", "swapaxes", "t")

@@ -7,6 +7,7 @@ from functools import partial
 
 from tritonlint.artifacts.python.facts import ModelCall
 from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.library.backend_names import UTILS
 from tritonlint.artifacts.python.library.host import Host, behave, behaviour
 from tritonlint.artifacts.python.library.traffic import (
     Capsule,
@@ -25,7 +26,6 @@ from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, con
 from tritonlint.artifacts.python.machine.values import ANY, UNSET, Absent, Arguments, Contents, Value, join, options
 from tritonlint.tensors.dialects import NUMPY, TORCH
 from tritonlint.tensors.dtypes import BF16, BY_TRITON, UNICODE
-from tritonlint.triton.python import UTILS
 from tritonlint.wording import quote, quoted
 
 

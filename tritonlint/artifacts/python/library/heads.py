@@ -11,10 +11,10 @@ from tritonlint.artifacts.python.facts import TokenInput
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.host import Host
 from tritonlint.artifacts.python.machine.values import Arguments
-from tritonlint.artifacts.signature import ANY_RANK, NO_EVIDENCE, Dim, Evidence, SizeKey, Tensor, show_shape
 from tritonlint.tensors.array import Array, Axis, Size
 from tritonlint.tensors.dialects import TORCH
 from tritonlint.tensors.dtypes import INT32, INT64, DType
+from tritonlint.tensors.signature import ANY_RANK, NO_EVIDENCE, Dim, Evidence, SizeKey, Tensor, show_shape
 from tritonlint.wording import series
 
 _KINDS = {

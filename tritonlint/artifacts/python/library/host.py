@@ -8,14 +8,14 @@ from typing import Any
 
 from tritonlint.artifacts.python.facts import CodeFault, Facts, Stage
 from tritonlint.artifacts.python.library.array_types import PRECISION_SET
+from tritonlint.artifacts.python.library.backend_names import MEMBERS, UTILS, UTILS_CONSTANTS
 from tritonlint.artifacts.python.library.imports import Importer, Site
 from tritonlint.artifacts.python.library.traffic import Traffic, ends_in_failure, is_offered
 from tritonlint.artifacts.python.machine.interpreter import Interpreter
 from tritonlint.artifacts.python.machine.objects import External, Module
 from tritonlint.artifacts.python.machine.scalars import const
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Kind, Slots, Value
-from tritonlint.places import Place
-from tritonlint.triton.python import MEMBERS, UTILS, UTILS_CONSTANTS
+from tritonlint.storage.places import Place
 
 Behaviour = Callable[["Host", Arguments], Value]
 BEHAVIOURS: dict[str, Behaviour] = {}

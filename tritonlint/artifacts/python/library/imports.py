@@ -16,14 +16,14 @@ from typing import Any, NamedTuple
 
 from tritonlint import limits
 from tritonlint.artifacts.pointers import find_pointer
+from tritonlint.artifacts.python.library.backend_names import UTILS
 from tritonlint.artifacts.python.machine.interpreter import Interpreter
 from tritonlint.artifacts.python.machine.objects import External, Module
 from tritonlint.artifacts.python.machine.scalars import const
 from tritonlint.artifacts.python.machine.values import ANY, Context, Known, Value, if_set
 from tritonlint.artifacts.python_source import InvalidSyntax, PythonFile
 from tritonlint.errors import NotChecked, Unreadable
-from tritonlint.files import File
-from tritonlint.triton.python import UTILS
+from tritonlint.storage.files import File
 
 _LOOKUP_STEPS = 20  # for a search of the directories
 _INSTALLED = (UTILS, "numpy", "torch", "transformers")

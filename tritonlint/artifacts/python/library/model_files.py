@@ -7,7 +7,7 @@ import os
 from tritonlint.artifacts.python.library.host import Host, behaviour
 from tritonlint.artifacts.python.machine.scalars import const, literal, path_text
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value
-from tritonlint.files import File, is_under
+from tritonlint.storage.files import File, is_under
 
 _READERS = "numpy.load numpy.loadtxt torch.load torch.jit.load joblib.load onnxruntime.InferenceSession"
 

@@ -28,7 +28,7 @@ from tritonlint.artifacts.python.machine.values import (
     if_set,
     join,
 )
-from tritonlint.files import is_under
+from tritonlint.storage.files import is_under
 from tritonlint.tensors.array import Array, Size
 from tritonlint.tensors.dialects import NUMPY, TORCH
 from tritonlint.tensors.dtypes import BY_NAME, FLOATS, FP32, INT64, DType

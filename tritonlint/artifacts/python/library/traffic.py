@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from tritonlint.artifacts.python.facts import Facts, ModelCall
 from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.library.backend_names import MEMBERS, UTILS
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.run import FAILING
 from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, const
@@ -22,10 +23,9 @@ from tritonlint.artifacts.python.machine.values import (
     Value,
     options,
 )
-from tritonlint.artifacts.signature import Evidence, Tensor
-from tritonlint.places import Place
+from tritonlint.storage.places import Place
 from tritonlint.tensors.dialects import NUMPY
-from tritonlint.triton.python import MEMBERS, UTILS
+from tritonlint.tensors.signature import Evidence, Tensor
 from tritonlint.wording import quote, quoted
 
 

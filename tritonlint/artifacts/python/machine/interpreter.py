@@ -16,8 +16,8 @@ from tritonlint.artifacts.python.machine.objects import Class, Definition, Exter
 from tritonlint.artifacts.python.machine.run import GUARDED, Junction, PathEnds
 from tritonlint.artifacts.python.machine.scalars import NONE
 from tritonlint.artifacts.python.machine.values import ANY, ANYTHING, Arguments, Contents, Member, Value
-from tritonlint.files import File
-from tritonlint.places import Place
+from tritonlint.storage.files import File
+from tritonlint.storage.places import Place
 
 DEEPEST_CALL = 14
 _NEUTRAL_BASES = (External("object"), External("abc.ABC"))

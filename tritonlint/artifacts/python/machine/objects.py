@@ -23,7 +23,7 @@ from tritonlint.artifacts.python.machine.values import (
     options,
 )
 from tritonlint.artifacts.python_source import PythonFile
-from tritonlint.files import File
+from tritonlint.storage.files import File
 from tritonlint.wording import count
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda

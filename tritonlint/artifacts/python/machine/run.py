@@ -27,8 +27,8 @@ from tritonlint.artifacts.python.machine.values import (
 )
 from tritonlint.artifacts.python_source import PythonFile
 from tritonlint.errors import NotChecked
-from tritonlint.files import File
-from tritonlint.places import Place
+from tritonlint.storage.files import File
+from tritonlint.storage.places import Place
 from tritonlint.wording import nearest
 
 STEPS_IN_DETAIL = 100_000  # past this, calls are no longer followed and loops no longer unrolled

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, Protocol, TypeVar
 
-from tritonlint.places import Place
+from tritonlint.storage.places import Place
 
 T = TypeVar("T")
 Kind = Literal["code", "interface", "absent file", "input", "tensor name", "parameter", "completion", "call"]

@@ -1,0 +1,283 @@
+"""Whether an ensemble's tensors are all written and read.
+
+Source: the core's model_config_utils.cc and ensemble_utils.cc.
+"""
+
+from __future__ import annotations
+
+from tritonlint.ruleset import End, Model, Problems, Step, Unknown, Where, assignment, error, is_decoupled, nearest
+from tritonlint.ruleset import pipeline, quote, quoted, remove, rule, safe, set_to, warning
+
+from .steps import steps
+
+_MOST_GUESSES = 10  # matching loose ends takes quadratic time
+
+
+@rule("step-map", each=steps)
+def step_map(model: Model, step: Step) -> Problems:
+    """A step's `input_map` or `output_map` does not match the tensors of its model.
+
+    In both maps `key` is the model's name for the tensor, and `value` is the ensemble's. Every input that is not
+    optional must be mapped; outputs need not be.
+
+    Server says:
+        is mapping to non-existing input
+        is not mapped to any ensemble tensors
+    Given:
+        platform: "ensemble"
+        input [ { name: "IN" data_type: TYPE_FP32 dims: [ 4 ] } ]
+        ==> ../encoder/1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        ensemble_scheduling { step {
+          model_name: "encoder" input_map { key: "IN" value: "x" } output_map { key: "y" value: "OUT" }
+        } }
+    Good:
+        ensemble_scheduling { step {
+          model_name: "encoder" input_map { key: "x" value: "IN" } output_map { key: "y" value: "OUT" }
+        } }
+    """
+    for side, ends in (("input", step.reads), ("output", step.writes)):
+        entries, declared = step.node[f"{side}_map"], step.tensors(side)
+        if f"{side}_map" not in step.node:
+            yield error(
+                step.node,
+                f"the step has no {side}_map",
+                f'add {side}_map {{ key: "the model\'s name" value: "the ensemble\'s name" }}',
+            )
+            continue
+        if declared is None or step.model is None:
+            continue
+        wrong = [end for end in ends if end.entry is not None and end.entry["key"].text not in declared]
+        for end in wrong:
+            yield from _wrong_key(step, end, list(declared))
+        mapped = {entry["key"].text for entry in entries.complete} | {
+            end.known["name"].text for end in ends if end.declaration
+        }
+        unmapped = [
+            node
+            for name, node in declared.items()
+            if name not in mapped and side == "input" and not node["optional"].flag
+        ]
+        for node in unmapped if len(unmapped) > sum(end.declaration is None for end in wrong) else ():
+            name = quote(node["name"].text)
+            related: list[tuple[Where, str]] = [(node["name"], "declared here")]
+            yield error(
+                step.node["model_name"],
+                f"{quote(step.name)} needs the input {name}, which the step does not map",
+                f'add input_map {{ key: {name} value: "…" }}',
+                related,
+            )
+
+
+def _wrong_key(step: Step, end: End, names: list[str]) -> Problems:
+    assert end.entry is not None and step.model is not None
+    key, value = end.entry["key"], end.entry["value"]
+    meant = end.declaration["name"] if end.declaration else None
+    at: Where = meant or step.model.effective[end.side]
+    related = [(at if step.model.config_file.exists else step.model.directory, f"its {end.side}s are {quoted(names)}")]
+    if end.at is key:
+        message = f"key and value are swapped: key is the name that {quote(step.name)} uses"
+        fix = safe("swap key and value", [*assignment(key, value.text), *assignment(value, key.text)])
+        yield error(key, message, f"write key: {quote(value.text)} value: {quote(key.text)}", related, fix)
+    else:
+        help = f"write {quoted([meant.text] if meant else names, 'or')}"
+        yield error(
+            key,
+            f"{quote(step.name)} has no {end.side} {quote(key.text)}",
+            help,
+            related,
+            set_to(key, meant.text) if meant else None,
+        )
+
+
+@rule("ensemble-wiring")
+def ensemble_wiring(model: Model) -> Problems:
+    """A tensor of an ensemble is never written, never read, or written twice.
+
+    The server refuses any loose end, even a spare output of a step: leave that one out of `output_map`.
+
+    Server says:
+        is not written: at least one of its depending tensors
+        ensemble tensor … is unused in ensemble
+        ensemble input … is not used
+    Given:
+        platform: "ensemble"
+        input [ { name: "IN" data_type: TYPE_FP32 dims: [ 4 ] } ]
+        output [ { name: "OUT" data_type: TYPE_FP32 dims: [ 2 ] } ]
+    Bad:
+        ensemble_scheduling { step { input_map { key: "x" value: "IN" } output_map { key: "y" value: "OUTT" } } }
+    Good:
+        ensemble_scheduling { step { input_map { key: "x" value: "IN" } output_map { key: "y" value: "OUT" } } }
+    """
+    graph = pipeline(model)
+    for name, writers in graph.writers.items():
+        by_steps = [end for end in writers if end.step is not None]
+        for end in by_steps[1:]:
+            if (
+                end.entry is not None
+                and by_steps[0].entry is not None
+                and (end.step is not by_steps[0].step or end.entry["key"].text != by_steps[0].entry["key"].text)
+            ):
+                yield error(
+                    end.at,
+                    f"{quote(name)} is written twice",
+                    "give each output a tensor of its own",
+                    [(by_steps[0].at, "first written here")],
+                )
+    if not graph.whole or not graph.steps:
+        return
+    unwritten = {name: ends for name, ends in graph.readers.items() if name not in graph.writers}
+    unread = {name: ends[0] for name, ends in graph.writers.items() if not _is_read(model, ends[0])}
+    for index, (name, (reader, *_)) in enumerate(unwritten.items()):
+        meant = (
+            next(iter(unread))
+            if len(unread) == len(unwritten) == 1
+            else nearest(name, unread)
+            if index < _MOST_GUESSES
+            else None
+        )
+        what = (
+            f"no step writes the output {quote(name)}"
+            if reader.step is None
+            else f"{quote(name)} is read here, but nothing writes it"
+        )
+        if meant is None or meant == name:
+            yield error(
+                reader.at,
+                what,
+                "map an output of a step to it"
+                + (", or remove it" if reader.step is None else ", or make it an input"),
+            )
+            continue
+        writer = unread.pop(meant)
+        # The ensemble's own names are what clients use, so the step's side gives way.
+        wrong, right = (
+            (writer.at, name)
+            if reader.step is None or (len(unwritten[name]) > 1 and writer.step)
+            else (reader.at, meant)
+        )
+        fix = set_to(wrong, right) if reader.step or writer.step else None
+        yield error(
+            reader.at,
+            what,
+            f"use one name for {quote(name)} and {quote(meant)}",
+            [(writer.at, "nothing reads this one")],
+            fix,
+        )
+    for name, writer in unread.items():
+        if writer.step is None:
+            yield error(
+                writer.at, f"no step reads the input {quote(name)}", "map it to an input of a step, or remove it"
+            )
+        else:
+            spare = writer.entry is not None and any(end.tensor in graph.readers for end in writer.step.writes)
+            help = (
+                "remove this entry, or make it an output of the ensemble"
+                if spare
+                else "remove the step, or make this an output of the ensemble"
+            )
+            yield error(
+                writer.at,
+                f"{quote(name)} is written here, but nothing reads it",
+                help,
+                fix=remove(writer.entry, True) if spare and writer.entry else None,
+            )
+
+
+def _is_read(model: Model, writer: End) -> bool:
+    readers = pipeline(model).readers.get(writer.tensor, [])
+    if (
+        writer.step is not None
+        and writer.entry is not None
+        and writer.step.node["output_map"].entries[writer.entry["key"].text] is not writer.entry
+    ):
+        return True  # a later entry replaces it, so the server never sees it
+    return any(reader.step is not None for reader in readers) if writer.step is None else bool(readers)
+
+
+def _reads(model: Model) -> list[End]:
+    return [end for step in steps(model) for end in step.reads]
+
+
+@rule("optional-feeds-required", each=_reads)
+def optional_feeds_required(model: Model, reader: End) -> Problems:
+    """An optional input of an ensemble feeds an input that its step requires.
+
+    A request that leaves it out fails.
+
+    Given:
+        platform: "ensemble"
+        ensemble_scheduling { step { model_name: "encoder" input_map { key: "x" value: "IN" } } }
+        ==> ../encoder/1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        input [ { name: "IN" data_type: TYPE_FP32 dims: [ 4 ] optional: true } ]
+    Good:
+        input [ { name: "IN" data_type: TYPE_FP32 dims: [ 4 ] } ]
+    """
+    for writer in pipeline(model).writers.get(reader.tensor, [])[:1]:
+        if writer.step is None and writer.known["optional"].flag and not reader.known["optional"].flag:
+            message = f"{quote(reader.tensor)} is optional, but {reader.label} is not, so a request without it fails"
+            yield warning(
+                writer.known["optional"],
+                message,
+                "make both optional, or neither",
+                [(reader.known["name"], "required here")],
+            )
+
+
+@rule("decoupled-join")
+def decoupled_join(model: Model) -> Problems:
+    """An ensemble joins the stream of a decoupled step with a tensor from outside that stream.
+
+    A decoupled model may reply many times, so there is no telling which replies belong together. Pass the other
+    tensor through the decoupled model.
+
+    Server says:
+        receives inputs originated from different decoupled models
+    Given:
+        platform: "ensemble"
+        input [ { name: "IN" } ]
+        output [ { name: "A" }, { name: "B" } ]
+        ensemble_scheduling { step [
+          { model_name: "stream" input_map { key: "x" value: "IN" } output_map { key: "y" value: "A" } },
+          { model_name: "plain" input_map { key: "x" value: "IN" } output_map { key: "y" value: "B" } }
+        ] }
+        ==> ../plain/config.pbtxt
+        backend: "acme"
+        ==> ../stream/config.pbtxt
+        backend: "acme"
+    Bad:
+        ==> ../stream/config.pbtxt
+        model_transaction_policy { decoupled: true }
+    Good:
+        ==> ../stream/config.pbtxt
+        model_transaction_policy { decoupled: false }
+    """
+    graph = pipeline(model)
+    origin: dict[str, Step | None] = {}  # the last decoupled step that each tensor came through
+    outputs = [end for ends in graph.readers.values() for end in ends if end.step is None]
+    for step, reads in (*((step, step.reads) for step in graph.order), (None, outputs)):
+        streams = {origin.get(end.tensor): end for end in reads}
+        if len(streams) > 1:
+            source, end = next((source, end) for source, end in streams.items() if source is not None)
+            other = next(other for other in streams.values() if other is not end)
+            joiner = f"the step {quote(step.name)}" if step else "the ensemble's reply"
+            message = (
+                f"{joiner} joins {quote(end.tensor)}, from the decoupled {quote(source.name)}, "
+                f"with {quote(other.tensor)}"
+            )
+            yield error(
+                end.at,
+                message,
+                f"pass {quote(other.tensor)} through {quote(source.name)} too",
+                [(other.at, "not part of that stream")],
+            )
+            return
+        if step is not None:
+            if step.model is None:
+                raise Unknown
+            origin.update(
+                dict.fromkeys(
+                    (end.tensor for end in step.writes), step if is_decoupled(step.model) else next(iter(streams), None)
+                )
+            )

@@ -1,0 +1,107 @@
+"""A forest's format and sizes against the config, and FIL's required parameters."""
+
+from __future__ import annotations
+
+import re
+from math import prod
+
+from tritonlint.artifacts.fil import Forest
+from tritonlint.backends.fil import FILE_OF_TYPE, RENAMED_IN, model_type, wanted_file
+from tritonlint.ruleset import Model, Node, Pair, Problems, Version, Where, count, error, if_all_versions_agree, paired
+from tritonlint.ruleset import parameter, quote, set_to, versions, warning
+
+from ..crosscheck.shapes import shape_mismatch
+from ..layout.artifact import artifact_missing, unreadable_file
+from . import missing_parameter
+from ._options import lacks_parameter, parameter_block, set_parameter
+
+_TYPE_OF_FILE = {name: kind for kind, name in FILE_OF_TYPE.items()}
+
+
+def _type_clause(config: Node) -> str:
+    stated = parameter(config, "model_type") is not None
+    return f"model_type is {quote(model_type(config))}" + ("" if stated else " by default")
+
+
+@artifact_missing.check(each=versions)
+def file_of_another_type(model: Model, version: Version) -> Problems:
+    wanted, found = wanted_file(version.deployment), version.artifact
+    if found is None or found == wanted or not model.config_file.exists:
+        return
+    kind = _TYPE_OF_FILE[found.name]
+    everywhere = all((each.directory / found.name).exists for each in model.versions)
+    yield error(
+        parameter(model.config, "model_type") or model.config["parameters"],
+        f"{_type_clause(model.config)}, so the backend loads {wanted.name}, but the version holds {found.name}",
+        f"write {parameter_block('model_type', kind)}",
+        [(found, f"a model of type {kind}")],
+        set_parameter(model.config, "model_type", kind, is_safe=True) if everywhere else None,
+    )
+
+
+@unreadable_file.check(each=versions)
+def content_of_another_type(model: Model, version: Version) -> Problems:
+    forest, stated = version.details(Forest), model_type(model.config)
+    if forest is None or forest.model_type == stated or version.artifact != wanted_file(version.deployment):
+        return
+    if forest.model_type:
+        message = f"{_type_clause(model.config)}, but {version.artifact_name} is in the format {forest.model_type}"
+        rename = "" if model.choice.filename else f", and name the file {FILE_OF_TYPE[forest.model_type]}"
+        yield error(version.witness, message, f"set model_type to {quote(forest.model_type)}{rename}")
+    elif stated in ("xgboost_json", "xgboost_ubj"):
+        message = f"{_type_clause(model.config)}, but {version.artifact_name} is not in that format"
+        yield error(version.witness, message, "save the model with its own save_model")
+
+
+@missing_parameter.check()
+def classifier_parameters(model: Model) -> Problems:
+    config, renamed = model.config, model.release.tag >= RENAMED_IN
+    key, old = "is_classifier" if renamed else "output_class", parameter(config, "output_class")
+    switch = old if old is not None and old.text in ("true", "false") else parameter(config, key)
+    if not model.config_file.exists:
+        return
+    if switch is None and lacks_parameter(config, key):
+        other = "output_class" if renamed else "is_classifier"
+        stand_in = parameter(config, other)
+        why = f" unless {other} is exactly true or false" if renamed else f"; {other} counts only from {RENAMED_IN}"
+        help = f'add {parameter_block(key, "true")}, or with "false" for a regression'
+        yield error(
+            stand_in or config["parameters"], f"the backend needs the parameter {key}{why if stand_in else ''}", help
+        )
+    elif switch is not None and switch.text == "true":
+        threshold = parameter(config, "threshold")
+        if threshold is None and lacks_parameter(config, "threshold"):
+            help, fix = f"add {parameter_block('threshold', '0.5')}", set_parameter(config, "threshold", "0.5")
+            yield error(switch, "a classifier needs the parameter threshold", help, fix=fix)
+        elif threshold is not None and not re.match(r"\s*[-+]?\.?[0-9]", threshold.text):
+            yield error(
+                threshold,
+                f"a classifier needs a number as its threshold, not {quote(threshold.text)}",
+                'write one, such as "0.5"',
+            )
+
+
+@shape_mismatch.check(each=paired)
+def row_width(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    """Nothing compares these sizes, so the model serves, and reads or writes across its rows."""
+    version, (port, _) = subject
+    if port.name == "input__0" and version.signature and (shape := version.signature.inputs[0].shape):
+        width, noun = shape[-1], "feature"
+    elif port.name == "output__0" and (forest := version.details(Forest)) and (forest.classes or 0) > 2:
+        probabilities = parameter(model.config, "predict_proba")
+        width, noun = forest.classes if probabilities and probabilities.text == "true" else None, "class score"
+    else:
+        return
+    dims = port.shape or ()
+    leading = dims[:1] if len(dims) > 1 and not model.config["max_batch_size"].number else ()
+    row = dims[len(leading) :]
+    if isinstance(width, int) and row and min(row) > 0 and prod(row) != width:
+        related: list[tuple[Where, str]] = [(version.witness, f"has {count(width, noun)}")]
+        fix = set_to(port.shape_node, (*leading, width)) if "reshape" not in port.node else None
+        yield warning(
+            port.shape_node,
+            f"{port.label} has rows of {prod(row)}, but the model has {count(width, noun)}, so the answers are wrong",
+            f"give each row {width} values",
+            related,
+            if_all_versions_agree(model, version, fix),
+        )

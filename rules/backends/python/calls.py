@@ -1,0 +1,176 @@
+"""How a Python model answers, and how it calls other models."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tritonlint.artifacts.python.facts import Facts, ModelCall
+from tritonlint.ruleset import Model, Node, Problem, Problems, Remedy, Severity, Tensor, Version, Where, as_deletion
+from tritonlint.ruleset import assignment, compatible, error, insertion, is_decoupled, nearest, note, quote, quoted
+from tritonlint.ruleset import remove, rule, series, show_dims, show_shape, stated, tensors_by_name, unsafe
+
+from .. import response_mode
+from .script import faults, problem_of, scripts
+
+_FINAL = "flags=pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL"
+_DECOUPLED = "model_transaction_policy { decoupled: true }"
+
+
+@response_mode.check(each=scripts)
+def replies_against_policy(model: Model, subject: tuple[Version, Facts]) -> Problems:
+    version, facts = subject
+    replies, policy = facts.replies, model.config["model_transaction_policy"]
+    decoupled = version.config["model_transaction_policy"]["decoupled"].flag
+    related = stated(model.config, {"model_transaction_policy": "the mode is set here"})
+    if replies.unanswered:
+        help = (
+            "send the responses through request.get_response_sender()" if decoupled else "return the list of responses"
+        )
+        yield error(replies.unanswered, "execute neither returns nor sends a response, so requests never end", help)
+    elif decoupled and replies.returned:
+        message = "the model is decoupled, so execute must send its responses and return None"
+        help = "remove decoupled" if replies.sent is None else "return None"
+        yield error(replies.returned, message, help, related, None if replies.sent else remove(policy))
+    elif not decoupled and (place := replies.sent_twice or replies.sent_in_loop):
+        verb = "sends" if replies.sent_twice else "may send"
+        message = f"the code {verb} several responses to one request, but the model is not decoupled"
+        severity: Severity = "error" if replies.sent_twice else "warning"
+        yield Problem(severity, place, message, f"add {_DECOUPLED}", related, _make_decoupled(model, policy))
+    elif replies.unfinished and not replies.returned:
+        yield error(
+            replies.unfinished, "the final flag is never sent, so requests never end", f"end with send({_FINAL})"
+        )
+
+
+def _make_decoupled(model: Model, policy: Node) -> Remedy | None:
+    edits = assignment(policy["decoupled"], "true") if policy.written else insertion(model.config, _DECOUPLED)
+    return unsafe("make the model decoupled", edits) if model.config_file.is_file else None
+
+
+def _calls(model: Model) -> Iterator[ModelCall]:
+    """Each call, without the repeats of a certain one on later paths."""
+    for _, facts in scripts(model):
+        seen: set[object] = set()
+        for call in sorted(facts.calls, key=lambda call: not call.certain) if not facts.manages_models else ():
+            if (key := (call.place, call.model)) not in seen:
+                seen.add(key)
+                yield call
+
+
+def _problem(call: ModelCall, message: str, help: str, related: list[tuple[Where, str]], sure: bool = True) -> Problem:
+    return Problem("error" if call.certain and sure else "warning", call.place, message, help, related)
+
+
+@rule("bls-call", each=_calls)
+def bls_call(model: Model, call: ModelCall) -> Problems:
+    """An `InferenceRequest` does not fit the model that it calls, or that model is absent.
+
+    The server checks nothing of these calls when it loads. A tensor keeps its name when it is passed on, so it needs
+    a new `Tensor` if the other model calls it something else.
+
+    Server says:
+        Failed for execute the inference request
+        unexpected inference input
+        unexpected inference output
+
+    Given:
+        backend: "python"
+        ==> 1/model.py
+        import triton_python_backend_utils as pb_utils
+        class TritonPythonModel:
+            def execute(self, requests):
+                call = pb_utils.InferenceRequest(model_name="encoder", inputs=[], requested_output_names=[])
+                return [call.exec()]
+    Bad:
+        ==> ../Encoder/1/model.py
+    Good:
+        ==> ../encoder/1/model.py
+    """
+    repository, name = model.repository, quote(call.model)
+    callee = repository.find(call.model)
+    if callee is None:
+        if path := repository.deleted(call.model):
+            yield as_deletion(
+                _problem(call, f"there is no model {name} in the repository", "remove the call", []), path
+            )
+            return
+        if elsewhere := repository.find_elsewhere(call.model):
+            help = "give the server both repositories; name both here to check the call"
+            yield note(
+                call.place,
+                f"the model {name} is in another repository",
+                help,
+                [(elsewhere.directory, "found here")],
+            )
+            return
+        meant = nearest(call.model, (other for other in repository.names if other != model.name), 0.9)
+        help = f"write {quote(meant)}" if meant else "add it, or lint the repository that holds it along with this one"
+        is_slip = meant is not None and nearest(call.model, [meant], 1) is not None
+        yield _problem(call, f"there is no model {name} in the repository", help, [], is_slip or not model.is_checkout)
+    elif call.version not in (None, -1, *callee.served_numbers) and callee.served_numbers:
+        message = f"the call is to version {call.version} of {name}, which serves {series(callee.served_numbers)}"
+        yield _problem(call, message, "leave model_version out, or serve that version", [])
+    elif call.streams is False and is_decoupled(callee):
+        yield _problem(call, f"{name} is decoupled, so its responses come as a stream", "call exec(decoupled=True)", [])
+
+
+def _declared(model: Model, call: ModelCall, side: str) -> tuple[Model, dict[str, Node]] | None:
+    callee = model.repository.find(call.model)
+    declared = tensors_by_name(callee.effective, side) if callee else None
+    return (callee, declared) if callee and declared else None
+
+
+def _no_such_tensor(call: ModelCall, side: str, name: str, others: dict[str, Node], sure: bool = True) -> Problem:
+    meant = nearest(name, others)
+    names = [meant] if meant else list(others)
+    related: list[tuple[Where, str]] = [(others[each]["name"], f"an {side} that it has") for each in names[:3]]
+    verb = "send a Tensor named" if side == "input" else "ask for"
+    help = f"{verb} {quoted(names, 'or')}" if names else "leave it out"
+    return _problem(call, f"{quote(call.model)} has no {side} {quote(name)}", help, related, sure)
+
+
+@bls_call.check(each=_calls)
+def requested_outputs(model: Model, call: ModelCall) -> Problems:
+    if found := _declared(model, call, "output"):
+        yield from (_no_such_tensor(call, "output", name, found[1]) for name in call.outputs if name not in found[1])
+
+
+@bls_call.check(each=_calls)
+def sent_inputs(model: Model, call: ModelCall) -> Problems:
+    if not (found := _declared(model, call, "input")):
+        return
+    callee, declared = found
+    sent = {tensor.name: tensor for tensor in call.inputs if tensor.name}
+    unsent = {name: node for name, node in declared.items() if name not in sent}
+    strangers = [name for name in sent if name not in declared]
+    for name in strangers:
+        yield _no_such_tensor(call, "input", name, unsent, not sent[name].optional)
+    missing = [name for name, node in unsent.items() if not node["optional"].flag]
+    if call.all_inputs and len(missing) > len(strangers):
+        message = f"the call to {quote(call.model)} lacks {quoted(missing)}"
+        yield _problem(
+            call, message, "send every input that is not optional", [(unsent[missing[0]]["name"], "required")]
+        )
+    for tensor in call.inputs:
+        if tensor.name in declared and (clash := _clash(callee, declared[tensor.name], tensor)):
+            node, ours, theirs = clash
+            message = f"input {quote(tensor.name)} is sent as {ours}, but {quote(call.model)} takes {theirs}"
+            yield _problem(call, message, f"make the array {theirs}", [(node, "declared here")], not tensor.optional)
+
+
+def _clash(callee: Model, node: Node, tensor: Tensor) -> tuple[Node, str, str] | None:
+    """The field that a tensor contradicts, with both sides."""
+    dtype = node["data_type"]
+    if tensor.dtypes and dtype.text not in (*tensor.dtypes, "TYPE_INVALID"):
+        return dtype, tensor.dtypes[0], dtype.text
+    if tensor.shape is None or tensor.usual_rank or "dims" not in node:
+        return None
+    batched, dims = callee.effective["max_batch_size"].number > 0, node["dims"].numbers
+    if compatible(tuple(size if isinstance(size, int) else -1 for size in tensor.shape), (*[-1] * batched, *dims)):
+        return None
+    return node["dims"], show_shape(tensor.shape), show_dims(dims, batched)
+
+
+@bls_call.check()
+def output_not_requested(model: Model) -> Problems:
+    yield from map(problem_of, faults(model, "call"))

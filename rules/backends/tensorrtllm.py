@@ -1,0 +1,156 @@
+"""TensorRT-LLM's parameters and engines. Source: model_instance_state.cc of tensorrtllm_backend, v0.19.0."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from tritonlint.artifacts.huggingface.checkpoint import read_json
+from tritonlint.artifacts.jsonfile import JsonFile
+from tritonlint.artifacts.tensorrt import read_plan
+from tritonlint.artifacts.tensorrtllm import Build, read_build
+from tritonlint.ruleset import File, Gap, Model, Node, OverLimit, Problems, Unknown, Unreadable, Where, count, error
+from tritonlint.ruleset import find_pointer, insertion, limits, note, one_of, parameter, quote, safe, series, set_to
+from tritonlint.ruleset import warning, wrong_value
+
+from ..config.server import parameter_value
+from ..layout.artifact import artifact_missing, not_cross_checked
+from . import engine_mismatch, missing_parameter
+from ._checkpoint import obstacle_problem
+from ._options import lacks_parameter, parameter_block
+
+_BATCHING = one_of("inflight_fused_batching", "inflight_batching", "v1", "V1")
+_PATHS = ("gpt_model_path", "encoder_model_path")
+_GUIDED_DECODING = ("tokenizer_dir", "xgrammar_tokenizer_info_path", "guided_decoding_backend")
+_GUIDED_DECODING_SINCE = "25.05"
+
+
+def _is_unfilled(model: Model, value: Node | None) -> bool:
+    return value is not None and any(placeholder.node is value for placeholder in model.document.placeholders)
+
+
+def _stated_paths(model: Model) -> Iterator[Node]:
+    for key in _PATHS:
+        value = parameter(model.config, key)
+        if value is not None and not _is_unfilled(model, value) and value.text:
+            yield value
+
+
+def _local(model: Model, path: Node) -> File | None:
+    return model.latest.deployment.mapped(path.text) if path.text.startswith("/") else None
+
+
+@missing_parameter.check()
+def required_parameters(model: Model) -> Problems:
+    config, at = model.config, model.config["parameters"]
+    if not model.config_file.exists:
+        return
+    if lacks_parameter(config, "gpt_model_type"):
+        help = f"add {parameter_block('gpt_model_type', 'inflight_fused_batching')}"
+        yield error(at, "the backend needs the parameter gpt_model_type", help)
+    if not list(_stated_paths(model)):
+        path = parameter(config, _PATHS[0])
+        gap = Gap.PLACEHOLDER if any(_is_unfilled(model, parameter(config, key)) for key in _PATHS) else None
+        help = "set gpt_model_path to the directory that trtllm-build wrote"
+        yield error(path or at, "no engine is named: gpt_model_path has no default", help, gap=gap)
+    absent = [key for key in _GUIDED_DECODING if lacks_parameter(config, key)]
+    if absent and model.release.tag >= _GUIDED_DECODING_SINCE:
+        blocks = config.document.source.newline.join(parameter_block(key, "") for key in absent)
+        message = f"from {_GUIDED_DECODING_SINCE} the backend fails without {series(absent)}"
+        help = 'add each as a parameter, with "" as its value'
+        fix = safe("add them with empty values", insertion(config, blocks))
+        if model.settings.triton_version:
+            yield error(at, message, help, fix=fix)
+        else:
+            yield warning(at, message, f"{help}; or pass --triton-version for an earlier release", fix=fix)
+
+
+@parameter_value.check()
+def batching_strategy(model: Model) -> Problems:
+    value = parameter(model.config, "gpt_model_type")
+    if value is not None and _is_unfilled(model, value):
+        message = "gpt_model_type is still a placeholder, and has no default"
+        yield error(value, message, f"write {_BATCHING.description}", gap=Gap.PLACEHOLDER)
+    elif value is not None:
+        yield from wrong_value("gpt_model_type", value, _BATCHING)
+
+
+@not_cross_checked.check(each=_stated_paths)
+def engines_out_of_sight(model: Model, path: Node) -> Problems:
+    if _local(model, path) is None:
+        message = f"the engines were not checked: {quote(path.text)} is a path on the server"
+        yield note(path, message, "map it with --path-map", gap=Gap.ENGINE)
+
+
+@artifact_missing.check(each=_stated_paths)
+def engine_files(model: Model, path: Node) -> Problems:
+    directory = _local(model, path)
+    if directory is None:
+        return
+    related: list[tuple[Where, str]] = [(path, "the engines are named here")]
+    config = read_json(directory / "config.json")
+    if not directory.is_directory:
+        # Of an encoder and a decoder, the backend goes on with the one that it finds.
+        report = warning if not directory.exists and len(list(_stated_paths(model))) > 1 else error
+        message = f"{quote(path.text)} {'is not a directory' if directory.exists else 'does not exist'}"
+        help = "name the directory that trtllm-build wrote"
+        yield report(path, message, help, [(directory, "--path-map leads here")], gap=Gap.ABSENT)
+    elif config is None:
+        help = "copy all that trtllm-build wrote there"
+        yield error(directory, "the engine directory has no config.json", help, related, gap=Gap.ABSENT)
+    elif not isinstance(config, JsonFile):
+        yield obstacle_problem(directory / "config.json", config, related)
+    else:
+        try:
+            yield from _rank_problems(directory, read_build(config), related)
+        except Unreadable as damage:
+            yield obstacle_problem(config.file, damage, related)
+
+
+def _rank_problems(directory: File, build: Build, related: list[tuple[Where, str]]) -> Problems:
+    absent = []
+    if (build.ranks or 0) > limits.ENGINE_RANKS:
+        raise OverLimit(f"the engine has {build.ranks:,} ranks, over the limit of {limits.ENGINE_RANKS:,}")
+    for file in (directory / f"rank{rank}.engine" for rank in range(build.ranks or 0)):
+        try:
+            if pointer := find_pointer(file):
+                yield obstacle_problem(file, pointer, related)
+            elif file.exists:
+                read_plan(file)
+            else:
+                absent.append(file.name)
+        except Unreadable as damage:
+            yield obstacle_problem(file, damage, related)
+    if build.ranks and absent:
+        message = (
+            f"the engine was built for {count(build.ranks, 'rank')}, but the directory lacks {series(absent, most=4)}"
+        )
+        yield error(directory, message, "copy all that trtllm-build wrote there", related, gap=Gap.ABSENT)
+
+
+def _decoder_build(model: Model) -> Build:
+    path = parameter(model.config, _PATHS[0])
+    directory = _local(model, path) if path else None
+    config = read_json(directory / "config.json") if directory else None
+    if not isinstance(config, JsonFile):
+        raise Unknown
+    try:
+        return read_build(config)
+    except Unreadable as damage:
+        raise Unknown from damage
+
+
+@engine_mismatch.check()
+def wider_beam_than_built(model: Model) -> Problems:
+    value = parameter(model.config, "max_beam_width")
+    if value is None or not (width := re.match(r"\s*\+?([0-9]{1,9})\b", value.text)):
+        return
+    build = _decoder_build(model)
+    if build.beam_width and int(width[1]) > build.beam_width:
+        yield error(
+            value,
+            f"max_beam_width is {width[1]}, but the engine was built for {build.beam_width}",
+            f"write at most {build.beam_width}, or build it again with --max_beam_width {width[1]}",
+            [(build.beam_width_place, "the engine's limit")],
+            set_to(value, str(build.beam_width)),
+        )

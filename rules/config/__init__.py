@@ -1,0 +1,1 @@
+"""What the config says, on its own."""

@@ -1,0 +1,230 @@
+"""Which backend serves the model: backend, platform and runtime."""
+
+from __future__ import annotations
+
+from tritonlint.ruleset import BACKEND_OF_FILE, BACKENDS, FIRST_SHIPPED, LAST_SHIPPED, MISNOMERS, NOT_SHIPPED_IN
+from tritonlint.ruleset import PLATFORMS, SUFFIXES, File, Gap, Model, Problem, Problems, Remedy, Severity, assignment
+from tritonlint.ruleset import deleted_from_version, error, insertion, is_version_name, nearest, note, quote, quoted
+from tritonlint.ruleset import removal, remove, renaming, rule, safe, set_to, stated, unsafe, warning
+
+from ..layout.versions import version_missing
+
+
+def backend_in(directory: File, filename: str = "") -> str | None:
+    """The backend that the files of a version call for."""
+    if filename:
+        return next((backend for backend, suffixes in SUFFIXES.items() if filename.endswith(suffixes)), None)
+    names = [name for name in BACKEND_OF_FILE if (directory / name).exists]
+    return BACKEND_OF_FILE[names[0]] if names else None
+
+
+def switch_backend(model: Model, backend: str, is_safe: bool = False) -> Remedy | None:
+    """State `backend`, and drop a platform that says otherwise."""
+    config = model.config
+    if "backend" not in config and config["platform"].written:
+        platform = config["platform"]
+        edits = [*renaming(platform, "backend"), *assignment(platform, backend)]
+    else:
+        edits = [*assignment(config["backend"], backend), *removal(config["platform"])]
+    if not model.config_file.is_file:
+        return None
+    return (safe if is_safe else unsafe)(f"set backend to {quote(backend)}", edits)
+
+
+def meant_backend(name: str) -> str | None:
+    """The known backend that an unknown name is a slip for."""
+    folded = name.strip().lower().replace("-", "_")
+    if name in BACKENDS:
+        return None
+    return MISNOMERS.get(folded) or nearest(folded, BACKENDS, 0.87)
+
+
+def _newest(model: Model) -> File:
+    return model.directory / str(max(model.served_numbers, default=1))
+
+
+def _brings_own_backend(model: Model, name: str) -> bool:
+    library = f"libtriton_{name}.so"
+    return "runtime" in model.config or (model.directory / library).exists or (_newest(model) / library).exists
+
+
+@rule("unknown-backend")
+def unknown_backend(model: Model) -> Problems:
+    """`backend`, `platform` or `runtime` names something that does not exist, or nothing names a backend.
+
+    With neither `backend` nor `platform`, the server looks for a default file name in the model's first
+    subdirectory, and only there. A backend that resembles no known one is taken to be your own.
+
+    Server says:
+        unable to find backend library for backend
+        unexpected platform type
+        Could not determine backend for model
+    Bad:
+        backend: "onnx"
+    Good:
+        backend: "onnxruntime"
+    """
+    if model.is_ensemble:
+        return
+    config, choice = model.config, model.choice
+    node = config["backend"]
+    if choice.backend:
+        meant = meant_backend(choice.backend) if node.written else None
+        if meant and not _brings_own_backend(model, choice.backend):
+            kind = "a platform, not a backend" if node.text in PLATFORMS else "not one of Triton's backends"
+            certain = backend_in(_newest(model)) == meant or node.text in PLATFORMS
+            fix = set_to(node, meant, certain)
+            # A fork may have a backend of a similar name, unless the files say otherwise.
+            proven = certain or node.text.strip().lower() in (*MISNOMERS, meant)
+            yield Problem(
+                "error" if proven else "warning",
+                node,
+                f"{quote(node.text)} is {kind}",
+                f"write backend: {quote(meant)}",
+                fix=fix,
+            )
+        return
+    meant = backend_in(_newest(model), choice.filename)
+    if choice.platform:
+        named = choice.platform if choice.platform in BACKENDS else meant_backend(choice.platform)
+        meant = named or MISNOMERS.get(nearest(choice.platform, PLATFORMS) or "") or meant
+        help = f"write backend: {quote(meant)} instead" if meant else "state the backend instead"
+        if nearest(choice.platform, ["ensemble"]):
+            help, meant = 'write platform: "ensemble"', None
+        fix = switch_backend(model, meant, is_safe=meant == backend_in(_newest(model))) if meant else None
+        yield error(
+            config["platform"], f"{quote(choice.platform)} is not a platform that selects a backend", help, fix=fix
+        )
+    elif model.version_numbers or choice.filename or model.config_file.exists:
+        first = next(iter(model.directory.subdirectories()), None)
+        if choice.filename:
+            reason = f"the server infers none from the name {quote(choice.filename)}"
+        elif meant and first and backend_in(first) != meant:
+            reason = f"the server looks for a model file only in the first subdirectory, {quote(first.name)}"
+        else:
+            reason = "there is no file such as 1/model.onnx that the server could infer one from"
+        if not meant and not model.version_numbers and not model.is_checkout and version_missing.is_on(model.settings):
+            return  # version-missing says it
+        at = config if model.config_file.exists else model.directory
+        help = f"add backend: {quote(meant or '…')}"
+        fix = switch_backend(model, meant, is_safe=True) if meant else None
+        # A build may yet put the file that the server looks for into the first version.
+        awaited = not meant or (first is not None and is_version_name(first.name) and not backend_in(first))
+        needs = deleted_from_version(model.directory, None) if model.is_checkout else None
+        needs = needs or (None if model.config_file.exists else model.config_file)
+        message = f"the config names no backend, and {reason}"
+        yield error(at, message, help, fix=fix, gap=Gap.ABSENT if awaited else None, needs=needs)
+
+
+@rule("platform-conflict")
+def platform_conflict(model: Model) -> Problems:
+    """`platform` does not go with the backend.
+
+    `backend` alone is enough. The Python backend and custom ones ignore `platform`, so a wrong one there only
+    misleads the reader.
+
+    Server says:
+        unexpected 'platform' and 'backend' pair
+    Bad:
+        backend: "onnxruntime"
+        platform: "tensorrt_plan"
+    Good:
+        backend: "onnxruntime"
+    """
+    if model.is_ensemble:
+        return
+    backend, platform, filename = model.choice
+    node, format = model.config["platform"], PLATFORMS.get(platform)
+    valid = [name for name, each in PLATFORMS.items() if each.backend == backend and name == each.platform]
+    if format and format.backend == backend:
+        return
+    if valid and platform:
+        files_agree = backend_in(_newest(model)) == backend and backend != "tensorflow"
+        message = f"platform {quote(platform)} does not go with backend {quote(backend)}"
+        help = f"remove platform, or write {quoted(valid, 'or')}"
+        fix = remove(node, files_agree) if files_agree or not format else None
+        yield error(node, message, help, stated(model.config, {"backend": "the backend"}), fix)
+    elif valid and not platform:
+        message = (
+            f"the server finds no platform for backend {quote(backend)} and the file "
+            f"{quote(filename or 'model.savedmodel')}"
+        )
+        edits = insertion(model.config, f"platform: {quote(valid[0])}") if model.config_file.is_file else []
+        absent = not filename and backend_in(_newest(model)) is None
+        fix = unsafe("add the platform", edits) if not absent else None
+        at = model.config["backend"] if model.config_file.exists else model.directory
+        yield error(at, message, f"add platform: {quoted(valid, 'or')}", fix=fix, gap=Gap.ABSENT if absent else None)
+    elif format and backend in BACKENDS:
+        message = f"the {backend} backend serves this model, and ignores platform {quote(platform)}"
+        yield note(node, message, "remove platform", fix=remove(node))
+
+
+@rule("backend-inferred")
+def backend_inferred(model: Model) -> Problems:
+    """With no backend stated, a weights file outranks `model.py`, which then never runs.
+
+    Given:
+        ==> 1/model.py
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        max_batch_size: 8
+    Good:
+        backend: "python"
+    """
+    if any(name in model.config for name in ("backend", "platform", "default_model_filename")):
+        return
+    script = _newest(model) / "model.py"
+    if model.backend not in ("python", "ensemble") and script.is_file:
+        message = f"the config names no backend, so the server loads {model.choice.filename} and never runs model.py"
+        help = f'add backend: "python", or backend: {quote(model.backend)} if that is what you mean'
+        yield warning(model.config if model.config_file.exists else script, message, help, [(script, "not run")])
+
+
+@rule("runtime-name")
+def runtime_name(model: Model) -> Problems:
+    """`runtime` is not the file name of a backend's library.
+
+    It is `libtriton_NAME.so`, or `model.py` for a Python-based backend. It is rarely needed.
+
+    Bad:
+        backend: "onnxruntime"
+        runtime: "onnxruntime"
+    Good:
+        backend: "onnxruntime"
+    """
+    node = model.config["runtime"]
+    if node.text and "." not in node.text and not (_newest(model) / node.text).exists:
+        message = f"runtime is the file name of a library, such as libtriton_{model.backend}.so, not {quote(node.text)}"
+        yield error(
+            node, message, "remove runtime: backend selects the library", fix=remove(node, node.text == model.backend)
+        )
+
+
+@rule("backend-not-shipped")
+def backend_not_shipped(model: Model) -> Problems:
+    """NVIDIA's images of this release do not have the model's backend.
+
+    It is an error only when `--triton-version` names the release; otherwise it is said once for all models.
+    Ignore the rule if your image adds the backend.
+
+    Flags: --triton-version 25.03
+    Bad:
+        platform: "tensorflow_savedmodel"
+    Good:
+        platform: "onnxruntime_onnx"
+    """
+    backend, tag = model.backend, model.release.tag
+    if tag > LAST_SHIPPED.get(backend, tag):
+        help = f"deploy on {LAST_SHIPPED[backend]} or earlier and pass --triton-version, or convert the model"
+    elif tag < FIRST_SHIPPED.get(backend, tag):
+        help = f"deploy on {FIRST_SHIPPED[backend]} or later"
+    elif tag == NOT_SHIPPED_IN.get(backend):
+        help = "deploy on the release before or after"
+    else:
+        return
+    node = model.config["backend" if "backend" in model.config else "platform"]
+    at = node if model.config_file.exists else model.directory
+    severity: Severity = "error" if model.settings.triton_version else "warning"
+    yield Problem(
+        severity, at, f"the images of Triton {tag} have no {backend} backend", help, shared=severity == "warning"
+    )

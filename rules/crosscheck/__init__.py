@@ -1,0 +1,1 @@
+"""The config against the artifact, for every format."""

@@ -1,0 +1,261 @@
+"""The config's dims against the artifact's shapes, for every format."""
+
+from __future__ import annotations
+
+from tritonlint.ruleset import Dims, Expectation, Model, Pair, Problems, Remedy, Version, assignment, error
+from tritonlint.ruleset import if_all_versions_agree, list_literal, paired, removal, rule, set_to, show_shape, stated
+from tritonlint.ruleset import unsafe, warning, witness
+
+from ._clashes import clashes, fits
+
+_CHANNEL_NAMES = frozenset({"c", "channel", "channels", "num_channels", "n_channels"})
+_CHANNEL_COUNTS = (1, 3, 4)
+
+
+@rule("batch-dim-in-dims")
+def batch_dim_in_dims(model: Model) -> Problems:
+    """`dims` repeats the batch axis that `max_batch_size` already adds.
+
+    With `max_batch_size` above 0, `dims` describes one item. With 0, it is the whole shape.
+
+    Server says:
+        the model expects … dimensions (shape …) but the model configuration specifies
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 128] -> y FP32 [batch, 2])
+        max_batch_size: 32
+    Bad:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 32, 128 ] } ]
+    Good:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 128 ] } ]
+    """
+    for clash in clashes(model, "batch-repeated"):
+        dims, related = clash.port.shape or (), stated(model.config, {"max_batch_size": "already adds a batch axis"})
+        written = model.config["max_batch_size"].number > 0
+        message = f"{clash.subject} repeats the batch axis: {clash.shapes}"
+        help = clash.help
+        if not written:
+            message += f" (auto-complete sets max_batch_size to {clash.max_batch_size})"
+            help += "; or list both inputs and outputs, which keeps batching off"
+        elif dims == (1,):
+            message = f"{clash.subject} adds an axis that the model lacks: {clash.shapes}"
+        is_safe = written and dims[0] in (-1, 1, clash.max_batch_size) and (len(dims) > 1 or dims == (1,))
+        yield error(clash.port.shape_node, message, help, [*related, *clash.related], clash.fix(model, is_safe))
+
+
+@batch_dim_in_dims.check(each=paired)
+def batch_axis_that_loads(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    """A model that takes any rank serves the extra axis, and clients must then send it."""
+    version, (port, tensor) = subject
+    dims, limit = port.shape or (), version.config["max_batch_size"].number
+    if (
+        limit > 0
+        and len(dims) == tensor.usual_rank
+        and len(dims) > 1
+        and dims[0] in (-1, 1, limit)
+        and fits(model, port.node)
+    ):
+        message = (
+            f"dims of {port.label} seems to repeat the batch axis: requests need {len(dims) + 1} axes, "
+            f"but the model was made for {len(dims)}"
+        )
+        related = stated(model.config, {"max_batch_size": "already adds a batch axis"})
+        fix = set_to(port.shape_node, dims[1:]) if "reshape" not in port.node.fields else None
+        yield warning(
+            port.shape_node,
+            message,
+            f"write dims: {list_literal(dims[1:])}",
+            related,
+            if_all_versions_agree(model, version, fix),
+        )
+
+
+@rule("batch-dim-missing")
+def batch_dim_missing(model: Model) -> Problems:
+    """Batching is off, and `dims` lacks the model's leading axis.
+
+    `max_batch_size` is 0 when it is left out, and then nothing adds a batch axis.
+
+    Server says:
+        the model expects … dimensions (shape …) but the model configuration specifies
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 128] -> y FP32 [batch, 2])
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 128 ] } ]
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ 2 ] } ]
+    Bad:
+        max_batch_size: 0
+    Good:
+        max_batch_size: 8
+    """
+    found = clashes(model, "batch-missing")
+    if not found:
+        return
+    first = found[0]
+    judged = [
+        pair
+        for version, pair in paired(model)
+        if version is first.version and pair.tensor.shape is not None and not pair.tensor.extra_axes
+    ]
+    ours = [clash for clash in found if clash.version is first.version]
+    if len(ours) > 1 and len(ours) >= len(judged) and all((clash.mismatch.dims or (1,))[0] == -1 for clash in ours):
+        node = model.config["max_batch_size"]
+        message = f"batching is off, but no dims has the batch axis: for {first.port.label}, {first.shapes}"
+        help = "set max_batch_size above 0, such as 8; or put -1 first in every dims"
+        others = [(clash.port.shape_node, "lacks it too") for clash in ours[1:4]]
+        fix = if_all_versions_agree(model, first.version, set_to(node, 8))
+        yield error(
+            first.port.shape_node,
+            message,
+            help,
+            [*stated(model.config, {"max_batch_size": "adds no axis"}), *others, *first.related],
+            fix,
+        )
+        found = [clash for clash in found if clash not in ours]
+    for clash in found:
+        message = f"{clash.subject} lacks the leading axis, and with max_batch_size 0 nothing adds one: {clash.shapes}"
+        yield error(clash.port.shape_node, message, clash.help, clash.related, clash.fix(model))
+
+
+@rule("batch-axis-fixed")
+def batch_axis_fixed(model: Model) -> Problems:
+    """Batching is on, but the model's first axis has a fixed size.
+
+    An export fixes the batch at its example's size unless that axis is declared dynamic. Even `max_batch_size: 1`
+    needs a dynamic one.
+
+    Server says:
+        for the model to support batching the shape should have at least 1 dimension
+        model does not support batching while non-zero max_batch_size is specified
+    Given:
+        ==> 1/model.onnx (x FP32 [1, 128] -> y FP32 [1, 2])
+    Bad:
+        max_batch_size: 8
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 128 ] } ]
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ 2 ] } ]
+    Good:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 1, 128 ] } ]
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ 1, 2 ] } ]
+    """
+    found = clashes(model, "batch-fixed")
+    for version in dict.fromkeys(clash.version for clash in found):
+        first = next(clash for clash in found if clash.version is version)
+        shape = show_shape(first.expected.shape)
+        yield error(
+            model.config["max_batch_size"],
+            (
+                f"max_batch_size is {first.max_batch_size}, "
+                f"but the model fixes the first axis of {first.port.label}: it {first.verb} {shape}"
+            ),
+            "export it again with a dynamic batch axis; or set max_batch_size: 0 and write the whole shapes in dims",
+            [(first.port.shape_node, "follows the batch axis"), *first.related],
+            stop_batching(model, version),
+        )
+
+
+def stop_batching(model: Model, version: Version) -> Remedy | None:
+    """Set max_batch_size to 0, and write the leading axis into every dims."""
+    config = model.config
+    if any(name in config for name in ("sequence_batching", "model_warmup", "batch_input", "batch_output")):
+        return None
+    edits = [*assignment(config["max_batch_size"], 0), *removal(config["dynamic_batching"])]
+    for port, tensor in version.pairing.pairs:
+        shape = tensor.declared if tensor.declared is not None else tensor.shape
+        dims = port.shape or ()
+        if not port.node.written or shape is None:
+            continue
+        whole: Dims = dims if len(dims) == len(shape) else (-1, *dims)
+        axes = Expectation(shape, tensor.extra_axes).of_rank(len(whole))
+        if axes is None or 0 in axes:
+            return None
+        edits += assignment(port.node["dims"], Expectation(shape).corrected(whole, axes))
+        edits += [
+            splice for name in ("reshape", "format") if name in port.node.fields for splice in removal(port.node[name])
+        ]
+    return if_all_versions_agree(model, version, unsafe("turn batching off, and write the whole shapes", edits))
+
+
+@rule("transposed-shape")
+def transposed_shape(model: Model) -> Problems:
+    """`dims` has the model's axes in another order.
+
+    Channels-last for a channels-first model is the usual case. Where the model's axes are symbolic it loads, and
+    fails at the first layer; tritonlint finds the order from that layer's weights.
+
+    Server says:
+        the model expects … dimensions (shape …) but the model configuration specifies
+        Non-zero status code returned while running Conv node
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, sequence, 768] -> y FP32 [batch, 2])
+        max_batch_size: 8
+    Bad:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ 768, -1 ] } ]
+    Good:
+        input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, 768 ] } ]
+    """
+    for clash in clashes(model, "transposed"):
+        help = clash.help + ("" if clash.port.is_output else ", and have clients send the data in that order")
+        yield error(
+            clash.port.shape_node,
+            f"{clash.subject} is transposed: {clash.shapes}",
+            help,
+            clash.related,
+            clash.fix(model),
+        )
+
+
+@transposed_shape.check(each=paired)
+def channels_out_of_place(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    """An image whose sizes load, but whose axis names or `format` tell another story."""
+    version, (port, tensor) = subject
+    if (
+        port.role != "input"
+        or tensor.shape is None
+        or len(tensor.shape) < 3
+        or "reshape" in port.node
+        or not fits(model, port.node)
+    ):
+        return
+    dims, axes = port.node["dims"].numbers, tensor.shape[-3:]
+    if len(dims) < 3:
+        return
+    named = [index for index in (0, 2) if str(axes[index]).lower() in _CHANNEL_NAMES]
+    counted = [index for index in (0, 2) if dims[-3:][index] in _CHANNEL_COUNTS]
+    related = [witness(version, tensor, f"takes {show_shape(tensor.shape, tensor.extra_axes)}", "")]
+    if len(named) == len(counted) == 1 and named != counted and not any(isinstance(axis, int) for axis in axes):
+        order = (*dims[:-3], *((dims[-1], *dims[-3:-1]) if named == [0] else (*dims[-2:], dims[-3])))
+        message = f"dims of {port.label} seems transposed: the model names its axes {show_shape(axes)}"
+        yield warning(
+            port.shape_node, message, f"write dims: {list_literal(order)}", related, set_to(port.shape_node, order)
+        )
+    elif len(counted) == 1 and len(dims) == 3 and "format" in port.node:
+        node, actual = port.node["format"], "FORMAT_NCHW" if counted == [0] else "FORMAT_NHWC"
+        if node.text not in (actual, "FORMAT_NONE"):
+            message = f"format tells clients {node.text}, but dims {show_shape(dims)} of {port.label} is {actual}"
+            yield warning(node, message, f"write format: {actual}", related, set_to(node, actual))
+
+
+@rule("shape-mismatch")
+def shape_mismatch(model: Model) -> Problems:
+    """`dims` has other sizes, or another number of axes, than the model.
+
+    The ONNX Runtime backend is strict: a fixed axis may not be -1, and an output may not pin an axis that varies.
+    An input may.
+
+    Server says:
+        the model expects … dimensions (shape …) but the model configuration specifies
+        ensemble tensor …: inconsistent shape
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 10])
+        max_batch_size: 8
+    Bad:
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ 1000 ] } ]
+    Good:
+        output [ { name: "y" data_type: TYPE_FP32 dims: [ 10 ] } ]
+    """
+    for clash in clashes(model, "different"):
+        yield error(
+            clash.port.shape_node,
+            f"{clash.subject} does not fit: {clash.shapes}",
+            clash.help,
+            clash.related,
+            clash.fix(model),
+        )

@@ -1,0 +1,178 @@
+"""The config's names and types against the artifact's, for every format."""
+
+from __future__ import annotations
+
+from tritonlint.ruleset import Model, Pair, Pairing, Port, Problems, Tensor, Version, error, folded
+from tritonlint.ruleset import if_all_versions_agree, insertion, list_literal, nearest, paired, quote, quoted, remove
+from tritonlint.ruleset import repeats, rule, series, set_to, show_shape, string_literal, unsafe, versions, witness
+
+from ..config.batching import ragged_batch
+from ..config.tensors import duplicate_tensor
+
+_MOST_COMPARISONS = 400  # of wrong names with unused ones; past that, only case and punctuation are forgiven
+
+
+@rule("dtype-mismatch", each=paired)
+def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    """A `data_type` is not the type that the model takes or gives.
+
+    Triton converts nothing. ONNX models fail to load; PyTorch and Python models load, and then fail each request or
+    reply with another type than the config promises. In an ensemble, both ends of a tensor must agree.
+
+    Server says:
+        configuration expects datatype … for input …, model provides
+        ensemble tensor …: inconsistent data type
+    Given:
+        ==> 1/model.onnx (ids INT64 [batch, 16] -> y FP32 [batch, 2])
+        max_batch_size: 8
+    Bad:
+        input [ { name: "ids" data_type: TYPE_INT32 dims: [ 16 ] } ]
+    Good:
+        input [ { name: "ids" data_type: TYPE_INT64 dims: [ 16 ] } ]
+    """
+    version, (port, tensor) = subject
+    types = [dtype for dtype in tensor.dtypes if dtype.startswith("TYPE_")]
+    if not types or port.dtype in (*types, "TYPE_INVALID"):
+        return
+    if (
+        port.role == "batch input"
+        and port.dtype not in ("TYPE_INT32", "TYPE_FP32")
+        and ragged_batch.is_on(model.settings)
+    ):
+        return
+    node, verb = port.dtype_node, "gives" if port.is_output else "takes"
+    if node.field.name == "data_type":
+        help, fix = f"write data_type: {types[0]}", if_all_versions_agree(model, version, set_to(node, types[0]))
+    else:
+        field = f"{types[0].removeprefix('TYPE_').lower()}_false_true"
+        help, fix = (
+            f"give the values as {field}"
+            if field in port.node.field.fields
+            else "export the model with an INT32, FP32 or BOOL flag",
+            None,
+        )
+    message = f"{port.label} is {port.dtype}, but the model {verb} {series(types, 'or')}"
+    yield error(node, message, help, [witness(version, tensor, f"{verb} {types[0]}", tensor.dtype_evidence)], fix)
+
+
+def _guesses(version: Version) -> dict[Port, Tensor]:
+    """The artifact's tensor that each port with an unknown name was meant to be."""
+    pairing, signature = version.pairing, version.signature
+    guesses: dict[Port, Tensor] = {}
+    assert signature is not None
+    for is_output, side in ((False, signature.inputs), (True, signature.outputs)) if pairing.strangers else ():
+        taken = {tensor.name for port, tensor in pairing.pairs if port.is_output == is_output}
+        free = {tensor.name: tensor for tensor in side if tensor.name and tensor.name not in taken}
+        rivals = [port for port in pairing.strangers if port.is_output == is_output]
+        if len(free) * len(rivals) > _MOST_COMPARISONS:
+            alike = {folded(name): tensor for name, tensor in free.items()}
+            guesses |= {port: alike.pop(folded(port.name)) for port in rivals if folded(port.name) in alike}
+            continue
+        needed = [tensor for tensor in free.values() if not tensor.optional]
+        for port in rivals:
+            if name := nearest(port.name, free):
+                guesses |= {port: free[name]} if nearest(name, [each.name for each in rivals], 0) == port.name else {}
+            elif len(needed) == len(rivals) == 1:
+                guesses[port] = needed[0]
+    return guesses
+
+
+@rule("unknown-tensor", each=versions)
+def unknown_tensor(model: Model, version: Version) -> Problems:
+    """The config names an input or output that the model does not have.
+
+    Names are case-sensitive. Exporters drop inputs that the model never uses.
+
+    Server says:
+        unexpected inference input …, allowed inputs are
+        unexpected inference output …, allowed outputs are
+    Given:
+        ==> 1/model.onnx (image FP32 [batch, 4] -> y FP32 [batch, 2])
+        max_batch_size: 8
+    Bad:
+        input [ { name: "input__0" data_type: TYPE_FP32 dims: [ 4 ] } ]
+    Good:
+        input [ { name: "image" data_type: TYPE_FP32 dims: [ 4 ] } ]
+    """
+    if not version.pairing.strangers or (signature := version.signature) is None:
+        return
+    guesses = _guesses(version)
+    named = {
+        side: [t.name for t in tensors if t.name]
+        for side, tensors in (("input", signature.inputs), ("output", signature.outputs))
+    }
+    for port in version.pairing.strangers:
+        side = "output" if port.is_output else "input"
+        names, meant = named[side], guesses.get(port)
+        if meant is not None and meant.name:
+            help, fix = f"write {quote(meant.name)}", set_to(port.name_node, meant.name)
+        elif port.role == side and not (
+            version.pairing.unfed if side == "input" else len(model.config[side].items) == 1
+        ):
+            help, fix = f"remove it, or give the model that {side}", remove(port.node)
+        else:
+            help, fix = f"write {quoted(names, 'or')}", None
+        related = [
+            witness(version, meant or Tensor(None), f"has the {side}{'s' * (len(names) != 1)} {quoted(names)}", "")
+        ]
+        message = f"the model has no {side} {quote(port.name)}"
+        yield error(port.name_node, message, help, related, if_all_versions_agree(model, version, fix))
+
+
+def _is_explained(pairing: Pairing, model: Model) -> bool:
+    """Whether a wrong or repeated name already accounts for the unfed inputs."""
+    strangers = [port for port in pairing.strangers if not port.is_output]
+    twice = list(repeats(node["name"] for node in model.config["input"]))
+    return len(strangers) * unknown_tensor.is_on(model.settings) + len(twice) * duplicate_tensor.is_on(
+        model.settings
+    ) >= len(pairing.unfed)
+
+
+@rule("missing-input", each=versions)
+def missing_input(model: Model, version: Version) -> Problems:
+    """The model needs an input that the config does not list.
+
+    Outputs may be left out, but inputs may not. Controls, states and batch inputs count as inputs.
+
+    Server says:
+        configuration expects … inputs, model provides
+    Given:
+        ==> 1/model.onnx (ids INT64 [batch, 16], mask INT64 [batch, 16] -> y FP32 [batch, 2])
+        max_batch_size: 8
+        input [ { name: "ids" data_type: TYPE_INT64 dims: [ 16 ] } ]
+    Bad:
+        # no mask
+    Good:
+        input [ { name: "mask" data_type: TYPE_INT64 dims: [ 16 ] } ]
+    """
+    pairing = version.pairing
+    if _is_explained(pairing, model) or not model.config_file.exists:
+        return
+    renamed = set(_guesses(version).values()) if unknown_tensor.is_on(model.settings) else set()
+    for tensor in (tensor for tensor in pairing.unfed if tensor not in renamed):
+        name = quote(tensor.name or "?")
+        block = _input_block(tensor, version.config["max_batch_size"].number > 0)
+        fix = (
+            unsafe(f"add the input {name}", insertion(model.config, block)) if block and not pairing.strangers else None
+        )
+        shape = f" as {show_shape(tensor.shape, tensor.extra_axes)}" if tensor.shape is not None else ""
+        yield error(
+            model.config["input"],
+            f"the model needs the input {name}, which the config does not list",
+            f"add {block}" if block else "add it to input",
+            [witness(version, tensor, f"takes {name}{shape}", "")],
+            if_all_versions_agree(model, version, fix),
+        )
+
+
+def _input_block(tensor: Tensor, batched: bool) -> str | None:
+    if (
+        not (tensor.name and tensor.dtypes and tensor.dtypes[0].startswith("TYPE_"))
+        or tensor.shape is None
+        or tensor.extra_axes
+    ):
+        return None
+    dims = [axis if isinstance(axis, int) else -1 for axis in tensor.shape[batched:]]
+    reshape = " reshape: { shape: [ ] }" if batched and not dims else ""
+    fields = f"name: {string_literal(tensor.name)} data_type: {tensor.dtypes[0]} dims: {list_literal(dims or [1])}"
+    return f"input {{ {fields}{reshape} }}"

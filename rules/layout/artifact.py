@@ -1,0 +1,230 @@
+"""Whether each served version holds an artifact that can be read."""
+
+from __future__ import annotations
+
+from tritonlint.ruleset import BACKEND_OF_FILE, LOCK_CURE, LOCK_NAME, NOT_CROSS_CHECKED, PLATFORMS, SUFFIXES, File, Gap
+from tritonlint.ruleset import Model, Move, OverLimit, Problem, Problems, Unreadable, Version, deleted_from_version
+from tritonlint.ruleset import error, is_bulky, is_python_model, note, quote, quoted, rule, served_versions, set_to
+from tritonlint.ruleset import stated, unsafe, versions, warning
+
+from ..config.selection import backend_in, meant_backend, platform_conflict, switch_backend, unknown_backend
+
+
+@rule("artifact-missing", each=versions)
+def artifact_missing(model: Model, version: Version) -> Problems:
+    """A served version lacks the file that its backend opens.
+
+    The name is the backend's default, such as `model.onnx`, unless `default_model_filename` gives another. The
+    server does not fall back to an older version.
+
+    Server says:
+        failed to stat file …/model.onnx
+        unable to find '…/model.pt' for model instance
+        Python model file not found in
+    Given:
+        ==> 1/best.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        backend: "onnxruntime"
+    Good:
+        backend: "onnxruntime"
+        default_model_filename: "best.onnx"
+    """
+    artifact = version.artifact
+    if artifact is None or artifact.kind == "forbidden" or (version.from_lock and model.is_checkout):
+        return
+    if model.choice != model.server_choice:
+        yield _wrong_backend(model, version, model.server_choice.filename, model.backend)
+    elif pointer := version.reading.pointer:
+        message = f"{version.artifact_name} is {pointer.description}, not the model itself"
+        is_lost = artifact.kind == "dangling" and not is_bulky(artifact.path)
+        yield error(artifact, message, pointer.cure, gap=Gap.POINTER, needs=artifact if is_lost else None)
+    elif not artifact.exists and not _platform_is_at_fault(model):
+        yield _explain_absence(model, version, artifact)
+
+
+def _platform_is_at_fault(model: Model) -> bool:
+    """Whether platform-conflict already explains why the server looks for this file."""
+    backend, platform, _ = model.choice
+    ours = [name for name, format in PLATFORMS.items() if format.backend == backend]
+    return bool(ours) and platform not in ours and platform_conflict.is_on(model.settings)
+
+
+def _wrong_backend(model: Model, version: Version, expected: str, meant: str) -> Problem:
+    config = model.config
+    found = next(file for file in version.directory.children() if BACKEND_OF_FILE.get(file.name) == meant)
+    node = config["backend" if "backend" in config else "platform"]
+    cause = (
+        f"{node.field.name} {quote(node.text)}" if node.written else "the backend inferred from the first subdirectory"
+    )
+    everywhere = all((each.directory / found.name).exists for each in model.versions)
+    help = f"write backend: {quote(meant)}"
+    if meant == "python" and not is_python_model(found):  # not for the Python backend either
+        everywhere = False
+        help = (
+            'for a torch.nn.Module, add runtime: "model.py" and default_model_filename: "model.py"'
+            if model.backend == "pytorch"
+            else help
+        )
+    return error(
+        node if model.config_file.exists else version.directory,
+        f"{cause} loads {version.number}/{expected}, but that version holds {found.name}",
+        f"{help}, or put {expected} there",
+        [(found, f"a model for the {meant} backend")],
+        switch_backend(model, meant) if everywhere and "default_model_filename" not in config else None,
+    )
+
+
+def _explain_absence(model: Model, version: Version, artifact: File) -> Problem:
+    config, name = model.config, artifact.relative_to(version.directory)
+    message = f"{version.artifact_name} does not exist"
+    related = stated(config, {"default_model_filename": "the file is named here"})
+    suffixes = SUFFIXES.get(model.backend, ())
+    siblings = [file for file in artifact.parent.children() if file.name.endswith(suffixes) and file.is_file]
+    if model.backend == "python":  # a model may have many helper modules
+        siblings = [file for file in siblings if is_python_model(file)]
+    other, needs = backend_in(version.directory), None if is_bulky(artifact.path) else artifact
+    needs = needs or (deleted_from_version(model.directory, model.backend) if model.is_checkout else None)
+    if other and other != model.backend and not siblings:
+        return _wrong_backend(model, version, name, other)._replace(gap=Gap.ABSENT, needs=needs, by_hand=bool(needs))
+    if len(siblings) == 1:
+        found = siblings[0]
+        relative = found.relative_to(version.directory)
+        everywhere = all((each.directory / relative).exists for each in model.versions) and model.config_file.is_file
+        fix = (
+            set_to(config["default_model_filename"], relative)
+            if everywhere
+            else unsafe(f"rename it to {artifact.name}", [Move(found, artifact)])
+        )
+        help = f"rename it to {artifact.name}, or write default_model_filename: {quote(relative)}"
+        return error(
+            artifact.parent,
+            f"{message}, but {found.name} does",
+            help,
+            related,
+            fix,
+            gap=Gap.ABSENT,
+            needs=artifact,
+            by_hand=True,
+        )
+    nearby = [model.directory / name, *(child / name for child in version.directory.subdirectories())]
+    if misplaced := next((file for file in nearby if file.exists), None):
+        where = misplaced.relative_to(model.directory)
+        return error(
+            version.directory,
+            f"{message}, but {model.name}/{where} does",
+            f"move it to {version.artifact_name}",
+            related,
+            gap=Gap.ABSENT,
+            needs=artifact,
+            by_hand=True,
+        )
+    present = [file.name for file in version.directory.children() if not file.name.startswith(".")]
+    holds = f"; the version holds {quoted(present)}" if present else ""
+    help = "put the model there" + (", or remove this version" if len(model.version_numbers) > 1 else "")
+    return error(version.directory, message + holds, help, related, gap=Gap.ABSENT, needs=needs, by_hand=True)
+
+
+@rule("unreadable-file", each=versions)
+def unreadable_file(model: Model, version: Version) -> Problems:
+    """A file is empty, cut short, damaged, or not of the format that its name promises.
+
+    Server says:
+        Protobuf parsing failed
+    Given:
+        backend: "onnxruntime"
+    Bad:
+        ==> 1/model.onnx
+        <html>Not found</html>
+    Good:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    """
+    damage = version.reading.damage
+    if damage is not None and not isinstance(damage, OverLimit) and not version.directory.listing_error():
+        yield error(version.witness, damage.message, damage.help)
+
+
+@unreadable_file.check()
+def unreadable_config(model: Model) -> Problems:
+    obstacle = model.config_obstacle
+    if isinstance(obstacle, Unreadable) and not isinstance(obstacle, OverLimit):
+        yield error(model.config_file, obstacle.message, obstacle.help)
+    for directory in (model.directory, *(model.directory / str(number) for number in model.version_numbers)):
+        if reason := directory.listing_error():
+            yield error(directory, f"the directory cannot be read: {reason}", "check its permissions")
+
+
+@rule(NOT_CROSS_CHECKED)
+def not_cross_checked(model: Model) -> Problems:
+    """The config's tensors were not compared with the artifact.
+
+    Some formats do not show their tensors, and some backends are unknown to tritonlint. All other checks were
+    made; `tritonlint smoke` can tell the rest.
+
+    Bad:
+        backend: "acme"
+        ==> 1/index.bin
+    Good:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    """
+    if (
+        unknown_backend.is_on(model.settings)
+        and meant_backend(model.backend)
+        and model.backend != "ensemble"
+        and backend_in(model.latest.directory)
+    ):
+        return  # unknown-backend says why
+    for version in model.versions:
+        reason = version.reading.unchecked
+        if (
+            reason is None
+            and version.signature is not None
+            and not (version.signature.inputs or version.signature.outputs)
+        ):
+            reason = f"{version.artifact_name} does not show its tensors"
+        if reason is not None:
+            help = "tritonlint smoke tries it on a server"
+            yield note(
+                version.directory,
+                f"the tensors were not cross-checked: {reason}",
+                help,
+                gap=Gap.UNCHECKED,
+            )
+            return
+
+
+@rule("stale-lock")
+def stale_lock(model: Model) -> Problems:
+    """`tritonlint.lock` no longer describes the artifact.
+
+    Where the weights are absent, the config is checked against the lock, so a stale one would check the wrong model.
+
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        ==> tritonlint.lock
+        {"version": 1, "versions": []}
+    Good:
+        backend: "onnxruntime"
+    """
+    lock, help = model.directory / LOCK_NAME, LOCK_CURE
+    if isinstance(model.lock, Unreadable):
+        yield error(lock, model.lock.message, model.lock.help)
+        return
+    if model.lock and model.is_checkout and not model.served_numbers:
+        yield warning(lock, "the lock describes none of the versions that version_policy selects", help)
+    recorded = served_versions(model.config, {*model.version_numbers, *model.lock}) if model.lock else []
+    if model.is_checkout and (gone := set(recorded) - set(model.served_numbers)):
+        yield warning(lock, f"the lock describes version {max(gone)}, which is gone", help)
+    for version in model.versions if model.lock else ():
+        locked, signature, name = version.locked, version.reading.signature, version.artifact_name
+        if locked is None or locked.artifact != name:
+            yield warning(lock, f"the lock does not describe {name}", help)
+        elif signature is not None and signature.contradicts(locked.signature):
+            yield error(
+                lock, f"{name} has other tensors than the lock records", help, [(version.witness, "the artifact")]
+            )
+        elif moved := version.moved_on:
+            message = f"{moved.relative_to(model.directory)} points to other weights than the lock was made from"
+            yield error(lock, message, help, [(moved, "the pointer")])
+        elif signature is not None and version.witness.is_file and version.witness.size != locked.size:
+            yield note(lock, f"{name} has changed since it was locked, though its tensors have not", help)

@@ -1,0 +1,255 @@
+"""A model's place in its repository, and its config file."""
+
+from __future__ import annotations
+
+import re
+
+from tritonlint.ruleset import CONFIG_NAME, Discovery, File, Gap, Model, Move, Occasion, Pointer, Problem, Problems
+from tritonlint.ruleset import Repository, error, holds_artifact, is_model, is_version_name, named_configs, nearest
+from tritonlint.ruleset import note, quote, quoted, rule, set_to, unsafe, warning
+
+# These backends fill in no tensors, so they cannot serve without a config.
+_NEED_A_CONFIG = ("pytorch", "fil", "ensemble", "tensorrtllm", "paddle", "fastdeploy")
+
+
+@rule("not-a-model", on=Occasion.STRAY)
+def not_a_model(repository: Repository, entry: File) -> Problems:
+    """A directory in the repository is not a model.
+
+    The server takes every subdirectory for a model, hidden ones too, and by default exits when one fails. It does not
+    look for models deeper down.
+
+    Server says:
+        Could not determine backend for model
+    Bad:
+        ==> ../scripts/deploy.sh
+    Good:
+        ==> ../deploy.sh
+    """
+    name = quote(entry.name)
+    if entry.kind == "dangling":
+        message = f"the link {name} leads nowhere, so the server cannot list the repository"
+        yield error(entry, message, "remove the link, or restore its target", gap=Gap.POINTER)
+    elif reason := entry.listing_error():
+        yield Problem(
+            "error" if repository.strict else "note", entry, f"{name} cannot be read: {reason}", "check its permissions"
+        )
+    elif nested := [child.name for child in entry.subdirectories() if is_model(child)]:
+        message = f"{name} is a folder of models ({quoted(nested)}), but the server takes it for one model"
+        yield error(entry, message, "move them up a level, or give the folder a --model-repository of its own")
+    else:
+        # A checkout's hidden directories are not deployed, and a build may be about to fill an empty one.
+        unfinished = entry.name.startswith(".") or all(
+            child.name.startswith(".") or child.is_directory for child in entry.children()
+        )
+        message = f"{name} is not a model, but the server tries to load every directory here"
+        help = f"move it out of the repository, or give it a {CONFIG_NAME} and a version directory"
+        yield error(entry, message, help, gap=Gap.UNFINISHED if unfinished else None)
+
+
+@rule("name-mismatch")
+def name_mismatch(model: Model) -> Problems:
+    """The config's `name` is not the name of its directory.
+
+    The two must be equal, case and spaces included. `name` may also be left out.
+
+    Where a checkout shows that its build renames directories, tritonlint goes by the names: other models call them,
+    or they spell the directories' paths. Nor is a name held against the top of a git work tree, which any clone may
+    rename.
+
+    Server says:
+        directory name must equal model name
+    Bad:
+        name: "Example"
+    Good:
+        name: "example"
+    """
+    node = model.config["name"]
+    if not node.text or node.text == model.directory.name:
+        return
+    if node.text == model.name:
+        if not (model.is_clone and model.is_checkout):
+            message = f"it was checked as {quote(node.text)}, which its directory must be called on the server"
+            yield note(node, message, "see that the build names it so", gap=Gap.RENAMED)
+        return
+    callers = sorted(model.repository.users_of(node.text) - {model.name})
+    contested = bool(callers) and model.repository.find(node.text) is None
+    help = f"write name: {quote(model.name)}, or rename the directory"
+    if contested:
+        help += f"; {quoted(callers)} still use{'s' * (len(callers) == 1)} the name {quote(node.text)}"
+    fix = set_to(node, model.name, is_safe=not contested)
+    if model.directory.is_link or model.config_file.is_link:  # the name may be right for the link's target
+        help, fix = "the config is reached through a link: remove name, so that it suits every directory", None
+    message = f"name is {quote(node.text)}, but the directory is {quote(model.name)}"
+    if _is_assembled_elsewhere(model):
+        help = f"see that the build puts it into a directory {quote(node.text)}, or {help}"
+        yield warning(node, message, help, fix=fix and fix._replace(safe=False))
+    else:
+        yield error(node, message, help, fix=fix)
+
+
+def _is_assembled_elsewhere(model: Model) -> bool:
+    """Whether a checkout's directory is only material for a model: it has no version, and is in no repository."""
+    home = model.repository
+    if not model.is_checkout or model.version_numbers or model.lock or home.deleted(model.config["name"].text):
+        return False
+    has_matching_sibling = any(each.stated == each.directory.name for each in home.namings)
+    is_named_so = re.search("model|repo", home.directory.name, re.IGNORECASE) and not (home.directory / ".git").exists
+    return holds_artifact(model.directory) or not (home.strict or has_matching_sibling or is_named_so)
+
+
+@rule("duplicate-model")
+def duplicate_model(model: Model) -> Problems:
+    """Two repositories of one server hold a model of the same name.
+
+    Unless the server runs with `--model-namespacing`, it loads neither. Repositories that are named in one command
+    count as one server's.
+    """
+    for peer in model.repository.peers:
+        if peer is not model.repository and (other := peer.own(model.name)):
+            message = f"{quote(model.name)} is also in another of the repositories, so the server loads neither"
+            help = "rename one; if the repositories are for different servers, lint them separately"
+            yield warning(model.directory, message, help, [(other.directory, "the other one")])
+
+
+def misplaced_configs(model: Model) -> list[File]:
+    """Files that were meant as the config, but that the server does not read."""
+    inside = [child / CONFIG_NAME for child in model.children if is_version_name(child.name)]
+    found = [file for file in inside if file.is_file]
+    if not model.config_file.exists:
+        found += [child for child in model.children if child.is_file and _is_misspelt_config(child.name)]
+    return found
+
+
+def _is_misspelt_config(name: str) -> bool:
+    if name.lower() in ("config.pbtxt.txt", "config.txt", "config.prototxt") or name.lower().endswith(".pbtxt"):
+        return "template" not in name.lower()
+    return not name.startswith(CONFIG_NAME) and nearest(name, [CONFIG_NAME], 0.85) is not None
+
+
+@rule("config-misplaced")
+def config_misplaced(model: Model) -> Problems:
+    """The config lies where the server does not look, or under another name.
+
+    Only `config.pbtxt`, directly in the model's directory, is read. There is one config for all versions.
+
+    Bad:
+        ==> 1/config.pbtxt
+        max_batch_size: 8
+    Good:
+        max_batch_size: 8
+    """
+    files = misplaced_configs(model)
+    for file in files:
+        message = f"the server never reads {file.relative_to(model.directory)}"
+        if model.config_file.exists:
+            yield warning(file, message, f"put its settings into the model's own {CONFIG_NAME}, and delete it")
+            continue
+        fix = unsafe(f"move it to {CONFIG_NAME}", [Move(file, model.config_file)]) if len(files) == 1 else None
+        help = f"make it {model.name}/{CONFIG_NAME}"
+        if _needs_config(model):
+            yield error(file, f"{message}, and this model cannot load without a config", help, fix=fix)
+        else:
+            yield warning(file, f"{message}, so it serves the model with settings of its own", help, fix=fix)
+
+
+def is_only_misplaced(model: Model) -> bool:
+    """Whether config-misplaced already explains why there is no config."""
+    return config_misplaced.is_on(model.settings) and bool(misplaced_configs(model))
+
+
+def _needs_config(model: Model) -> bool:
+    return not model.auto_complete or model.choice.backend in _NEED_A_CONFIG
+
+
+@rule("config-missing")
+def config_missing(model: Model) -> Problems:
+    """The model has no config, and the server cannot work one out.
+
+    Auto-complete reads tensors from ONNX, TensorRT, TensorFlow and OpenVINO files, and from a Python model's
+    `auto_complete_config`. It reads none from TorchScript.
+
+    Server says:
+        failed to open text file for read …/config.pbtxt
+    Flags: --disable-auto-complete-config
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        ==> README.md
+    Good:
+        max_batch_size: 8
+    """
+    obstacle = model.config_obstacle
+    if isinstance(obstacle, Pointer):
+        yield error(
+            model.config_file,
+            f"the config is {obstacle.description}",
+            obstacle.cure,
+            gap=Gap.POINTER,
+            needs=model.config_file,
+        )
+    elif not model.config_file.exists and not is_only_misplaced(model) and _needs_config(model):
+        reason = f"the {model.choice.backend} backend completes none" if model.auto_complete else "auto-complete is off"
+        help = "write one; for ONNX and TorchScript, tritonlint init does that"
+        help = f"render {model.template.name} to it" if model.template else help
+        message = f"there is no {CONFIG_NAME}, and {reason}"
+        yield error(model.directory, message, help, gap=Gap.ABSENT, needs=model.config_file)
+    elif not model.config_file.exists and model.template:
+        message = f"the server never reads {model.template.name}, so it serves the model with settings of its own"
+        yield warning(model.template, message, f"render it to {CONFIG_NAME}")
+
+
+@rule("dangling-link")
+def dangling_link(model: Model) -> Problems:
+    """A link in the model's directory leads nowhere.
+
+    The server examines every entry beside the config, and fails the model on one that it cannot follow.
+
+    Server says:
+        Failed to determine modification time for
+    Bad:
+        ==> weights (link to /no/such/file)
+    Good:
+        ==> weights
+    """
+    for child in model.children:
+        if child.kind == "dangling" and child != model.config_file:
+            message = f"the link {quote(child.name)} leads nowhere, so the server cannot list the model"
+            yield error(child, message, "remove the link, or restore its target", gap=Gap.POINTER, needs=child)
+
+
+@config_missing.check()
+def named_config_needs_release(model: Model) -> Problems:
+    if model.settings.model_config_name and model.release.tag < "24.05" and (model.directory / "configs").exists:
+        message = f"Triton {model.release.tag} has no --model-config-name, so {CONFIG_NAME} was checked"
+        yield note(model.directory / "configs", message, "deploy on 24.05 or later")
+
+
+@rule("unknown-config-name", on=Occasion.RUN)
+def unknown_config_name(discovery: Discovery) -> Problems:
+    """No model has the config that `--model-config-name` selects.
+
+    The server then silently loads every model with its `config.pbtxt`.
+
+    Flags: --model-config-name prod
+    Given:
+        ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
+    Bad:
+        ==> configs/production.pbtxt
+        max_batch_size: 8
+    Good:
+        ==> configs/prod.pbtxt
+        max_batch_size: 8
+    """
+    homes: dict[str, list[File]] = {}
+    for repository, names, _ in discovery.targets:
+        for name in {repository.scopes.at(repository.directory / name).model_config_name for name in names}:
+            homes.setdefault(name or "", []).append(repository.directory)
+    for name, directories in homes.items():
+        models = [model for directory in directories for model in directory.subdirectories()] if name else []
+        if name and not any((model / f"configs/{name}.pbtxt").exists for model in models):
+            others = sorted({file.name.removesuffix(".pbtxt") for model in models for file in named_configs(model)})
+            help = f"name {quoted(others, 'or')}" if others else "add that file, or leave the name out"
+            yield warning(
+                directories[0], f"no model has configs/{name}.pbtxt, so each is served with {CONFIG_NAME}", help
+            )

@@ -1,0 +1,159 @@
+"""Version directories and the version policy."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from tritonlint.ruleset import BACKEND_OF_FILE, LARGEST_VERSION, Edit, File, Gap, MakeDirectory, MakeFile, Model, Move
+from tritonlint.ruleset import Problem, Problems, Unknown, deleted_from_version, error, find_pointer, holds_artifact
+from tritonlint.ruleset import intended_version, is_bulky, is_version_name, note, quote, rule, series, served_versions
+from tritonlint.ruleset import set_to, unsafe, version_number, warning
+
+from .repository import dangling_link
+
+
+def _misnamed(model: Model) -> list[File]:
+    """Directories that the server, or their author, takes for a version although the name is no plain number."""
+    others = [child for child in model.children if not is_version_name(child.name) and child.is_directory]
+    return [
+        child for child in others if version_number(child.name) is not None or intended_version(child.name) is not None
+    ]
+
+
+@rule("version-name", each=_misnamed)
+def version_name(model: Model, directory: File) -> Problems:
+    """A version directory's name is not a plain number.
+
+    The server ignores `v2` and `01`. From `2.0` or `2_new` it reads the number 2, and then looks for the files
+    in `2/`.
+
+    Server says:
+        at least one version must be available under the version policy
+    Bad:
+        ==> v1/model.py
+    Good:
+        ==> 1/model.py
+    """
+    name, read, meant = quote(directory.name), version_number(directory.name), intended_version(directory.name)
+    free = meant is not None and not (model.directory / str(meant)).exists
+    rivals = [other for other in _misnamed(model) if intended_version(other.name) == meant]
+    target = model.directory / str(meant)
+    fix = unsafe(f"rename it to {meant}", [Move(directory, target)]) if free and len(rivals) == 1 else None
+    help = f"rename it to {meant}" if free else "rename it to an unused number, or move it out of the model"
+    if read is not None and abs(read) > LARGEST_VERSION:
+        yield error(directory, f"{name} is too large for a version number, and crashes the server", help)
+    elif read is not None and read < 0 and not model.version_numbers:
+        yield error(directory, f"a version cannot be negative, so the server cannot load {name}", help, fix=fix)
+    elif read is not None and read not in model.version_numbers:
+        if read in served_versions(model.config, {*model.version_numbers, read}) and not model.is_ensemble:
+            yield error(
+                directory,
+                f"the server reads {name} as version {read}, and then finds no directory {read}",
+                help,
+                fix=fix,
+            )
+        elif not model.is_ensemble:
+            yield warning(
+                directory, f"the server reads {name} as version {read}, which it could not load", help, fix=fix
+            )
+    elif read is not None:
+        yield note(directory, f"the server takes {name} for version {read}, which it loads from {read}/", help)
+    elif not model.version_numbers:
+        yield error(directory, f"the server ignores {name}, so the model has no version", help, fix=fix)
+    elif meant is not None and meant > max(model.version_numbers) and (holds_artifact(directory) or model.is_ensemble):
+        message = f"the server ignores {name}, and goes on serving version {max(model.version_numbers)}"
+        yield warning(directory, message, help, fix=fix)
+
+
+@rule("version-missing")
+def version_missing(model: Model) -> Problems:
+    """The model has no version directory.
+
+    Its files go into a numbered directory such as `1/`. An ensemble needs one too, although it stays empty.
+
+    Server says:
+        at least one version must be available under the version policy
+    Bad:
+        ==> model.py
+    Good:
+        ==> 1/model.py
+    """
+    if (
+        model.version_numbers
+        or (version_name.is_on(model.settings) and _misnamed(model))
+        or model.directory.listing_error()
+    ):
+        return
+    if (dangling_link.is_on(model.settings) and any(child.kind == "dangling" for child in model.children)) or (
+        model.is_checkout and model.served_numbers
+    ):
+        return
+    first = model.directory / "1"
+    if pointer := find_pointer(first):
+        yield error(model.directory, f"the version directory is {pointer.description}", pointer.cure, gap=Gap.POINTER)
+        return
+    loose = [child for child in model.children if child.name in BACKEND_OF_FILE]
+    edits: list[Edit] = [] if first.exists else [MakeDirectory(first)]
+    if model.is_ensemble:
+        help, fix = (
+            "create 1/, with a .gitkeep in it so that git keeps it",
+            unsafe("create 1/", edits and [*edits, MakeFile(first / ".gitkeep")]),
+        )
+    elif loose:
+        help = f"move {loose[0].name} into {model.name}/1/"
+        # Other files may belong with it, so only a lone artifact is moved.
+        alone = len([child for child in model.children if not child.name.startswith((".", "config."))]) == 1
+        fix = unsafe(help, [*edits, Move(loose[0], first / loose[0].name)]) if alone and edits else None
+    else:
+        help, fix = f"put the model's files into {model.name}/1/", None
+    message, gap = "the model has no version directory", Gap.VERSION
+    yield error(model.directory, message, help, fix=fix, gap=gap, needs=_needed_version(model, loose), by_hand=True)
+
+
+def _needed_version(model: Model, loose: list[File]) -> File | None:
+    """What git should hold of a model without a version. Nothing, if it would hold only weights."""
+    if not model.is_checkout:
+        return None
+    with suppress(Unknown):
+        if lost := deleted_from_version(model.directory, model.backend):
+            return lost
+        artifact = model.directory / "1" if model.is_ensemble else model.latest.artifact
+        if artifact and not is_bulky(artifact.path):
+            return artifact
+    return model.directory / "1" / loose[0].name if loose else None
+
+
+@rule("version-policy")
+def version_policy(model: Model) -> Problems:
+    """`version_policy` selects no version, or names one that does not exist.
+
+    Server says:
+        but the version directory is not present
+    Given:
+        ==> 1/model.py
+    Bad:
+        version_policy { specific { versions: [ 2 ] } }
+    Good:
+        version_policy { specific { versions: [ 1 ] } }
+    """
+    policy = model.config["version_policy"]
+    if "latest" in policy and not policy["latest"]["num_versions"].number:
+        node = policy["latest"]["num_versions"]
+        yield error(
+            node, "latest with no num_versions selects no version", "write num_versions: 1", fix=set_to(node, 1, True)
+        )
+    if "specific" not in policy:
+        return
+    wanted = policy["specific"]["versions"]
+    if not wanted.complete:
+        yield error(wanted, "specific lists no version, so none is served", "write versions: [ 1 ]")
+    for node in wanted if model.version_numbers else ():
+        if node.number not in model.served_numbers:
+            yield Problem(
+                "warning" if model.served_numbers else "error",
+                node,
+                f"version {node.number} does not exist; the model has {series(model.version_numbers)}",
+                "name a version that exists, or add its directory",
+                gap=Gap.VERSION,
+                needs=model.directory / str(node.number),
+            )

@@ -1,0 +1,32 @@
+"""What the Python backend offers to a model.
+
+Source: pb_stub.cc and triton_python_backend_utils.py of triton-inference-server/python_backend, r26.06.
+"""
+
+MODEL_CLASS = "TritonPythonModel"
+UTILS = "triton_python_backend_utils"
+UTILS_CONSTANTS = {
+    "TRITONSERVER_REQUEST_FLAG_SEQUENCE_START": 1,
+    "TRITONSERVER_REQUEST_FLAG_SEQUENCE_END": 2,
+    "TRITONSERVER_RESPONSE_COMPLETE_FINAL": 1,
+    "TRITONSERVER_REQUEST_RELEASE_ALL": 1,
+    "TRITONSERVER_REQUEST_RELEASE_RESCHEDULE": 2,
+}
+_UTILS_NAMES = frozenset(UTILS_CONSTANTS) | frozenset(
+    "InferenceRequest InferenceResponse Logger MetricFamily ModelConfig PreferredMemory TRITONSERVER_MEMORY_CPU "
+    "TRITONSERVER_MEMORY_GPU TRITON_STRING_TO_NUMPY Tensor TritonError TritonModelException deserialize_bytes_tensor "
+    "get_input_config_by_name get_input_tensor_by_name get_model_dir get_output_config_by_name "
+    "get_output_tensor_by_name is_model_ready json load_model np numpy_to_triton_type serialize_byte_tensor struct "
+    "triton_string_to_numpy triton_to_numpy_type unload_model using_decoupled_model_transaction_policy".split()
+)
+MEMBERS = {
+    UTILS: _UTILS_NAMES,
+    f"{UTILS}.Logger": frozenset(
+        "ERROR INFO LogLevel VERBOSE WARNING log log_error log_info log_verbose log_warn".split()
+    ),
+    f"{UTILS}.Tensor": frozenset("as_numpy from_dlpack is_cpu name shape to_dlpack triton_dtype".split()),
+    f"{UTILS}.InferenceRequest": frozenset(
+        "async_exec correlation_id exec flags get_response_sender inputs is_cancelled parameters request_id "
+        "requested_output_names set_flags set_release_flags timeout trace".split()
+    ),
+}

@@ -1,0 +1,188 @@
+"""The Python backend. Source: src/pb_stub.cc of triton-inference-server/python_backend, r26.06."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from tritonlint.artifacts.python.facts import BATCH, Facts
+from tritonlint.artifacts.python.library.backend_names import MODEL_CLASS
+from tritonlint.artifacts.python.library.imports import Site
+from tritonlint.artifacts.python.machine.containers import UNKNOWN
+from tritonlint.artifacts.python.reader import read_python
+from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
+from tritonlint.backends.python import tables
+from tritonlint.errors import NotChecked, Unknown
+from tritonlint.pbtxt.tree import Node
+from tritonlint.storage.files import File
+from tritonlint.tensors.signature import Signature, Tensor
+from tritonlint.triton.ports import Port, input_ports
+from tritonlint.wording import nearest
+
+_GIVEN_FIELDS = ("max_batch_size", "input", "output", "parameters")
+_MOST_GUESSES = 100
+
+
+class Python(Adapter):
+    lockable = False
+
+    def artifact(self, deployment: Deployment) -> File | None:
+        script = deployment.directory / (deployment.choice.filename or "model.py")
+        if deployment.choice.platform in tables.PLATFORM_HANDLERS and not script.exists:
+            return next((file for file in deployment.directory.children() if file.name.startswith("model.")), script)
+        return script
+
+    def read(self, deployment: Deployment, artifact: File) -> Signature:
+        if not artifact.name.endswith(".py"):
+            raise NotChecked(f"{artifact.name} is not a Python file")
+        config = deployment.config
+        site = Site(artifact, deployment.directory, _python_version(deployment), deployment.mapped, _supplied(config))
+        signature = read_python(site, _as_given(config))
+        classless = any(fault.name == MODEL_CLASS for fault in _facts(signature).faults)
+        if classless and deployment.choice.platform in tables.PLATFORM_HANDLERS:
+            raise NotChecked(f"the handler of platform {deployment.choice.platform} serves it")
+        return signature
+
+    def complete(self, deployment: Deployment, signature: Signature | None) -> Node:
+        config = deployment.config
+        facts = signature.details_as(Facts) if signature else None
+        if facts is None or facts.completed is None:
+            return unknown_completion(config)
+        if not facts.completes:
+            return config
+        before, after = _as_given(config), facts.completed
+        values = {side: _completed_list(config[side], after.get(side)) for side in ("input", "output")}
+        completed = config.filled({side: items for side, (items, _) in values.items()})
+        for side, (_, is_whole) in values.items():
+            completed[side].hidden = not is_whole
+        settings: dict[str, Any] = {}
+        if (limit := after.get("max_batch_size")) != before["max_batch_size"]:
+            settings["max_batch_size"] = limit if type(limit) is int else None
+        if (policy := after.get("model_transaction_policy")) != before["model_transaction_policy"]:
+            decoupled = policy.get("decoupled") if isinstance(policy, dict) else None
+            settings["model_transaction_policy"] = {"decoupled": decoupled if type(decoupled) is bool else None}
+        if after.get("dynamic_batching") == {} and "dynamic_batching" not in config.fields:
+            settings["dynamic_batching"] = {}
+        return completed.filled(settings)
+
+    def pair(self, config: Node, signature: Signature) -> Pairing:
+        pairing = pair_by_name(config, signature)
+        strangers = [port for port in pairing.strangers if port.role == "output"]
+        if pairing.unfed:  # the code need not read every input, but an unread one may be the one it asks for
+            read = {tensor.name for tensor in signature.inputs}
+            unread = {port.name: port for port in input_ports(config) if port.name not in read}
+            names = [nearest(tensor.name or "", unread) for tensor in pairing.unfed[:_MOST_GUESSES]]
+            alone = len(unread) == len(pairing.unfed) == 1
+            strangers += [port for name, port in unread.items() if name in names or (alone and port.role == "input")]
+        pairs = [
+            Pair(port, _comparable(config, port, tensor, signature) if port.is_output else tensor)
+            for port, tensor in pairing.pairs
+        ]
+        return Pairing(pairs, strangers, pairing.unfed)
+
+
+def _facts(signature: Signature) -> Facts:
+    return signature.details_as(Facts) or Facts()
+
+
+def has_other_rank(config: Node, port: Port, tensor: Tensor) -> bool:
+    """Whether an output's rank is wrong in a way that no edit of the batch axis in dims explains."""
+    shape, dims, batched = tensor.shape, port.shape or (), config["max_batch_size"].number > 0
+    if shape is None or len(shape) == len(dims) + batched:
+        return False
+    if tensor.shape_evidence.key:
+        return batched and shape[:1] != (BATCH,) and len(shape) <= len(dims)
+    return not (shape[:1] == (BATCH,) and len(shape) == len(dims) > 1)
+
+
+def _comparable(config: Node, port: Port, tensor: Tensor, signature: Signature) -> Tensor:
+    """An output as the general shape rules should see it. The backend itself compares nothing."""
+    try:
+        shape, dims, batched = tensor.shape, port.shape or (), config["max_batch_size"].number > 0
+        if (
+            shape is None
+            or has_other_rank(config, port, tensor)
+            or tensor.usual_rank not in (None, len(dims) + batched)
+        ):
+            return replace(tensor, shape=None, usual_rank=None)
+    except Unknown:
+        return replace(tensor, shape=None, usual_rank=None)
+    evidence = tensor.shape_evidence
+    if evidence.key == "vocab_size" and dims and shape and dims[-1] not in (-1, shape[-1]):
+        from tritonlint.artifacts.python.library.vocabulary import explain_size
+
+        reasons = (explain_size(load.checkpoint, dims[-1]) for load in _facts(signature).loads)
+        if reason := next(filter(None, reasons), None):
+            evidence = replace(evidence, wording=f"{evidence}; {reason}")
+    # Code that answers with a batch of one serves the requests that hold one item.
+    return replace(tensor, shape=(BATCH, *shape[1:]) if batched else shape, usual_rank=None, shape_evidence=evidence)
+
+
+def _python_version(deployment: Deployment) -> tuple[int, int] | None:
+    major, _, minor = deployment.release.python.partition(".")
+    has_environment = any(
+        entry["key"].value == tables.ENVIRONMENT_PARAMETER for entry in deployment.config["parameters"]
+    )
+    if not minor.isdigit() or has_environment or (deployment.directory.parent / tables.OWN_STUB).exists:
+        return None
+    return int(major), int(minor)
+
+
+def _supplied(config: Node) -> list[str | None]:
+    names = [None if port.name_node.hidden else port.name for port in input_ports(config) if port.role != "input"]
+    return [*names, None] if config.hidden or config.document.faults or config.document.placeholders else names
+
+
+def _as_given(config: Node) -> dict[Any, Any]:
+    """The part of the config's JSON form that models read. The server fills in more than the file says."""
+    given = {name: _plain(config[name]) for name in _GIVEN_FIELDS}
+    if config.document.faults and isinstance(given["parameters"], dict):
+        given["parameters"][UNKNOWN] = UNKNOWN
+    stated: dict[str, Any] = {
+        name: {UNKNOWN: UNKNOWN} for name in ("sequence_batching", "dynamic_batching") if name in config.fields
+    }
+    policy = config["model_transaction_policy"]
+    stated["model_transaction_policy"] = _plain(policy) if policy.written or policy.hidden else None
+    return {**given, **stated, UNKNOWN: UNKNOWN}
+
+
+def _plain(node: Node) -> Any:
+    if node.hidden:
+        return UNKNOWN
+    if node.field.is_map and not node.is_item:
+        return {_plain(entry["key"]): _plain(entry["value"]) for entry in node}
+    if node.field.repeated and not node.is_item:
+        items = [_plain(item) for item in node]
+        return UNKNOWN if UNKNOWN in items else items
+    if node.field.kind != "message":
+        return node.scalar
+    fields = [name for name, field in node.field.fields.items() if field.kind != "message" or name in node.fields]
+    return {name: _plain(node[name]) for name in fields}
+
+
+def _completed_list(listed: Node, entries: Any) -> tuple[list[Any], bool]:
+    """The tensors after auto_complete_config, keeping the nodes of those written, and whether that is all."""
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        return list(listed), False
+    written = {node["name"].value: node for node in listed}
+    items: list[Any] = []
+    for entry in entries:
+        name, dtype, dims, optional = (entry.get(key) for key in ("name", "data_type", "dims", "optional"))
+        fields: dict[str, Any] = {
+            "name": name if isinstance(name, str) else None,
+            "data_type": dtype if isinstance(dtype, str) else None,
+            "dims": dims if isinstance(dims, list) and all(type(size) is int for size in dims) else None,
+        }
+        if "optional" in entry and "optional" in listed.field.fields:
+            fields["optional"] = optional if isinstance(optional, bool) else None
+        node = written.get(fields["name"])
+        if node is None:
+            items.append(fields)
+        else:
+            unstated = {key: fields[key] for key in ("data_type", "dims") if key not in node.fields}
+            filled = {key: value for key, value in unstated.items() if value not in ([], "TYPE_INVALID")}
+            items.append(node.filled(filled) if filled else node)
+    return items, True
+
+
+ADAPTER = Python()

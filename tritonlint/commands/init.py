@@ -1,0 +1,93 @@
+"""Gives an artifact a config, and a model directory if it has none. Nothing is overwritten or moved."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tritonlint.artifacts.onnx.reader import external_data
+from tritonlint.commands.draft import GUESS, draft_config
+from tritonlint.errors import UsageError
+from tritonlint.repository.loose import backend_of, read_loose
+from tritonlint.repository.recognition import CONFIG_NAME
+from tritonlint.storage.boundary import Boundary
+from tritonlint.storage.disk import on_disk
+from tritonlint.storage.files import File
+from tritonlint.storage.writing import create_file, refuse_if_present, refuse_link_out
+from tritonlint.triton.versions import is_version_name
+from tritonlint.wording import quoted
+
+_DEFAULT_FILES = {"onnxruntime": "model.onnx", "pytorch": "model.pt"}
+
+
+def initialise(path: str, repository: str | None, name: str | None) -> tuple[File, int]:
+    """Write the config, and return the model's directory and the number of guesses."""
+    named = on_disk(path)
+    if not named.exists:
+        raise UsageError(f"{path} does not exist")
+    artifact = _artifact_in(named) if named.is_directory else named
+    if backend_of(artifact) not in _DEFAULT_FILES:
+        raise UsageError(f"init writes configs for ONNX (.onnx) and TorchScript (.pt) files, not for {artifact.name}")
+    backend, signature = read_loose(artifact)
+    default = _DEFAULT_FILES[backend]
+    in_place = is_version_name(artifact.parent.name) and repository is None and name is None
+    if in_place:
+        directory = artifact.parent.parent
+    elif named.is_directory and repository is None and name is None:
+        directory = named
+    else:
+        name = os.path.splitext(artifact.name)[0] if name is None else name
+        if name in ("", ".", "..") or os.sep in name:
+            raise UsageError(f"{name!r} cannot be a model's name, since it must also be its directory's")
+        directory = on_disk(repository or "models") / name
+    config = directory / CONFIG_NAME
+    refuse_if_present(config.path)
+    text = draft_config(
+        directory.name, backend, signature, artifact.name if in_place and artifact.name != default else None
+    )
+    tree = Boundary()
+    tree.add_tree_of(named, artifact.parent)
+    files = {default: artifact} | {file.relative_to(artifact.parent): file for file in external_data(signature)}
+    for location, file in files.items() if not in_place else ():
+        if file != artifact and (location.startswith("../") or not file.is_file or not tree.may_quote(file)):
+            raise UsageError(f"the graph keeps its weights in {location}, which is not a file beside it")
+    refuse_link_out(config)
+    with _all_or_nothing(config if in_place else directory / "1"):
+        for location, file in files.items() if not in_place else ():
+            target = directory / "1" / location
+            os.makedirs(target.parent.path, exist_ok=True)
+            (shutil.copytree if file.is_directory else shutil.copyfile)(file.path, target.path)
+        create_file(config.path, text.encode("utf-8", "surrogateescape"))
+    return directory, text.count(GUESS)
+
+
+def _artifact_in(directory: File) -> File:
+    versions = sorted(
+        (child for child in directory.subdirectories() if is_version_name(child.name)), key=lambda v: int(v.name)
+    )
+    home = versions[-1] if versions else directory
+    found = [file for file in home.children() if backend_of(file) in _DEFAULT_FILES]
+    preferred = [file for file in found if file.name in _DEFAULT_FILES.values()] or found
+    if len(preferred) != 1:
+        holds = (
+            f"several: name one of {quoted(file.name for file in preferred)}" if preferred else "no .onnx or .pt file"
+        )
+        raise UsageError(f"{os.path.relpath(home.path)} holds {holds}")
+    return preferred[0]
+
+
+@contextmanager
+def _all_or_nothing(new: File) -> Iterator[None]:
+    """After a failure, remove `new` and the directories that were made for it, so that a rerun finds no stump."""
+    refuse_if_present(new.path)
+    while not os.path.lexists(new.parent.path):
+        new = new.parent
+    try:
+        yield
+    except BaseException as error:
+        shutil.rmtree(new.path, ignore_errors=True)
+        if isinstance(error, OSError):
+            raise UsageError(f"cannot write {os.path.relpath(new.path)}: {error.strerror or error}") from error
+        raise

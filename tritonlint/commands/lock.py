@@ -1,0 +1,116 @@
+"""Writes tritonlint.lock. Unlike a lint, this reads whole weights."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tritonlint import limits
+from tritonlint.artifacts.pointers import find_pointer
+from tritonlint.engine.examine import Job, lint_model
+from tritonlint.errors import Unknown, Unreadable
+from tritonlint.repository.discovery import discover
+from tritonlint.repository.gitignore import read_patterns
+from tritonlint.repository.lockfile import LOCK_NAME, Locked, UnknownFormat, dump_lock
+from tritonlint.repository.model import Model
+from tritonlint.repository.served import Version
+from tritonlint.ruleset.registry import RuleSet
+from tritonlint.storage.disk import Disk
+from tritonlint.storage.files import File
+from tritonlint.storage.writing import replace_file
+
+# An artifact with one of these errors loads under no config, and a lock would hide that.
+_OF_THE_FILE_ITSELF = ("unreadable-file", "unsupported-type", "artifact-missing")
+
+
+class LockResult(NamedTuple):
+    model: Model
+    outcome: str
+    failed: bool = False
+
+
+def lock_models(job: Job) -> Iterator[LockResult]:
+    for model in discover(job.paths, job.scopes, Disk()).models:
+        try:
+            yield _lock(model, job.rules)
+        except Unknown:
+            yield LockResult(model, "not locked: the config does not tell which file it serves", True)
+        except Unreadable as damage:
+            yield LockResult(model, f"not locked: {damage.message}", True)
+
+
+def _lock(model: Model, rules: RuleSet) -> LockResult:
+    if model.is_ensemble or not model.latest.adapter.lockable:
+        return LockResult(model, "needs no lock")
+    if not model.repository.boundary.holds(model.directory):
+        return LockResult(
+            model, f"not locked: it leads out of the tree; to lock it there, name {model.directory.real}", True
+        )
+    old = model.lock if isinstance(model.lock, dict) else {}
+    # A version whose weights are not on this machine keeps its record.
+    entries = {
+        number: locked for number, locked in old.items() if not model.version_numbers or number in model.version_numbers
+    }
+    obstacles = []
+    for version in model.versions:
+        signature, pointer, damage, unchecked = version.reading
+        if unchecked is not None:
+            return LockResult(model, f"needs no lock: {unchecked}")
+        if signature is not None:
+            witness = version.witness
+            size, digests = (witness.size, _digests(witness)) if witness.is_file else (0, ())
+            files = dict(_other_digests(version, digests))
+            entries[version.number] = Locked(model.backend, version.artifact_name, size, digests, signature, files)
+        elif version.from_lock:
+            entries[version.number] = old[version.number]
+        else:
+            state = f"is {pointer.description}" if pointer else "does not exist"
+            obstacles.append(damage.message if damage else f"{version.artifact_name} {state}")
+    if not obstacles and any(version.reading.signature for version in model.versions):
+        errors = (f for f in lint_model(model, rules) if f.severity == "error" and f.line is None)
+        obstacles = [finding.message for finding in errors if finding.rule in _OF_THE_FILE_ITSELF]
+    if obstacles or not entries:
+        return LockResult(model, f"not locked: {obstacles[0] if obstacles else 'it has no version'}", True)
+    if dump_lock(entries) == dump_lock(old):
+        return LockResult(model, "up to date")
+    if isinstance(model.lock, UnknownFormat):
+        return LockResult(model, f"not locked: {model.lock.message}", True)
+    replace_file((model.directory / LOCK_NAME).path, dump_lock(entries).encode())
+    return LockResult(model, f"wrote {LOCK_NAME}")
+
+
+def _digests(file: File) -> tuple[str, ...]:
+    """What Git LFS and DVC would record of a file; or what its pointer does."""
+    if pointer := find_pointer(file):
+        return (pointer.digest,) if pointer.digest and pointer.covers == file else ()
+    digests = hashlib.sha256(), hashlib.md5(usedforsecurity=False)
+    with file.open() as stream:
+        while block := stream.read(limits.MIB):
+            for digest in digests:
+                digest.update(block)
+    return tuple(f"{digest.name}:{digest.hexdigest()}" for digest in digests)
+
+
+def _other_digests(version: Version, of_artifact: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Of the artifact's other files, and of each directory that DVC may track as a whole, by their paths."""
+    home, known = version.directory.parent, {version.witness: of_artifact}
+
+    def digests(file: File) -> tuple[str, ...]:
+        if file not in known:
+            known[file] = _digests(file) if file.is_file or find_pointer(file) else ()
+        return known[file]
+
+    companions = version.companions
+    yield from ((file.relative_to(home), digests(file)) for file in companions if digests(file))
+    tree = home.work_tree
+    ignored = read_patterns(home / f"{tree.root}/.dvcignore") if tree else None
+    for directory in dict.fromkeys([version.directory, *(file.parent for file in (version.witness, *companions))]):
+        files = [file for file in directory.walk() if file.is_file and not (ignored and ignored.match_file(file.path))]
+        names = sorted(file.relative_to(directory) for file in files)
+        listing = [
+            {"md5": "".join(digests(directory / name)[-1:]).removeprefix("md5:"), "relpath": name} for name in names
+        ]
+        digest = hashlib.md5(json.dumps(listing).encode(), usedforsecurity=False).hexdigest()
+        yield directory.relative_to(home) + "/", (f"md5:{digest}.dir",)

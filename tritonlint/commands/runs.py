@@ -1,0 +1,99 @@
+"""Whole runs, as the commands and the public API offer them: lint, fix and smoke, alone or together."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tritonlint.engine.baseline import may_be_accepted, write_baseline
+from tritonlint.engine.examine import Job, examine
+from tritonlint.engine.findings import Report
+from tritonlint.engine.outcome import Outcome
+from tritonlint.ruleset.registry import INTERNAL_ERROR
+from tritonlint.smoke.options import SmokeOptions
+from tritonlint.storage.disk import Disk
+from tritonlint.storage.files import File, Storage, is_under
+from tritonlint.storage.git import lineage
+
+if TYPE_CHECKING:
+    from tritonlint.smoke.runner import Trials
+
+
+def check(job: Job, options: SmokeOptions | None) -> Report:
+    outcome = examine(job, Disk())
+    if options is None:
+        return outcome.report()
+    return _with_trials(outcome, _try(job, options, Disk()), options)
+
+
+def smoke(job: Job, options: SmokeOptions) -> Report:
+    trials = _try(job, options, Disk())
+    return _with_trials(trials.outcome, trials, options)
+
+
+def accept(job: Job, baseline: str) -> tuple[int, Report]:
+    """Write a baseline. Returns how many findings it accepts, and the report of those that it cannot."""
+    outcome = examine(job, Disk())
+    outcome.obeys_baselines = False
+    findings = [each.finding for each in outcome.diagnostics if may_be_accepted(each.finding)]
+    outcome.diagnostics = [each for each in outcome.diagnostics if not may_be_accepted(each.finding)]
+    if any(each.finding.rule == INTERNAL_ERROR for each in outcome.diagnostics):
+        return 0, outcome.report()
+    unfinished = {
+        directory for each in outcome.diagnostics for directory in lineage(os.path.abspath(each.finding.path))
+    }
+
+    def was_checked(file: File, rule: str) -> bool:
+        for directory in filter(outcome.linted.__contains__, lineage(file.path)):
+            settings = outcome.linted[directory]
+            other_config = settings.model_config_name and file.name.endswith(".pbtxt")
+            is_read = not other_config or file.name == f"{settings.model_config_name}.pbtxt"
+            return (
+                is_read
+                and (known := job.rules.get(rule)) is not None
+                and known.is_on(settings)
+                and directory not in unfinished
+            )
+        return not file.exists and any(is_under(file.path, root.path) for root in outcome.roots)
+
+    write_baseline(findings, baseline, was_checked)
+    return len(findings), outcome.report()
+
+
+def fix(job: Job, unsafe: bool, write: bool, options: SmokeOptions | None) -> Report:
+    """The report describes the files as they are on disk afterwards."""
+    from tritonlint.engine.fixer import plan_fixes, unified_diff, write_fixes
+
+    overlay, fixed, before, after, moved = plan_fixes(job, unsafe)
+    if options is not None:
+        trials = _try(moved, options, overlay)
+        overlay, proposed = overlay.within(trials.confirmed), len(fixed)
+        fixed = [f for f in fixed if not trials.confirmed.isdisjoint(lineage(os.path.abspath(f.path)))]
+        storage = overlay if write else Disk()
+        outcome = examine(moved if write and fixed else job, storage)
+        before = after = replace(_with_trials(outcome, trials, options), withheld=proposed - len(fixed))
+    diff = unified_diff(overlay)
+    if not write:
+        return replace(before, diff=diff, exit_status=before.exit_status or int(bool(diff)))
+    write_fixes(overlay)
+    return replace(after, fixed=tuple(fixed), diff=diff)
+
+
+def _try(job: Job, options: SmokeOptions, storage: Storage) -> Trials:
+    from tritonlint.smoke.runner import try_models
+
+    return try_models(job, options, storage)
+
+
+def _with_trials(outcome: Outcome, trials: Trials, options: SmokeOptions) -> Report:
+    known = {each.finding for each in outcome.diagnostics}
+    added = [each for each in trials.diagnostics if each.finding not in known]
+    report = replace(outcome, diagnostics=[*outcome.diagnostics, *added]).report()
+    verdicts = {result.verdict for result in trials.results}
+    status = report.exit_status
+    if "failed" in verdicts:
+        status = max(status, 1)
+    elif "untried" in verdicts and not options.allow_untried:
+        status = 2
+    return replace(report, smoke=tuple(trials.results), exit_status=status)

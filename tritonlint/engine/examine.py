@@ -1,0 +1,184 @@
+"""Runs the rules over the models."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from tritonlint.engine.checks import run_checks
+from tritonlint.engine.diagnostics import Diagnostic, diagnose
+from tritonlint.engine.findings import Finding
+from tritonlint.engine.outcome import Outcome
+from tritonlint.pbtxt.suppressions import Suppressions
+from tritonlint.repository.checkout import is_ignored
+from tritonlint.repository.coverage import compared, is_cross_checked
+from tritonlint.repository.discovery import Discovery, discover
+from tritonlint.repository.model import Lens, Model, Repository
+from tritonlint.repository.pipeline import dependencies
+from tritonlint.repository.recognition import CONFIG_NAME, named_configs
+from tritonlint.ruleset.problems import Gap, note, place_of
+from tritonlint.ruleset.registry import INTERNAL_ERROR, NOT_CROSS_CHECKED, Found, Occasion, RuleSet
+from tritonlint.settings import Scopes, Settings
+from tritonlint.storage.files import Storage
+
+Progress = Callable[[str, bool], None]  # a line, and whether it announces a slow step
+
+
+class Job(NamedTuple):
+    """What to lint, and by which settings and rules."""
+
+    paths: Sequence[str]
+    scopes: Scopes
+    rules: RuleSet
+    progress: Progress = lambda text, is_slow: None
+
+
+class Judgement(NamedTuple):
+    diagnostics: list[Diagnostic]
+    silenced: int
+    cross_checked: bool = False
+
+
+def examine(job: Job, storage: Storage, only: set[str] | None = None) -> Outcome:
+    """`only` has the directories of the models to lint, if not all of them."""
+    discovery = discover(job.paths, job.scopes, storage)
+    outcome = Outcome(job.scopes, discovery.roots, discovery.excluded)
+    total = sum(len(target.models) for target in discovery.targets)
+    for judgement in judge_surroundings(discovery, job.rules):
+        _record(judgement, outcome)
+    for repository, names, _ in discovery.targets:
+        for name in (name for name in names if only is None or (repository.directory / name).path in only):
+            model = repository.model(name)
+            _record(judgement := judge(model, job.rules), outcome)
+            count_model(model, judgement.cross_checked, outcome)
+            outcome.silenced += _count_switched_off(model, job.rules) if only is None else 0
+            repository.release_model(name)
+            job.progress(f"Checked {len(outcome.linted):,} of {total:,} models", False)
+    return outcome
+
+
+def _record(judgement: Judgement, outcome: Outcome) -> None:
+    outcome.diagnostics += judgement.diagnostics
+    outcome.silenced += judgement.silenced
+
+
+def _count_switched_off(model: Model, rules: RuleSet) -> int:
+    """A rule that is off takes no part in the lint. It is asked only how many findings that hides, and may crash."""
+    if not (model.settings.ignore or model.settings.select):
+        return 0
+    found = (
+        pair for each in (model, *map(model.through, _other_lenses(model))) for pair in run_checks(each, rules, False)
+    )
+    return len(_distinct([pair for pair in found if not pair[0].is_on(model.settings)]))
+
+
+def count_model(model: Model, cross_checked: bool, outcome: Outcome) -> None:
+    outcome.linted[model.directory.path] = model.settings
+    outcome.cross_checked += cross_checked
+    with suppress(Exception):  # a crash here is a rule's crash too, and is reported as that
+        outcome.compared.update(compared(model))
+
+
+def judge_surroundings(discovery: Discovery, rules: RuleSet) -> Iterator[Judgement]:
+    """What is about no single model."""
+    for repository, _, strays in discovery.targets:
+        found = [pair for stray in strays for pair in rules.on(Occasion.STRAY, repository, stray)]
+        yield _judgement(found, repository.scopes.at(repository.directory), repository, None)
+    for repository, _, _ in discovery.targets[:1]:
+        yield _judgement(rules.on(Occasion.RUN, discovery), repository.scopes.main, repository, None)
+
+
+def lint_model(model: Model, rules: RuleSet) -> list[Finding]:
+    """The findings on the config that a server would load."""
+    return [each.finding for each in _judge_one(model, rules).diagnostics]
+
+
+def judge(model: Model, rules: RuleSet) -> Judgement:
+    """A model under each of its configs."""
+    diagnostics, silenced, cross_checked = _judge_one(model, rules)
+    seen = {_identity(each.finding) for each in diagnostics}
+    for lens in _other_lenses(model) if all(each.finding.rule != INTERNAL_ERROR for each in diagnostics) else ():
+        judgement = _judge_one(variant := model.through(lens), rules)
+        silenced += judgement.silenced
+        for each in judgement.diagnostics:
+            if _identity(each.finding) not in seen:
+                seen.add(_identity(each.finding))
+                diagnostics.append(_of_other_config(each, variant))
+    return Judgement(diagnostics, silenced, cross_checked)
+
+
+def _identity(finding: Finding) -> tuple[object, ...]:
+    return finding.rule, finding.path, finding.line, finding.column, finding.message
+
+
+def _other_lenses(model: Model) -> Iterator[Lens]:
+    if not model.settings.model_config_name:
+        files = [file for each in (model, *dependencies(model)) for file in named_configs(each.directory)]
+        yield from (Lens(config_name=name) for name in sorted({file.name.removesuffix(".pbtxt") for file in files}))
+    rendered = model.config_file
+    if model.template not in (None, rendered) and (
+        model.template_is_named or not rendered.exists or is_ignored(rendered)
+    ):
+        yield Lens(templates=True)
+
+
+def _of_other_config(diagnostic: Diagnostic, model: Model) -> Diagnostic:
+    """A fault in that config's own text is certain. What it asks of other files may be for another deployment."""
+    finding, name = diagnostic.finding, model.repository.lens.config_name
+    if os.path.basename(finding.path) == model.config_file.name != CONFIG_NAME:
+        return diagnostic
+    severity = "warning" if finding.severity == "error" and not model.is_checkout else finding.severity
+    cause = f"with --model-config-name {name}" if name else "with the templates rendered"
+    finding = replace(finding, severity=severity, message=f"{cause}, {finding.message}", fix=None)
+    return diagnostic._replace(finding=finding, edits=())
+
+
+def _judge_one(model: Model, rules: RuleSet) -> Judgement:
+    found = run_checks(model, rules, True)
+    if any(rule.name == INTERNAL_ERROR for rule, _ in found):
+        return _judgement(found, model.settings, model.repository, model)
+    cross_checked = all(rule.name != NOT_CROSS_CHECKED for rule, _ in found) and is_cross_checked(model)
+    if not (cross_checked or model.is_ensemble or any(p.gap or p.severity == "error" for _, p in found)):
+        message = "no type or shape of the config could be compared with the artifact"
+        found.append(
+            (
+                rules[NOT_CROSS_CHECKED],
+                note(model.directory, message, "tritonlint smoke tries it on a server", gap=Gap.UNCHECKED),
+            )
+        )
+    suppressions = Suppressions(model.document)
+    left = [(rule, problem) for rule, problem in found if not suppressions.covers(rule.name, place_of(problem.at))]
+    unused = rules.on(Occasion.COMMENTS, model, suppressions, rules) if suppressions.comments else []
+    diagnostics, silenced, _ = _judgement(left + unused, model.settings, model.repository, model)
+    return Judgement(
+        _without_filled_values(diagnostics, model, rules), silenced + len(found) - len(left), cross_checked
+    )
+
+
+def _without_filled_values(diagnostics: list[Diagnostic], model: Model, rules: RuleSet) -> list[Diagnostic]:
+    """Keep the fixes that hold whatever the placeholders stand for, so that none writes a defined or default value."""
+    if not any(each.edits for each in diagnostics) or not model.repository.lens.filled:
+        return diagnostics
+    if not (model.settings.define or any(each.document.is_filled for each in (model, *dependencies(model)))):
+        return diagnostics
+    unfilled = _judge_one(model.through(model.repository.lens._replace(filled=False)), rules).diagnostics
+    plain = {_identity(each.finding)[:-1]: each for each in unfilled}
+    twins = [(each, plain.get(_identity(each.finding)[:-1])) for each in diagnostics]
+    return [
+        each._replace(finding=replace(each.finding, fix=twin and twin.finding.fix), edits=twin.edits if twin else ())
+        for each, twin in twins
+    ]
+
+
+def _distinct(found: Found) -> Found:
+    return list({(rule, *place_of(p.at)[:3:2], p.message): (rule, p) for rule, p in reversed(found)}.values())[::-1]
+
+
+def _judgement(found: Found, settings: Settings, repository: Repository, model: Model | None) -> Judgement:
+    """The problems that the settings leave switched on, each once."""
+    distinct = _distinct(found)
+    kept = [diagnose(rule, p, settings, repository.boundary, model) for rule, p in distinct if rule.is_on(settings)]
+    return Judgement(kept, len(distinct) - len(kept))

@@ -1,0 +1,153 @@
+"""The results of a lint, as plain data. Fields without a repr serve the reports, and are not in the JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tritonlint.settings import SEVERITIES, Severity
+
+
+class Replacement(NamedTuple):
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
+
+
+class Excerpt(NamedTuple):
+    """The line on which a span starts, and the span's length."""
+
+    text: str
+    length: int
+
+
+@dataclass(frozen=True)
+class Related:
+    """Another place that bears on a finding."""
+
+    path: str
+    line: int | None
+    column: int | None
+    message: str
+    excerpt: Excerpt | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Fix:
+    """What `--fix` would do about a finding; an unsafe fix also needs `--unsafe-fixes`.
+
+    `replacements` is empty for a fix that moves or creates files.
+    """
+
+    safety: Literal["safe", "unsafe"]
+    description: str
+    replacements: tuple[Replacement, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault. Lines and columns count characters from 1, and are None for a whole file or directory.
+
+    Attributes:
+        route: The spot's name, which survives edits elsewhere, such as `input[image].dims`.
+        gap: For a note on something that was not there to check, what kind of thing.
+        annotated: The file that stands for a directory where only files can be annotated.
+    """
+
+    rule: str
+    severity: Severity
+    message: str
+    help: str
+    model: str | None
+    path: str
+    line: int | None
+    column: int | None
+    end_line: int | None
+    end_column: int | None
+    related: tuple[Related, ...] = ()
+    fix: Fix | None = None
+    excerpt: Excerpt | None = field(default=None, repr=False)
+    route: str = field(default="", repr=False)
+    gap: str | None = field(default=None, repr=False)
+    annotated: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The configs' tensors, and how many of them had their name, type and shape compared with an artifact."""
+
+    tensors: int = 0
+    names: int = 0
+    dtypes: int = 0
+    shapes: int = 0
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The counts of a run. Two are equal if they count the same models and findings.
+
+    Attributes:
+        cross_checked: The models of which a type or a shape was compared with an artifact or its lock.
+        silenced: The findings that settings or comments hid. An excluded model is not read, and counts as one.
+        excluded: The models that `exclude` left out.
+        baselined: The findings that a baseline accepts.
+        settings: The settings files that were read.
+    """
+
+    models: int
+    cross_checked: int
+    errors: int
+    warnings: int
+    notes: int
+    silenced: int = field(default=0, compare=False)
+    excluded: int = field(default=0, compare=False)
+    baselined: int = field(default=0, compare=False)
+    coverage: Coverage = field(default=Coverage(), compare=False)
+    settings: tuple[str, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class SmokeResult:
+    """What came of sending requests to one version of a model."""
+
+    model: str
+    version: str | None
+    verdict: Literal["passed", "failed", "untried"]
+    server: str
+    device: str | None
+    reason: str | None
+    latency_ms: float | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    """Everything that a run found.
+
+    Attributes:
+        findings: In a stable order: by path, then by position.
+        summary: The counts.
+        exit_status: What the command would exit with: 0, 1 for findings, 2 if the run is not to be trusted.
+        triton_version: The release that the models were judged against.
+        fixed: The findings that fixes removed.
+        diff: The fixes as a unified diff.
+        smoke: The verdicts, or None if no server was asked.
+        withheld: How many fixes were not made, because no server confirmed them.
+        documentation: That of the findings' rules, by name.
+    """
+
+    findings: tuple[Finding, ...]
+    summary: Summary
+    exit_status: int
+    triton_version: str
+    fixed: tuple[Finding, ...] = ()
+    diff: str = ""
+    smoke: tuple[SmokeResult, ...] | None = None
+    withheld: int = 0
+    documentation: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+
+def reaches(severity: Severity, threshold: Severity) -> bool:
+    return SEVERITIES.index(severity) <= SEVERITIES.index(threshold)

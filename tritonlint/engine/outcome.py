@@ -1,0 +1,109 @@
+"""What a lint has found so far, and the report that it comes to."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from tritonlint import limits
+from tritonlint.engine.baseline import beyond_baselines
+from tritonlint.engine.diagnostics import Diagnostic
+from tritonlint.engine.findings import Coverage, Finding, Related, Report, Summary, reaches
+from tritonlint.repository.coverage import Compared
+from tritonlint.ruleset.registry import INTERNAL_ERROR, OVER_LIMIT
+from tritonlint.settings import SEVERITIES, Scopes, Settings
+from tritonlint.storage.files import File
+from tritonlint.triton.releases import find_release
+from tritonlint.wording import series
+
+MEND_THESE = "mend these, and run again"
+_MOST_RELATED = 8
+
+
+@dataclass
+class Outcome:
+    """`linted` has each model's directory with its settings, and `roots` the paths that were looked at."""
+
+    scopes: Scopes
+    roots: list[File] = field(default_factory=list)
+    excluded: set[File] = field(default_factory=set)
+    linted: dict[str, Settings] = field(default_factory=dict)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    compared: Counter[Compared] = field(default_factory=Counter)
+    cross_checked: int = 0
+    silenced: int = 0
+    obeys_baselines: bool = True
+
+    def unaccepted(self) -> list[Diagnostic]:
+        """In order, and without those of a baseline."""
+        paths = {settings.baseline for settings in (self.scopes.main, *self.linted.values()) if settings.baseline}
+        ordered = sorted(self.diagnostics, key=lambda each: _order(each.finding))
+        return beyond_baselines(ordered, paths if self.obeys_baselines else ())
+
+    def report(self) -> Report:
+        left = self.unaccepted()
+        findings = sorted(_within_limit(list(_merged(left))), key=_order)
+        counts = Counter(finding.severity for finding in findings)
+        covered = (sum(number for facts, number in self.compared.items() if facts[index]) for index in range(3))
+        summary = Summary(
+            len(self.linted),
+            self.cross_checked,
+            counts["error"],
+            counts["warning"],
+            counts["note"],
+            silenced=self.silenced + len(self.excluded),
+            excluded=len(self.excluded),
+            baselined=len(self.diagnostics) - len(left),
+            coverage=Coverage(self.compared.total(), *covered),
+            settings=tuple(map(os.path.relpath, self.scopes.files)),
+        )
+        if any(finding.rule == INTERNAL_ERROR for finding in findings):
+            status = 2
+        else:
+            status = int(any(reaches(each.finding.severity, each.settings.fail_on) for each in left))
+        tags = {settings.triton_version for settings in self.linted.values()} or {self.scopes.main.triton_version}
+        tag = tags.pop() if len(tags) == 1 else self.scopes.main.triton_version
+        return Report(
+            tuple(findings),
+            summary,
+            status,
+            find_release(tag).tag,
+            documentation={each.rule.name: each.rule.documentation for each in left},
+        )
+
+
+def _order(finding: Finding) -> tuple[str, int, int, str, str]:
+    return finding.path, finding.line or 0, finding.column or 0, finding.rule, finding.message
+
+
+def _merged(diagnostics: list[Diagnostic]) -> Iterator[Finding]:
+    alike: dict[tuple[str, ...], list[Finding]] = {}
+    for finding, *_, shared in diagnostics:
+        if shared:
+            alike.setdefault((finding.rule, finding.severity, finding.message), []).append(finding)
+        else:
+            yield finding
+    for first, *others in alike.values():
+        names = series(dict.fromkeys(each.model for each in (first, *others)), most=3)
+        related = tuple(Related(each.path, each.line, each.column, "here too") for each in others[:_MOST_RELATED])
+        yield (
+            replace(first, message=f"{first.message} ({len(others) + 1} models: {names})", related=related)
+            if others
+            else first
+        )
+
+
+def _within_limit(findings: list[Finding]) -> Iterator[Finding]:
+    """The most severe of each file."""
+    counts: Counter[str] = Counter()
+    for finding in sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)):
+        counts[finding.path] += 1
+        if counts[finding.path] <= limits.FINDINGS_PER_FILE:
+            yield finding
+        elif counts[finding.path] == limits.FINDINGS_PER_FILE + 1:
+            message = f"this file has more than {limits.FINDINGS_PER_FILE} findings; the rest are left out"
+            yield Finding(
+                OVER_LIMIT, finding.severity, message, MEND_THESE, finding.model, finding.path, None, None, None, None
+            )

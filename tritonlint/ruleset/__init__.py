@@ -1,0 +1,39 @@
+"""All that a rule imports, apart from other rules and its own backend's reader and tables."""
+
+from tritonlint import limits
+from tritonlint.artifacts.pointers import Pointer, find_pointer
+from tritonlint.backends.base import Pair, Pairing
+from tritonlint.errors import OverLimit, Unknown, Unreadable
+from tritonlint.pbtxt.edits import assignment, insertion, list_literal, removal, renaming
+from tritonlint.pbtxt.scalars import string_literal
+from tritonlint.pbtxt.suppressions import Suppressions
+from tritonlint.pbtxt.templates import fill, variable
+from tritonlint.pbtxt.tokens import PLACEHOLDER, scan
+from tritonlint.pbtxt.tree import Node
+from tritonlint.repository.checkout import asked_tree, deleted_from_version, is_bulky, is_ignored
+from tritonlint.repository.discovery import Discovery
+from tritonlint.repository.lockfile import LOCK_CURE, LOCK_NAME
+from tritonlint.repository.model import Model, Repository, is_python_model
+from tritonlint.repository.pipeline import End, Step, dependencies, is_decoupled, pipeline
+from tritonlint.repository.recognition import CONFIG_NAME, holds_artifact, is_model, named_configs
+from tritonlint.repository.served import Version
+from tritonlint.ruleset.helpers import absent_file, if_all_versions_agree, paired, paired_by_name, read_as, remove
+from tritonlint.ruleset.helpers import repeats, set_to, stated, tensors, versions, witness, wrong_value
+from tritonlint.ruleset.problems import Gap, Problem, Problems, Remedy, Where, as_deletion, error, note, safe, unsafe
+from tritonlint.ruleset.problems import warning
+from tritonlint.ruleset.registry import INTERNAL_ERROR, NOT_CROSS_CHECKED, OVER_LIMIT, Occasion, Rule, RuleSet, rule
+from tritonlint.settings import SEVERITIES, Severity
+from tritonlint.storage.files import File, is_under
+from tritonlint.storage.places import Edit, MakeDirectory, MakeFile, Move, Place, Source, Splice
+from tritonlint.tensors.diagnosis import Dims, Expectation, Kind, Mismatch, compatible, diagnose
+from tritonlint.tensors.signature import Signature, Tensor, show_dims, show_shape
+from tritonlint.triton.backends import BACKEND_OF_FILE, BACKENDS, DEFAULT_BATCH_SIZE, FIRST_SHIPPED, LAST_SHIPPED
+from tritonlint.triton.backends import MISNOMERS, NOT_SHIPPED_IN, PLATFORMS, SUFFIXES
+from tritonlint.triton.parameters import CORE_PARAMETERS, INTEGER, RUNTIME_NAMES, one_of
+from tritonlint.triton.ports import FALSE_TRUE_TYPES, Port, input_ports, instance_kinds, output_ports, parameter
+from tritonlint.triton.ports import tensors_by_name
+from tritonlint.triton.releases import releases
+from tritonlint.triton.schema import TYPE_BYTES, fields_newer_than
+from tritonlint.triton.versions import LARGEST_VERSION, intended_version, is_version_name, served_versions
+from tritonlint.triton.versions import version_number
+from tritonlint.wording import count, folded, nearest, quote, quoted, series

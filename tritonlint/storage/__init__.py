@@ -1,0 +1,1 @@
+"""Where files lie: the protocol, its kinds, places in files, and writing."""

@@ -1,0 +1,85 @@
+"""The local disk."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from tritonlint.storage.files import File, Kind
+from tritonlint.storage.git import WorkTree
+
+
+class Disk:
+    """What it has seen is remembered, for the length of one run."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[str, Kind] = {}
+        self._names: dict[str, list[str]] = {}
+        self._trees: dict[str, WorkTree | None] = {}
+
+    def kind(self, path: str) -> Kind:
+        if path not in self._kinds:
+            self._kinds[path] = _stat_kind(path)
+        return self._kinds[path]
+
+    def names(self, path: str) -> list[str]:
+        if path not in self._names:
+            with os.scandir(path) as listing:
+                entries = list(listing)
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    self._kinds[entry.path] = "directory"
+                elif entry.is_file(follow_symlinks=False):
+                    self._kinds[entry.path] = "file"
+            self._names[path] = sorted((entry.name for entry in entries), key=os.fsencode)
+        return self._names[path]
+
+    def open(self, path: str) -> BinaryIO:
+        return open(path, "rb")
+
+    def real(self, path: str) -> str:
+        return os.path.realpath(path)
+
+    def is_link(self, path: str) -> bool:
+        return os.path.islink(path)
+
+    def work_tree(self, path: str) -> WorkTree | None:
+        below = []
+        while path not in self._trees:
+            below.append(path)
+            if os.path.lexists(os.path.join(path, ".git")):
+                self._trees[path] = WorkTree(path)
+            elif path == (path := os.path.dirname(path)):
+                self._trees[path] = None
+        self._trees |= dict.fromkeys(below, self._trees[path])
+        return self._trees[path]
+
+
+def _stat_kind(path: str) -> Kind:
+    try:
+        mode = os.stat(path).st_mode
+    except PermissionError:
+        return "forbidden"
+    except (OSError, ValueError):
+        return "dangling" if os.path.islink(path) else "absent"
+    return "file" if stat.S_ISREG(mode) else "directory" if stat.S_ISDIR(mode) else "special"
+
+
+def on_disk(path: str | os.PathLike[str]) -> File:
+    """A file as the disk has it now. A relative path starts from the current directory."""
+    return File(os.path.abspath(path), Disk())
+
+
+@contextmanager
+def sparse_file(head: bytes, size: int) -> Iterator[str]:
+    """The path of a temporary file that is all zeros after `head`, for a library that opens files itself."""
+    import tempfile
+
+    with tempfile.NamedTemporaryFile(prefix="tritonlint-") as stream:
+        stream.write(head)
+        stream.truncate(size)
+        stream.flush()
+        yield stream.name

@@ -1,0 +1,101 @@
+"""Writes that are atomic, and that never clobber a file which they were not meant for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from tritonlint.errors import UsageError
+from tritonlint.storage.boundary import Boundary
+from tritonlint.storage.disk import on_disk
+from tritonlint.storage.files import File, is_under
+
+
+def refuse_if_changed(path: str, expected: bytes) -> None:
+    with suppress(FileNotFoundError), open(path, "rb") as stream:
+        if stream.read(len(expected) + 1) == expected:
+            return
+    raise UsageError(f"{os.path.relpath(path)} changed while it was being checked, so it was left alone: run again")
+
+
+def refuse_if_present(path: str) -> None:
+    if os.path.lexists(path):
+        raise UsageError(f"{os.path.relpath(path)} already exists, and was left as it is")
+
+
+def create_file(path: str, data: bytes) -> None:
+    refuse_if_present(path)
+    replace_file(path, data)
+
+
+def move(origin: str, target: str) -> None:
+    refuse_if_present(target)
+    if os.path.islink(origin) and os.path.dirname(origin) != os.path.dirname(target):
+        # A relative link would lead elsewhere from its new directory.
+        destination = os.path.join(os.path.dirname(origin), os.readlink(origin))
+        os.symlink(os.path.relpath(destination, os.path.dirname(target)), target)
+        os.unlink(origin)
+    else:
+        os.rename(origin, target)
+
+
+def replace_file(path: str, data: bytes) -> None:
+    """Put `data` at `path` in one step, with the mode and owner of the file that is there. A link is not followed."""
+    temporary = os.path.join(os.path.dirname(path), f".tritonlint-{os.urandom(8).hex()}")
+    try:
+        with open(temporary, "xb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if os.path.isfile(path):
+            with suppress(PermissionError, AttributeError):
+                os.chown(temporary, os.stat(path).st_uid, os.stat(path).st_gid)
+            os.chmod(temporary, os.stat(path).st_mode & 0o7777)
+        os.replace(temporary, path)
+    except OSError as error:
+        raise UsageError(f"cannot write {os.path.relpath(path)}: {error.strerror}") from error
+    finally:
+        with suppress(OSError):
+            os.unlink(temporary)
+
+
+def refuse_link_out(file: File) -> None:
+    """A link in the checkout that a command runs in may be a stranger's, so nothing is written through one."""
+    here, tree = file / os.getcwd(), Boundary()
+    tree.add_tree_of(here, here)
+    [root] = tree.roots
+    if is_under(file.path, root) and (file.is_link or not is_under(file.real, root)):
+        name = os.path.relpath(file.path)
+        raise UsageError(
+            f"{name} was not written, as a link leads it to {file.real}: name that path, or remove the link"
+        )
+
+
+def write_named(path: str, data: bytes) -> None:
+    """Write a file that the command line names, in one step unless it is a stream such as /dev/stdout."""
+    file = on_disk(path)
+    if not (is_stream := file.path.startswith(("/dev/std", "/dev/fd/", "/proc/"))):
+        refuse_link_out(file)
+    try:
+        os.makedirs(file.parent.path, exist_ok=True)
+        if file.kind == "special" or is_stream:
+            with open(path, "ab") as stream:
+                stream.write(data)
+        else:
+            replace_file(file.real, data)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
+def exclusively(directory: str) -> Iterator[None]:
+    """Wait for other runs that read and then write a file of this directory."""
+    import fcntl
+
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
