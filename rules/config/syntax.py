@@ -222,7 +222,7 @@ def unfilled_placeholder(model: Model) -> Problems:
     variables = (
         found[0] for text in names if [token.kind for token in scan(text)] != ["tag"] and (found := variable(text))
     )
-    name = next((name for name in variables if " " not in name), None)
+    name = next((name for name in variables if re.fullmatch(r"[\w.-]+", name)), None)
     help = "fill the template before deploying" + (f"; to lint it filled, pass --define {name}=VALUE" if name else "")
     yield Problem(severity, model.document.source.place(*first.span, "placeholder"), message, help, gap=Gap.PLACEHOLDER)
 

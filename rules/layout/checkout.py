@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tritonlint.ruleset import Discovery, MakeFile, Model, Occasion, Problems, asked_tree, is_ignored, rule, safe
-from tritonlint.ruleset import warning
+from tritonlint.ruleset import Discovery, File, MakeFile, Model, Occasion, Problems, asked_tree, dependencies, is_bulky
+from tritonlint.ruleset import is_ignored, names_in, rule, safe, warning
 
 
 @rule("not-in-git")
@@ -27,15 +27,27 @@ def not_in_git(model: Model) -> Problems:
             else:
                 help = f"add {directory.name}/.gitkeep"
                 yield warning(directory, message, help, fix=safe(help, [MakeFile(keep)]))
-    if tree.tracks(model.config_file.path) and (model.is_ensemble or not model.latest.adapter.lockable):
-        needed = [version.artifact for version in model.versions] or [
-            model.directory / str(n) for n in model.served_numbers
-        ]
-        for file in filter(None, needed):
-            has_content = file.is_file or any(not is_ignored(child) for child in file.children())
-            if has_content and not (tree.tracks(file.path) or file.parent.is_link or is_ignored(file)):
-                message = f"the config is in git, but {file.relative_to(model.directory)} is not"
-                yield warning(file, message, "git add it; if a build makes it, git-ignore it")
+    for file in _needed(model) if tree.tracks(model.config_file.path) else ():
+        files = [each for each in (file, *file.walk()) if each.is_file and not is_bulky(each.path)]
+        if (
+            file.is_within(File(tree.root, file.storage))
+            and not (file.is_link or file.parent.is_link)
+            and file.work_tree is tree
+            and not tree.tracks(file.path)
+            and not all(map(is_ignored, files))
+        ):
+            message = f"the config is in git, but {file.relative_to(model.directory)} is not"
+            yield warning(file, message, "git add it; if a build makes it, git-ignore it")
+
+
+def _needed(model: Model) -> list[File]:
+    """The steps, the served versions, and the files that the config or the scripts name."""
+    versions = [model.directory / str(number) for number in model.served_numbers]
+    files = [file for home in (model.directory, *versions) for file in home.children()]
+    names = {name for file in files if file.name.endswith((".py", ".pbtxt")) for name in names_in(file)}
+    artifacts = {version.artifact for version in model.versions}
+    named = [file for file in files if file in artifacts or file.name.removesuffix(".py") in names]
+    return [*(step.directory for step in dependencies(model)), *(versions if model.is_ensemble else ()), *named]
 
 
 @rule("git-unavailable", on=Occasion.RUN)

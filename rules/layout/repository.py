@@ -77,25 +77,29 @@ def name_mismatch(model: Model) -> Problems:
     help = f"write name: {quote(model.name)}, or rename the directory"
     if contested:
         help += f"; {quoted(callers)} still use{'s' * (len(callers) == 1)} the name {quote(node.text)}"
-    fix = set_to(node, model.name, is_safe=not contested)
+    namings = model.repository.namings if model.is_checkout else []
+    stated = {each.stated: each.stated == each.directory.name for each in namings if each.stated}
+    is_habit = len(stated) > 1 and not any(stated.values())  # no sibling's name matches either
+    fix = set_to(node, model.name, is_safe=not (contested or is_habit))
     if model.directory.is_link or model.config_file.is_link:  # the name may be right for the link's target
         help, fix = "the config is reached through a link: remove name, so that it suits every directory", None
     message = f"name is {quote(node.text)}, but the directory is {quote(model.name)}"
-    if _is_assembled_elsewhere(model):
+    if model.document.is_template or _is_assembled_elsewhere(model, any(stated.values())):
         help = f"see that the build puts it into a directory {quote(node.text)}, or {help}"
         yield warning(node, message, help, fix=fix and fix._replace(safe=False))
     else:
         yield error(node, message, help, fix=fix)
 
 
-def _is_assembled_elsewhere(model: Model) -> bool:
-    """Whether a checkout's directory is only material for a model: it has no version, and is in no repository."""
-    home = model.repository
-    if not model.is_checkout or model.version_numbers or model.lock or home.deleted(model.config["name"].text):
+def _is_assembled_elsewhere(model: Model, has_matching_sibling: bool) -> bool:
+    """Whether a checkout's directory is only material for a model, by its files, its name and its surroundings."""
+    home, is_bare = model.repository, not (model.version_numbers or model.lock)
+    if not model.is_checkout or home.deleted(model.config["name"].text):
         return False
-    has_matching_sibling = any(each.stated == each.directory.name for each in home.namings)
     is_named_so = re.search("model|repo", home.directory.name, re.IGNORECASE) and not (home.directory / ".git").exists
-    return holds_artifact(model.directory) or not (home.strict or has_matching_sibling or is_named_so)
+    stands_alone = not (home.strict or has_matching_sibling or is_named_so)
+    is_generic = re.fullmatch(r"(?i)(triton|serving|deploy(ment)?|src)?[-_]?(model|config)?s?", model.name)
+    return (is_bare and holds_artifact(model.directory)) or (stands_alone and bool(is_bare or is_generic))
 
 
 @rule("duplicate-model")

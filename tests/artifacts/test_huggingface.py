@@ -166,7 +166,9 @@ def test_hub_cache(tmp_path, monkeypatch, variable, below):
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text("abc123")
     assert (
-        find_snapshot("acme/chat") == find_snapshot("acme/chat", "abc123") == on_disk(repository / "snapshots/abc123")
+        find_snapshot("acme/chat").path
+        == find_snapshot("acme/chat", "abc123").path
+        == str(repository / "snapshots/abc123")
     )
     assert find_snapshot("acme/chat", "v2") is None
     assert find_snapshot("acme/other") is None

@@ -248,3 +248,8 @@ def test_a_file_that_was_not_read_cannot_be_accepted(model, cli, found):
     Path("accepted.json").write_text(json.dumps({"version": 1, "findings": [entry]}))
     assert found("models", "--baseline", "accepted.json") == [("over-limit", "error")]
     assert cli("models", "--baseline", "accepted.json", "--write-baseline")[0] == 1
+
+
+def test_a_silenced_field_leaves_the_code_checked(lint):
+    report = lint('backend: "python"\nnewfield: 1', TENSORS.replace('"x"', '"z"'), SCRIPT, ignore=["unknown-field"])
+    assert rules_of(report) == ["unknown-tensor"]

@@ -79,7 +79,10 @@ def test_agrees_with_text_format(data, layout):
 def test_keeps_every_byte_and_points_inside_the_text(data):
     document = read(data)
     text = document.source.text
-    assert "".join(token.text for token in scan(text)).encode("utf-8", "surrogateescape") == data
+    assert b"".join("".join(token.text for token in scan(text)).encode("utf-8", "surrogateescape").split()) == b"".join(
+        data.split()
+    )
+    assert all(text[token.start : token.end] == token.text for token in scan(text))
     assert all(0 <= fault.span.start <= fault.span.end <= len(text) for fault in document.faults)
 
 

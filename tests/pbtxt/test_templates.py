@@ -44,6 +44,11 @@ def test_a_server_reads_no_template(template):
         '{% for k in keys %}parameters { key: "{{ k }}" {% if k %}value { }{% endif %} }{% endfor %}',
         "instance_group [ {{ range .gpus }}{ gpus: [ {{ . }} ] },{{ end }} { kind: KIND_CPU } ]",
         "instance_group { kind: KIND_{% if a %}GPU{% else %}CPU{% endif %} count: {% if a %}1{% else %}2{% endif %} }",
+        '{% include "instances.j2" %}',
+        "${EXTRA}",
+        "%{ if gpu ~}instance_group { kind: KIND_GPU }%{ endif ~}",
+        "instance_group { count: {{ (2 * gpus) | int }} kind: {{ 'KIND_GPU' if gpu else 'KIND_CPU' }} }",
+        "instance_group { count: ${N:?set it} } instance_group { count: ${A:-${B:-8}} }",
         "{% set n = 2 %}{{/* a comment */}}",
     ],
 )
@@ -67,6 +72,8 @@ def test_only_what_a_block_holds_is_unknown(template, name, block):
         ("[ 4 ]", "[ %(width)d ] {# the width #}"),
         ("TYPE_FP32", "<DTYPE>"),
         ('"x"', '"@INPUT@"'),
+        ("8", "$((N*2))"),
+        *(("max_b", f'name: "{marker}" max_b') for marker in ("<model_name>", "%s", "{}", "[[ name ]]")),
         ("max_batch_size: 8", 'name: "MODEL_NAME" max_batch_size: 8'),
     ],
 )
@@ -101,3 +108,12 @@ def test_the_server_takes_no_default(lint):
     assert rules_of(lint(SOUND.replace("8", "${batch:-8}"))) == ["unfilled-placeholder"]
     assert "--define batch=VALUE" in tritonlint.lint("models").findings[0].help
     assert "${batch:-8}" in Path("models/example/config.pbtxt").read_text()
+
+
+def test_a_template_s_name_is_not_rewritten(template):
+    [finding] = template(f'name: "my_model"\n{TENSORS}').findings
+    assert (finding.severity, finding.fix.safety) == ("warning", "unsafe")
+
+
+def test_a_default_that_is_quoted(template):
+    assert rules_of(template(TENSORS.replace('"x"', '{{ .name | default "z" | quote }}'))) == ["unknown-tensor"]

@@ -12,7 +12,7 @@ from tritonlint.storage.files import File
 from tritonlint.tensors.signature import Signature, Tensor
 from tritonlint.triton.backends import Choice
 from tritonlint.triton.parameters import ValueKind
-from tritonlint.triton.ports import Port, input_ports, output_ports
+from tritonlint.triton.ports import Port, all_inputs_are_known, input_ports, output_ports
 from tritonlint.triton.releases import Release
 
 
@@ -115,9 +115,6 @@ def pair_by_name(config: Node, signature: Signature) -> Pairing:
             elif complete:
                 pairing.strangers.append(port)
     fed = {port.name_node.value for port in inputs}
-    if unfed := [tensor for tensor in signature.inputs if tensor.name not in fed and not tensor.optional]:
-        sequence = config["sequence_batching"]
-        sources = config, config["input"], config["batch_input"], sequence["control_input"], sequence["state"]
-        if not any(node.hidden for node in sources) and all(not p.name_node.hidden and p.name for p in inputs):
-            pairing.unfed.extend(unfed)
+    unfed = [tensor for tensor in signature.inputs if tensor.name not in fed and not tensor.optional]
+    pairing.unfed.extend(unfed if unfed and all_inputs_are_known(config) else ())
     return pairing

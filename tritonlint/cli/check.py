@@ -60,7 +60,9 @@ def main(arguments: list[str], publish: Callable[[Report], None] | None = None) 
     if options.unsafe_fixes and not fixing:
         parser.error("--unsafe-fixes goes with --fix or --diff")
     if options.write_baseline and (fixing or options.smoke or not options.baseline):
-        parser.error("--write-baseline goes with --baseline FILE, and not with --fix, --diff or --smoke")
+        parser.error(
+            "--write-baseline goes with --baseline FILE on the command line, and not with --fix, --diff or --smoke"
+        )
     if options.write_baseline:
         return _write_baseline(options)
     smoke = smoke_options_from(options) if options.smoke else None

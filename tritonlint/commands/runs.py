@@ -69,7 +69,9 @@ def fix(job: Job, unsafe: bool, write: bool, options: SmokeOptions | None) -> Re
     if options is not None:
         trials = _try(moved, options, overlay)
         overlay, proposed = overlay.within(trials.confirmed), len(fixed)
+        overlay.rewrites = {path: rewrite for path, rewrite in overlay.rewrites.items() if path not in trials.untried}
         fixed = [f for f in fixed if not trials.confirmed.isdisjoint(lineage(os.path.abspath(f.path)))]
+        fixed = [f for f in fixed if overlay.real(os.path.abspath(f.path)) not in trials.untried]
         storage = overlay if write else Disk()
         outcome = examine(moved if write and fixed else job, storage)
         before = after = replace(_with_trials(outcome, trials, options), withheld=proposed - len(fixed))

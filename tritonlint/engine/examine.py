@@ -48,21 +48,17 @@ def examine(job: Job, storage: Storage, only: set[str] | None = None) -> Outcome
     outcome = Outcome(job.scopes, discovery.roots, discovery.excluded)
     total = sum(len(target.models) for target in discovery.targets)
     for judgement in judge_surroundings(discovery, job.rules):
-        _record(judgement, outcome)
+        outcome.diagnostics += judgement.diagnostics
+        outcome.silenced += judgement.silenced
     for repository, names, _ in discovery.targets:
         for name in (name for name in names if only is None or (repository.directory / name).path in only):
             model = repository.model(name)
-            _record(judgement := judge(model, job.rules), outcome)
-            count_model(model, judgement.cross_checked, outcome)
-            outcome.silenced += _count_switched_off(model, job.rules) if only is None else 0
+            judgement = judge(model, job.rules)
+            outcome.diagnostics += judgement.diagnostics
+            count_model(model, judgement, job.rules, outcome)
             repository.release_model(name)
             job.progress(f"Checked {len(outcome.linted):,} of {total:,} models", False)
     return outcome
-
-
-def _record(judgement: Judgement, outcome: Outcome) -> None:
-    outcome.diagnostics += judgement.diagnostics
-    outcome.silenced += judgement.silenced
 
 
 def _count_switched_off(model: Model, rules: RuleSet) -> int:
@@ -75,9 +71,10 @@ def _count_switched_off(model: Model, rules: RuleSet) -> int:
     return len(_distinct([pair for pair in found if not pair[0].is_on(model.settings)]))
 
 
-def count_model(model: Model, cross_checked: bool, outcome: Outcome) -> None:
+def count_model(model: Model, judgement: Judgement, rules: RuleSet, outcome: Outcome) -> None:
     outcome.linted[model.directory.path] = model.settings
-    outcome.cross_checked += cross_checked
+    outcome.cross_checked += judgement.cross_checked
+    outcome.silenced += judgement.silenced + _count_switched_off(model, rules)
     with suppress(Exception):  # a crash here is a rule's crash too, and is reported as that
         outcome.compared.update(compared(model))
 

@@ -36,7 +36,7 @@ def significant_tokens(document: Document) -> list[Token]:
     tokens: list[Token] = []
     slips, has_tags = _Slips(document), False
     try:
-        for number, token in enumerate(scan(document.source.text, False, document.is_template)):
+        for number, token in enumerate(scan(document.source.text, document.is_template)):
             if number == limits.CONFIG_TOKENS:
                 raise GiveUp(Span(token.start, token.end), f"{limits.CONFIG_TOKENS:,} tokens")
             if token.kind in _PLAIN:
@@ -72,7 +72,7 @@ def filled(document: Document, token: Token) -> tuple[str, str]:
 
 
 def _filled(document: Document, token: Token) -> Iterator[Token]:
-    defined, assumed = (list(scan(text, False, document.is_template)) for text in filled(document, token))
+    defined, assumed = (list(scan(text, document.is_template)) for text in filled(document, token))
     span = Span(token.start, token.end)
     document.placeholders += [Placeholder(span, part.text, None) for part in defined if part.kind == "placeholder"]
     return (Token(part.kind, part.text, *span) for part in assumed if part.kind != "comment")

@@ -10,15 +10,16 @@ from tritonlint.pbtxt.tokens import MARKER, PLACEHOLDER, Token
 
 _VARIABLE = PLACEHOLDER.pattern + r"|\$([A-Za-z_]\w*)"
 _LITERAL = r"""(?P<value>"[^"]*"|'[^']*'|-?[\d.]+|\[[-\d, ]*\]|(?i:true|false))"""
+_FILTER = r"(?: *\| *(?:int|string|(?P<quotes>quote|tojson)))?"
 # The shell's, Jinja's, and the two of Go's templates.
 _DEFAULTED = (
     r"(?P<name>\w+):[-=](?P<value>.*)",
-    rf"(?P<name>[\w.]+) *\| *d(?:efault)? *\( *{_LITERAL} *(?:, *\w+ *)?\)(?: *\| *(?:int|string))?",
-    rf"(?P<name>[\w.$]+) *\| *default +{_LITERAL}(?: *\| *int)?",
-    rf"default +{_LITERAL} +(?P<name>[\w.$]+)",
+    rf"(?P<name>[\w.]+) *\| *d(?:efault)? *\( *{_LITERAL} *(?:, *\w+ *)?\){_FILTER}",
+    rf"(?P<name>[\w.$]+) *\| *default +{_LITERAL}{_FILTER}",
+    rf"default +{_LITERAL} +(?P<name>[\w.$]+){_FILTER}",
 )
-_OPENS = r"\{[%{][-+]?\s*(?:if|for|range|with|macro|block|filter|call|raw|define|set\s+\w+\s*-?%)\b"
-_CLOSES = r"\{[%{][-+]?\s*end"
+_OPENS = r"[{%][%{][-+~]?\s*(?:if|for|range|with|macro|block|filter|call|raw|define|set\s+\w+\s*-?%)\b"
+_CLOSES = r"[{%][%{][-+~]?\s*end"
 _SILENT = r"\{#|\{%[-+]?\s*(?:set|import|from)\b|\{\{-?\s*(?:/\*|\$\w+\s*:?=)"
 _CAPITALS = r"(?=.*[A-Z]{2})[A-Z_][A-Z\d_]{2,}|__\w+__"
 _TENSOR_NAMES = ("name", "key", "value", "input_name", "output_name", "target_name", "source_input")
@@ -30,7 +31,7 @@ def variable(placeholder: str) -> tuple[str, str] | None:
         return None
     inside = next(filter(None, match.groups()))
     if found := next(filter(None, (re.fullmatch(form, inside) for form in _DEFAULTED)), None):
-        is_quoted = found["value"][:1] in ("'", '"') and inside != placeholder[2:-1]
+        is_quoted = found["value"][:1] in ("'", '"') and inside != placeholder[2:-1] and not found["quotes"]
         return found["name"], found["value"][1:-1] if is_quoted else found["value"]
     return inside, ""
 
@@ -54,7 +55,7 @@ def is_marker(word: str, field: Field) -> bool:
 def holds_marker(text: str, field: Field, at_top: bool) -> bool:
     """The same for a string. Tensors are often named in capitals, so those names are taken as they stand."""
     may_be_capitals = at_top or field.name not in _TENSOR_NAMES
-    return bool(re.search(MARKER + r"|\{%", text) or (may_be_capitals and re.fullmatch(_CAPITALS, text)))
+    return bool(re.search(MARKER + r"|\{[%{}]|%\{", text) or (may_be_capitals and re.fullmatch(_CAPITALS, text)))
 
 
 def fold_blocks(tokens: Sequence[Token], held: dict[int, set[str] | None]) -> Iterator[Token]:

@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-_SHELL = r"\w+:[-=][^{}\n]{0,200}|[^{}\s\"]{1,200}"
+_SHELL = r"\w+:[-=?+](?:[^{}\n]|\$\{[^{}\n]{0,200}\}){0,200}|[^{}\s\"]{1,200}"
 PLACEHOLDER = re.compile(rf"\$\{{({_SHELL})\}}|\{{\{{-? *([A-Za-z_.$][^{{}}\n]{{0,200}}?) *-?\}}\}}")
-MARKER = r"@\w+@|%\w+%|%\(\w+\)[sd]|\$\(\w+\)|<[A-Z_]\w*>|<%.*?%>|\{\w+\}"  # in files that are named as templates
+# In files that are named as templates.
+MARKER = r"@\w+@|%\w+%|%(?:\(\w+\))?[sd]\b|\$\(\w+\)|\$\(\([^\n]{0,200}?\)\)"
+MARKER += r"|<[\w-]+>|<%.{0,400}?%>|\{\w+\}|\[\[\ ?\w+\ ?\]\]"
 _GO_TAG = r"-?\s*(?:(?:if|range|with|define|block)\s|(?:else|end)\b|/\*|\$\w+\s*:?=)"
-_TAG = rf"\{{%[^%]{{0,400}}(?:%[^%]{{0,400}}){{0,4}}?%\}}|\{{\{{(?={_GO_TAG})[^{{}}]{{0,400}}\}}\}}"
-_SLOT = rf"\$\{{(?:{_SHELL})\}}|\{{\{{(?!{_GO_TAG})-?\ *[A-Za-z_.$][^{{}}\n]{{0,200}}\}}\}}|\$[A-Za-z_]\w*"
+_TAG = r"%\{[^{}]{0,400}\}|\{%[^%]{0,400}(?:%[^%]{0,400}){0,4}?%\}"
+_TAG += rf"|\{{\{{(?={_GO_TAG})[^{{}}]{{0,400}}\}}\}}"
+_SLOT = rf"\$\{{(?:{_SHELL})\}}|\{{\{{(?!{_GO_TAG})[^{{}}\n]{{1,200}}\}}\}}|\$[A-Za-z_]\w*"
 _QUOTING_SLOT = r"\{\{[^{}\n\\\"]{0,200}(?:\||default)[^{}\n\\]{0,200}\}\}"  # as in "{{ x | default("a") }}"
 
 
@@ -24,8 +27,8 @@ def _token_pattern(template: bool) -> re.Pattern[str]:
     glued = slot if template else rf"\$|\{{\{{(?!{_GO_TAG})"
     return re.compile(
         rf"""
-          (?P<space>[ \t\r\n\v\f]+)
-        | (?P<word>[A-Za-z_]\w*+(?!{glued}))
+        [ \t\r\n\v\f]*+(?:
+          (?P<word>[A-Za-z_]\w*+(?!{glued}))
         | (?P<tag>{tag})
         | (?P<placeholder>\w{{0,80}}{slot}(?:\w|{slot})*+)
         | (?P<symbol>[-:,;=\[\]{{}}<>])
@@ -36,6 +39,7 @@ def _token_pattern(template: bool) -> re.Pattern[str]:
         | (?P<curly>[“”„‘’][^“”‘’"'\n]{{0,400}}[“”‘’"']|"[^"“”\n]{{0,400}}[“”])
         | (?P<unclosed>["'][^\n]*)
         | (?P<other>[A-Za-z_]\w*|(?P<repeated>(?s:.))(?P=repeated)*)
+        | (?P<end>\Z))
         """,
         re.VERBOSE | re.ASCII,
     )
@@ -48,8 +52,9 @@ class Token(NamedTuple):
     end: int
 
 
-def scan(text: str, with_space: bool = True, template: bool = False) -> Iterator[Token]:
-    """Every token. With the space between them, their texts join to `text`."""
+def scan(text: str, template: bool = False) -> Iterator[Token]:
+    """Every token, without the space between them."""
     for match in _token_pattern(template).finditer(text):
-        if (kind := match.lastgroup or "") != "space" or with_space:
-            yield Token(kind, match.group(), *match.span())
+        kind = match.lastgroup or ""
+        if kind != "end":
+            yield tuple.__new__(Token, (kind, match[kind], *match.span(kind)))  # a third faster than Token(…)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+from itertools import takewhile
 
 from tritonlint.repository.recognition import CONFIG_NAMES, stated_name
 from tritonlint.storage.files import File, is_under
-from tritonlint.storage.git import WorkTree
+from tritonlint.storage.git import WorkTree, lineage
 from tritonlint.triton.backends import BACKEND_OF_FILE, SUFFIXES
 from tritonlint.triton.versions import is_version_name
 
@@ -44,7 +45,7 @@ def leftovers(root: File) -> set[str]:
 
 
 def deleted_with(file: File) -> str | None:
-    """A file of the last commit that goes when `file` does. Weights that are now git-ignored have merely left git."""
+    """What the last commit had that goes when `file` does. Weights that git now ignores have merely left it."""
     if (tree := asked_tree(file.parent)) is None:
         return None
     wanted = file.path
@@ -52,9 +53,14 @@ def deleted_with(file: File) -> str | None:
         wanted = os.path.normpath(
             os.path.join(tree.root, os.path.relpath(file.real, File(tree.root, file.storage).real))
         )
-    paths = sorted(path for path in tree.deleted if is_under(path, wanted))
+    paths = sorted(path for path in tree.deleted if is_under(path, wanted) or is_under(wanted, path))
     moved_out = tree.ignored(filter(is_bulky, paths))
-    return next((path for path in paths if path not in moved_out), None)
+    return next((_whole(path, tree) for path in paths if path not in moved_out), None)
+
+
+def _whole(path: str, tree: WorkTree) -> str:
+    """The outermost directory that goes with a deleted file, or else that file."""
+    return [path, *takewhile(lambda above: not tree.tracks(above) and above != tree.root, lineage(path))][-1]
 
 
 def deleted_from_version(model: File, backend: str | None) -> File | None:
@@ -75,7 +81,7 @@ def deleted_from_version(model: File, backend: str | None) -> File | None:
 
 
 def deleted_model(repositories: list[File], name: str) -> str | None:
-    """A deleted file of the model that the last commit knew by this name, by its directory or by its config."""
+    """What is deleted of the model that the last commit knew by this name, by its directory or by its config."""
     home = repositories[0]
     if (tree := asked_tree(home)) is None or not tree.deleted:
         return None
@@ -86,7 +92,7 @@ def deleted_model(repositories: list[File], name: str) -> str | None:
     for path in sorted(path for path in tree.deleted if os.path.basename(path) in CONFIG_NAMES):
         directory = os.path.dirname(path)
         if name in (os.path.basename(directory), stated_name(tree.committed(path).decode("utf-8", "replace"))):
-            return None if tree.tracks(directory) else path
+            return None if tree.tracks(directory) else directory
     return None
 
 

@@ -30,7 +30,7 @@ def is_cross_checked(model: Model) -> bool:
     """Whether a type or a shape was compared; for an ensemble, in every model that it runs."""
     try:
         if not model.is_ensemble:
-            return not model.config.hidden and any(
+            return not (model.config.hidden and model.document.faults) and any(
                 fact.dtype or fact.shape for fact in model.derived(_by_tensor).values()
             )
         steps = dependencies(model)

@@ -174,7 +174,7 @@ class Model:
             return Choice("python", "", "model.py")
         return choice
 
-    @property
+    @cached_property
     def is_ensemble(self) -> bool:
         """Whether the author meant an ensemble, however the config says so."""
         return "ensemble_scheduling" in self.config.fields or "ensemble" in (

@@ -17,6 +17,7 @@ from tritonlint.wording import nearest
 CONFIG_NAME = "config.pbtxt"
 TEMPLATE_NAMES = tuple(f"{CONFIG_NAME}.{suffix}" for suffix in "j2 jinja jinja2 tmpl tpl template in".split())
 CONFIG_NAMES = (CONFIG_NAME, *TEMPLATE_NAMES)
+TEXT_SUFFIXES = (".py", ".pbtxt", ".json", ".yaml", ".yml")
 _ARTIFACT_SUFFIXES = tuple(suffix for backend in SUFFIXES if backend != "python" for suffix in SUFFIXES[backend])
 _TENSORFLOW_SERVING = ("saved_model.", "variables")  # lie directly in a version there, and one level down in Triton
 
@@ -102,7 +103,7 @@ def _top_level_words(file: File) -> list[str] | None:
     """None as soon as one is a field of Triton's, or if the file is not text."""
     text = _text(file)
     words, depth = [], 0
-    for token in scan(text, with_space=False):
+    for token in scan(text):
         depth += (token.text in ("{", "[")) - (token.text in ("}", "]"))
         if token.kind == "word" and depth == 0:
             if token.text in config_schema().fields:
@@ -133,3 +134,10 @@ def quoted_strings(model: File) -> set[str]:
         for text in texts
         for found in re.findall(r"""(?=["']([^"'\n]{1,255})["'])""", re.sub(r"(?m)^name\s*:.*", "", text))
     }
+
+
+def names_in(file: File) -> set[str]:
+    """The modules that a script or a config imports, and the parts of the paths in its strings, without any .py."""
+    text = _text(file) if file.is_file and file.name.endswith(TEXT_SUFFIXES) else ""
+    parts = re.findall(r"""(?<=["'/])([^"'/\n]+?)(?:\.py)?(?=["'/])""", text)
+    return {*parts, *re.findall(r"(?:from|import) +\.*(\w+)", text)}

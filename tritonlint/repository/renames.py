@@ -24,7 +24,7 @@ def renamed_by_build(siblings: list[Naming], users: Callable[[str], set[str]]) -
     """The new name of each directory, if the evidence says so. `users` gives the directories that quote each name.
 
     A name is evidence if another model calls it, or if it spells the directory's path, as audio_clean does
-    audio/clean. One such name among siblings that match their directories is merely stale.
+    audio/clean. One such name, or a few, among siblings that match their directories are merely stale.
     """
     taken = Counter(name for each in siblings for name in {each.directory.name, each.stated})
     renamed = {
@@ -35,11 +35,10 @@ def renamed_by_build(siblings: list[Naming], users: Callable[[str], set[str]]) -
     spelt = {directory for directory, name in renamed.items() if _spells_path(name, directory)}
     called = {directory for directory, name in renamed.items() if users(name) - {directory.name}}
     others = [each for each in siblings if each.directory not in renamed]
-    stands_out = any(each.stated and not each.is_ensemble for each in others) or (
-        len(renamed) == 1 and not spelt and bool(others)
-    )
-    witnesses = len(spelt | called)
-    return {directory.name: name for directory, name in renamed.items()} if witnesses > stands_out else {}
+    matching = sum(bool(each.stated) and not each.is_ensemble for each in others)
+    stands_out = matching > 0 or (len(renamed) == 1 and not spelt and bool(others))
+    is_proven = len(spelt | called) > stands_out and len(renamed) >= matching
+    return {directory.name: name for directory, name in renamed.items()} if is_proven else {}
 
 
 def _spells_path(name: str, directory: File) -> bool:

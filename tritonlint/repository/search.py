@@ -17,6 +17,7 @@ from tritonlint.repository.recognition import (
     belongs_to_another_server,
     has_versions,
     holds_artifact,
+    is_meant_as_model,
     is_model,
 )
 from tritonlint.settings import Scopes
@@ -84,27 +85,27 @@ class Search:
             )
             level = []
             for directory, narrow, excluded in children:
-                narrow = narrow or directory.name.startswith(".") or directory in ignored
+                narrow = (
+                    narrow or directory.name.startswith(".") or directory in ignored or _is_second_checkout(directory)
+                )
                 excluded = excluded or is_excluded(directory, self.scopes)
                 if narrow and not self._leads_to_model(directory):
                     continue
                 if directory.listing_error():
                     yield from [] if excluded else [Hit(directory, "unreadable")]
                     continue
-                if found := (is_model(directory) or _lost_its_config(directory)) and not belongs_to_another_server(
+                found = (is_model(directory) or _lost_its_config(directory)) and not belongs_to_another_server(
                     directory
-                ):
-                    yield Hit(directory, "excluded" if excluded else "model")
-                if directory.is_link:  # to a repository that the search would not reach otherwise
-                    linked = (
-                        () if found or directory.is_within(self.root) else filter(is_model, directory.subdirectories())
-                    )
-                    yield from (Hit(each, "excluded" if is_excluded(each, self.scopes) else "model") for each in linked)
-                elif directory.subdirectories():
+                )
+                models = [directory] * found
+                if directory.is_link and not (found or directory.is_within(self.root)):
+                    models += filter(is_model, directory.subdirectories())  # a repository that lies elsewhere
+                elif not directory.is_link:
                     is_leaf = (found and has_versions(directory)) or (directory / "pyvenv.cfg").exists
-                    level.append(
-                        _Branch(directory, narrow or is_leaf or (excluded and bool(asked_tree(directory))), excluded)
-                    )
+                    level.append(_Branch(directory, narrow or is_leaf, excluded))
+                yield from (
+                    Hit(each, "excluded" if excluded or is_excluded(each, self.scopes) else "model") for each in models
+                )
 
     def root_is_model(self) -> bool:
         root = self.root
@@ -141,5 +142,13 @@ def _model_of(path: str) -> str | None:
 
 
 def _lost_its_config(directory: File) -> bool:
-    tree = directory.work_tree if has_versions(directory) else None
-    return tree is not None and (directory / CONFIG_NAME).path in tree.deleted and tree.tracks(directory.path)
+    tree = directory.work_tree
+    if tree is None or (directory / CONFIG_NAME).path not in tree.deleted or not tree.tracks(directory.path):
+        return False
+    return has_versions(directory) or is_meant_as_model(directory)
+
+
+def _is_second_checkout(directory: File) -> bool:
+    """As `git worktree add` makes them. A submodule looks alike, but is tracked."""
+    outer = asked_tree(directory.parent)
+    return outer is not None and not outer.tracks(directory.path) and (directory / ".git").is_file

@@ -90,7 +90,7 @@ class Version:
         files = self.adapter.companions(self.witness, signature) if signature else []
         return [file for file in files if is_under(file.path, self.directory.path)]
 
-    @property
+    @cached_property
     def signature(self) -> Signature | None:
         return self.locked.signature if self.locked and self.from_lock else self.reading.signature
 
@@ -98,7 +98,7 @@ class Version:
         """What else the reader found, if it is of this kind."""
         return self.signature.details_as(kind) if self.signature else None
 
-    @property
+    @cached_property
     def artifact_name(self) -> str:
         """The artifact as seen from the model's directory, such as 1/model.onnx."""
         return (self.artifact or self.directory).relative_to(self.directory.parent)

@@ -10,12 +10,12 @@ from tritonlint.pbtxt.suppressions import Suppressions
 from tritonlint.pbtxt.templates import fill, variable
 from tritonlint.pbtxt.tokens import PLACEHOLDER, scan
 from tritonlint.pbtxt.tree import Node
-from tritonlint.repository.checkout import asked_tree, deleted_from_version, is_bulky, is_ignored
+from tritonlint.repository.checkout import asked_tree, deleted_from_version, deleted_with, is_bulky, is_ignored
 from tritonlint.repository.discovery import Discovery
 from tritonlint.repository.lockfile import LOCK_CURE, LOCK_NAME
 from tritonlint.repository.model import Model, Repository, is_python_model
 from tritonlint.repository.pipeline import End, Step, dependencies, is_decoupled, pipeline
-from tritonlint.repository.recognition import CONFIG_NAME, holds_artifact, is_model, named_configs
+from tritonlint.repository.recognition import CONFIG_NAME, holds_artifact, is_model, named_configs, names_in
 from tritonlint.repository.served import Version
 from tritonlint.ruleset.helpers import absent_file, if_all_versions_agree, paired, paired_by_name, read_as, remove
 from tritonlint.ruleset.helpers import repeats, set_to, stated, tensors, versions, witness, wrong_value

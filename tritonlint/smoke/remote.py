@@ -12,6 +12,7 @@ from google.protobuf import json_format
 
 from tritonlint import limits
 from tritonlint.errors import Unknown, Unreadable, UsageError
+from tritonlint.repository.checkout import is_bulky, is_ignored
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies
 from tritonlint.repository.recognition import CONFIG_NAME
@@ -69,10 +70,19 @@ class RemoteServer(Server):
     def caveats(self, model: Model) -> list[str]:
         if not self.upload:
             return ["the server's own copy answered, not the local files"]
-        names = [
-            file.relative_to(model.directory) for file in _private_files(model) if not file.name.startswith(".git")
+        private = [file for file in _private_files(model) if not file.name.startswith(".git")]
+        ignored = [
+            f
+            for f in model.directory.walk()
+            if f.is_file and f not in private and not is_bulky(f.path) and is_ignored(f)
         ]
-        return [f"left out of the upload, as hidden or outside the tree: {quoted(names)}"] if names else []
+        lists = {
+            "left out of the upload, as hidden or outside the tree": private,
+            "uploaded, though git-ignored": ignored,
+        }
+        return [
+            f"{what}: {quoted(f.relative_to(model.directory) for f in files)}" for what, files in lists.items() if files
+        ]
 
     def excuse(self, model: Model, message: str) -> Untried | None:
         names = [file.name for file in _private_files(model) if self.upload and file.name in message]
@@ -194,7 +204,7 @@ def _private_files(model: Model) -> list[File]:
     private: list[File] = []
     for file in model.directory.walk():
         if not any(is_under(file.path, other.path) for other in private[-1:]):
-            is_hidden = file.name.startswith(".")
+            is_hidden = file.name.startswith(".") or os.path.basename(file.real).startswith(".")
             private += [file] if is_hidden or not model.repository.boundary.may_quote(file) else []
     return private
 

@@ -12,15 +12,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tritonlint.engine.diagnostics import Diagnostic, diagnose, unquotable_file
-from tritonlint.engine.examine import Job, count_model, judge_surroundings
+from tritonlint.engine.examine import Job, count_model, judge, judge_surroundings
 from tritonlint.engine.findings import SmokeResult
 from tritonlint.engine.outcome import Outcome
 from tritonlint.errors import UsageError
-from tritonlint.repository.coverage import is_cross_checked
 from tritonlint.repository.discovery import Discovery, discover
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies
-from tritonlint.repository.recognition import quoted_strings
+from tritonlint.repository.recognition import CONFIG_NAMES, named_configs, quoted_strings
 from tritonlint.ruleset.registry import Occasion, RuleSet
 from tritonlint.settings import Settings
 from tritonlint.smoke import embedded
@@ -49,6 +48,7 @@ class Trials(NamedTuple):
     diagnostics: list[Diagnostic]
     outcome: Outcome
     confirmed: set[str]
+    untried: set[str]  # the configs under those paths that the server was not given
 
 
 def try_models(job: Job, options: SmokeOptions, storage: Storage) -> Trials:
@@ -58,7 +58,9 @@ def try_models(job: Job, options: SmokeOptions, storage: Storage) -> Trials:
     groups = _select(discovery, options)
     needs = {model: _needed(model) for group in groups for model in group}
     _refuse_unknown_inputs([*options.shapes, *data], list(needs))
-    trials = Trials([], [], Outcome(job.scopes, discovery.roots, discovery.excluded, obeys_baselines=False), set())
+    trials = Trials(
+        [], [], Outcome(job.scopes, discovery.roots, discovery.excluded, obeys_baselines=False), set(), set()
+    )
     passed: dict[Model, bool] = {}
     for models in groups:
         job.progress("Getting a server", True)
@@ -69,7 +71,7 @@ def try_models(job: Job, options: SmokeOptions, storage: Storage) -> Trials:
                 job.progress(f"Trying {model.name} ({len(passed) + 1} of {len(needs)})", True)
                 verdicts = Trial(server, model, needs[model], options, data, job.rules).verdicts()
                 passed[model] = all(verdict.kind == "passed" for verdict in verdicts) and server.reads_local_files
-                count_model(model, is_cross_checked(model), trials.outcome)
+                count_model(model, judge(model, job.rules), job.rules, trials.outcome)
                 for verdict in verdicts:
                     diagnostic = _diagnostic(model, verdict, job.rules)
                     trials.diagnostics.extend(filter(None, [diagnostic]))
@@ -81,6 +83,8 @@ def try_models(job: Job, options: SmokeOptions, storage: Storage) -> Trials:
     for model in (model for model in passed if all(passed.get(each, True) for each in (model, *needs[model]))):
         for each in (model, *(dependencies(model) if options.url else needs[model])):  # an upload calls live models
             trials.confirmed.update([each.directory.path, each.config_file.real])
+            others = [*named_configs(each.directory), *(f for f in each.children if f.name in CONFIG_NAMES)]
+            trials.untried.update(file.real for file in others if file.real != each.config_file.real)
     return trials
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,12 +12,11 @@ from tritonlint.errors import Unreadable
 from tritonlint.pbtxt.templates import fill
 from tritonlint.pbtxt.tokens import scan
 from tritonlint.repository.model import Model
-from tritonlint.repository.recognition import CONFIG_NAME, is_model
+from tritonlint.repository.recognition import CONFIG_NAME, TEXT_SUFFIXES, is_model, names_in
 from tritonlint.smoke.verdicts import Untried
 from tritonlint.storage.files import File, is_under
 
 _SMALL = 4 * limits.MIB
-_TEXTS = (".py", ".pbtxt", ".json", ".yaml", ".yml")
 
 
 def config_text(model: Model) -> str | None:
@@ -26,8 +24,9 @@ def config_text(model: Model) -> str | None:
     if not model.config_file.is_file:
         return None
     text, defines = model.document.source.text, model.settings.define
-    tokens = scan(text) if defines else ()
-    return "".join(fill(token.text, defines, quoted=token.kind != "placeholder") for token in tokens) or text
+    for token in reversed([*scan(text)] if defines else []):
+        text = text[: token.start] + fill(token.text, defines, token.kind != "placeholder") + text[token.end :]
+    return text
 
 
 def surroundings(model: Model) -> list[File]:
@@ -42,22 +41,10 @@ def surroundings(model: Model) -> list[File]:
     while pending:
         origin = pending.pop()
         for file in (origin, *origin.walk()):
-            found = [candidates.pop(word) for word in _named_in(file) if word in candidates]
+            found = [candidates.pop(word) for word in names_in(file) if word in candidates]
             reached += found
             pending += [each for each in found if not is_model(each)]
     return list(dict.fromkeys(reached))
-
-
-def _named_in(file: File) -> set[str]:
-    """The modules that a text imports, and the parts of the paths in its strings."""
-    with suppress(Unreadable):
-        if file.is_file and file.name.endswith(_TEXTS):
-            text = file.read(_SMALL).decode("utf-8", "replace")
-            return {
-                *re.findall(r"""(?<=["'/])([^"'/\n]+?)(?:\.py)?(?=["'/])""", text),
-                *re.findall(r"(?:from|import) +(\w+)", text),
-            }
-    return set()
 
 
 class Stage:
@@ -136,5 +123,7 @@ def _copy(file: File, target: str) -> None:
 
 def _lies_with_large_onnx(file: File) -> bool:
     """ONNX Runtime wants external data in the graph's real directory, so such files are linked all together."""
-    files = [child for child in file.parent.children() if child.is_file] if not file.name.endswith(_TEXTS) else []
+    files = (
+        [child for child in file.parent.children() if child.is_file] if not file.name.endswith(TEXT_SUFFIXES) else []
+    )
     return any(each.name.endswith(".onnx") for each in files) and any(each.size > _SMALL for each in files)

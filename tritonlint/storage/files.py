@@ -44,7 +44,8 @@ class File:
         self.storage = storage
 
     def __truediv__(self, relative: str) -> File:
-        return File(os.path.normpath(os.path.join(self.path, relative)), self.storage)
+        path = relative if relative.startswith(os.sep) else f"{self.path.rstrip(os.sep)}{os.sep}{relative}"
+        return File(os.path.normpath(path), self.storage)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, File) and self.path == other.path and self.storage is other.storage
@@ -106,7 +107,7 @@ class File:
 
     def children(self) -> list[File]:
         """The entries of a directory; none if it cannot be listed, which `listing_error` explains."""
-        prefix = os.path.join(self.path, "")
+        prefix = self.path.rstrip(os.sep) + os.sep
         try:
             return [File(prefix + name, self.storage) for name in self.storage.names(self.path)]
         except (OSError, ValueError):

@@ -83,6 +83,13 @@ def input_ports(config: Node) -> Iterator[Port]:
             yield Port("batch input", batch_input, target)
 
 
+def all_inputs_are_known(config: Node) -> bool:
+    sequence = config["sequence_batching"]
+    lists = config["input"], config["batch_input"], sequence["control_input"], sequence["state"]
+    named = all(not port.name_node.hidden and port.name for port in input_ports(config))
+    return named and not any(node.hidden for node in (config, *lists, *lists[1], *lists[2]))
+
+
 def output_ports(config: Node) -> Iterator[Port]:
     for node in config["output"]:
         yield Port("output", node, node["name"])

@@ -36,7 +36,8 @@ def intended_version(name: str) -> int | None:
 def served_versions(config: Node, present: Collection[int]) -> list[int]:
     """The versions that the config's policy selects, in ascending order."""
     ordered = sorted(present)
-    if "version_policy" not in config:
+    is_left_open = config["version_policy"].hidden and not config.document.faults  # by a template
+    if (is_left_open and len(ordered) == 1) or "version_policy" not in config:
         return ordered[-1:]
     policy = config["version_policy"]
     if "specific" in policy:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tritonlint.artifacts.onnx.outputs import ANONYMOUS
 from tritonlint.artifacts.onnx.reader import Graph
 from tritonlint.backends.onnxruntime.adapter import sides_to_complete, unbatchable
 from tritonlint.ruleset import DEFAULT_BATCH_SIZE, Model, Pair, Problems, Tensor, Version, error, list_literal, note
-from tritonlint.ruleset import paired_by_name, quote, remove, set_to, show_shape, stated, versions, warning, witness
+from tritonlint.ruleset import paired, paired_by_name, quote, remove, set_to, show_shape, stated, versions, warning
+from tritonlint.ruleset import witness
 
 from ...config.batching import max_batch_size
 from ...crosscheck._clashes import clashes, fits
@@ -40,7 +43,11 @@ def initializer_as_input(model: Model, subject: tuple[Version, Pair]) -> Problem
         )
 
 
-@shape_mismatch.check(each=paired_by_name)
+def _not_compared_as_usual(model: Model) -> Iterable[tuple[Version, Pair]]:
+    return paired_by_name(model) if any(tensor.declared is None for _, (_, tensor) in paired(model)) else ()
+
+
+@shape_mismatch.check(each=_not_compared_as_usual)
 def flat_and_scalar_tensors(model: Model, subject: tuple[Version, Pair]) -> Problems:
     version, (port, tensor) = subject
     dims = port.shape

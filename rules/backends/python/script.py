@@ -73,7 +73,7 @@ def python_exception(model: Model) -> Problems:
 @artifact_missing.check()
 def absent_modules_and_checkpoints(model: Model) -> Problems:
     for fault in faults(model, "absent file"):
-        yield problem_of(fault)._replace(gap=Gap.ABSENT)
+        yield problem_of(fault)._replace(gap=Gap.ABSENT, needs=model.directory / fault.name if fault.name else None)
 
 
 @rule("python-interface")

@@ -299,3 +299,62 @@ def test_git_runs_nothing_of_the_checkout(work_tree, model, cli):
     git("add", "--all")
     git("config", "core.fsmonitor", "touch ran")
     assert (cli("--checkout")[0], Path("ran").exists()) == (0, False)
+
+
+@pytest.mark.parametrize("path", ["models/step", "models/example/1/helpers.py"])
+def test_what_was_never_added_is_named(commit, model, path):
+    model(PYTHON.replace("class", "import helpers\nclass"), "==> 1/helpers.py\n==> 1/scratch.py")
+    model(PYTHON, name="step")
+    model(ensemble("step"), "==> 1/.gitkeep", name="both")
+    git("add", "--all")
+    git("rm", "-rq", "--cached", path, "models/example/1/scratch.py")
+    assert [(f["rule"], f["path"]) for f in commit(add=False).findings] == [("not-in-git", path)]
+
+
+@pytest.mark.parametrize("name", ["inner.py", "vocab.json"])
+def test_deleting_what_the_code_reaches(commit, model, name):
+    opens = 'import os, helpers\nopen(os.path.join(os.path.dirname(__file__), "vocab.json"))\nclass'
+    model(PYTHON.replace("class", opens.replace("os, helpers", "os\nimport helpers")), "==> 1/helpers.py\nimport inner")
+    model("==> 1/inner.py\n==> 1/vocab.json")
+    assert commit().accepted
+    git("rm", "-q", f"models/example/1/{name}")
+    assert commit().rules("error") == ["artifact-missing"]
+
+
+def test_the_help_restores_the_whole_model(commit, model):
+    model(PYTHON)
+    model(ensemble("example"), "==> 1/.gitkeep", name="both")
+    commit()
+    git("rm", "-rq", "models/example")
+    git(*commit().findings[0]["help"].partition(",")[0].split()[4:])
+    assert commit().findings == []
+
+
+def test_a_config_that_is_renamed_by_mistake(commit, model):
+    model('backend: "onnxruntime"')
+    commit()
+    git("mv", "models/example/config.pbtxt", "models/example/config.pbtx")
+    assert "config-misplaced" in commit().rules()
+
+
+@pytest.mark.parametrize(
+    "homes", [["ner/model", "qa/model"], ["triton"], ["models/text-encoder", "models/img-encoder"]]
+)
+def test_no_safe_fix_renames_a_model_that_a_dockerfile_may_place(commit, homes):
+    for number, home in enumerate(homes):
+        write_model(Path("services", home), SOUND.replace("example", f"served_{number}"))
+    before = snapshot("services")
+    assert (commit("--fix").accepted, snapshot("services")) == ("models" not in homes[0], before)
+
+
+def test_a_few_stale_names_among_more_that_match(commit):
+    renamed(("pre", "audio_pre"), ("post", "audio_post"), *((name, name) for name in "abc"), own="pipeline")
+    assert commit().rules("error").count("name-mismatch") == 2
+
+
+def test_a_second_checkout_inside_is_passed_over(commit, model):
+    model(SOUND)
+    commit()
+    git("worktree", "add", "-q", "second")
+    write_model(Path("second/models/example"), "nonsense")
+    assert commit(add=False).accepted

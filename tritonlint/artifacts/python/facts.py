@@ -17,7 +17,7 @@ Stage = Literal["import", "auto_complete_config", "initialize", "execute"]
 
 
 class CodeFault(NamedTuple):
-    """Something that raises. `name` is the tensor, parameter or config field concerned."""
+    """Something that raises. `name` is the tensor, parameter, config field or path concerned."""
 
     kind: Kind
     place: Place

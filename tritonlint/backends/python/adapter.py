@@ -16,7 +16,7 @@ from tritonlint.errors import NotChecked, Unknown
 from tritonlint.pbtxt.tree import Node
 from tritonlint.storage.files import File
 from tritonlint.tensors.signature import Signature, Tensor
-from tritonlint.triton.ports import Port, input_ports
+from tritonlint.triton.ports import Port, all_inputs_are_known, input_ports
 from tritonlint.wording import nearest
 
 _GIVEN_FIELDS = ("max_batch_size", "input", "output", "parameters")
@@ -130,7 +130,7 @@ def _python_version(deployment: Deployment) -> tuple[int, int] | None:
 
 def _supplied(config: Node) -> list[str | None]:
     names = [None if port.name_node.hidden else port.name for port in input_ports(config) if port.role != "input"]
-    return [*names, None] if config.hidden or config.document.faults or config.document.placeholders else names
+    return names if all_inputs_are_known(config) else [*names, None]
 
 
 def _as_given(config: Node) -> dict[Any, Any]:

@@ -25,7 +25,7 @@ def report_if_absent(run: Host, file: File, purpose: str) -> None:
         meant = found.relative_to(home)
         help = f'change the path to {meant}; args["model_repository"] is the directory above the versions'
     message = f"{purpose} {file.relative_to(home)}, which does not exist"
-    run.fault("code" if found else "absent file", "", message, help)
+    run.fault("code" if found else "absent file", "", message, help, file.path)
 
 
 @behaviour(_READERS)
