@@ -1,7 +1,5 @@
 """Findings about the lint itself."""
 
-from __future__ import annotations
-
 from tritonlint.ruleset import INTERNAL_ERROR, OVER_LIMIT, Model, Occasion, OverLimit, Problem, Problems, RuleSet
 from tritonlint.ruleset import Suppressions, limits, nearest, note, quote, rule, warning
 

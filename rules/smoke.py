@@ -1,7 +1,5 @@
 """What a smoke run finds. Linting alone never reports these."""
 
-from __future__ import annotations
-
 import re
 
 from tritonlint.ruleset import Model, Occasion, Problems, Where, error, note, rule

@@ -1,7 +1,5 @@
 """The functions of the public API. They print nothing and never exit."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass

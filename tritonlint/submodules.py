@@ -3,8 +3,6 @@
 `import onnx` and `import tritonclient.grpc` each take several times as long as a whole lint.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from functools import cache

@@ -1,10 +1,7 @@
 """Small helpers for messages."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterable
-from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
@@ -38,6 +35,8 @@ def folded(text: str) -> str:
 
 def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.75) -> str | None:
     """The candidate that `word` most plausibly misspells, ignoring case and punctuation."""
+    from difflib import get_close_matches
+
     wanted = folded(word)
     by_form = {folded(candidate): candidate for candidate in islice(candidates, _MOST_CANDIDATES)}
     matches = [wanted] if wanted in by_form else get_close_matches(wanted, by_form, 1, cutoff)

@@ -1,7 +1,5 @@
 """Turns the faults of a Hugging Face checkpoint into problems, for every backend that loads one."""
 
-from __future__ import annotations
-
 from tritonlint.artifacts.huggingface.agreement import missing_layers, mistyped_sizes, size_disagreements
 from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
 from tritonlint.artifacts.jsonfile import BadJson

@@ -1,7 +1,5 @@
 """Checks of instance kinds, parameters and accelerators that several backends share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from tritonlint.ruleset import Model, Node, Problem, Problems, Remedy, assignment, error, insertion, nearest, parameter

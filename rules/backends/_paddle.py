@@ -1,7 +1,5 @@
 """The pair of files that the Paddle and FastDeploy backends load."""
 
-from __future__ import annotations
-
 from tritonlint.backends.paddle import PARAMETERS_NAME, PROGRAM_NAME
 from tritonlint.ruleset import Gap, Model, Move, Problems, Version, error, find_pointer, series, stated, unsafe, warning
 

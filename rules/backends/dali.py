@@ -1,7 +1,5 @@
 """Where the DALI backend looks for its pipeline."""
 
-from __future__ import annotations
-
 from tritonlint.backends.dali import FALLBACK_NAME, wanted_files
 from tritonlint.ruleset import Gap, Model, Move, Problems, Version, error, quote, unsafe, versions
 

@@ -1,7 +1,5 @@
 """The files and accelerators of the FastDeploy backend."""
 
-from __future__ import annotations
-
 from tritonlint.ruleset import Model, Node, Problems, Version, versions
 
 from ..layout.artifact import artifact_missing

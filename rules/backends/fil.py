@@ -1,7 +1,5 @@
 """A forest's format and sizes against the config, and FIL's required parameters."""
 
-from __future__ import annotations
-
 import re
 from math import prod
 

@@ -1,7 +1,5 @@
 """What the OpenVINO backend demands beyond its tensors."""
 
-from __future__ import annotations
-
 from tritonlint.artifacts.openvino import Weights
 from tritonlint.backends.openvino import SWITCHES, is_switched_on
 from tritonlint.ruleset import Gap, Model, Move, Node, Problems, Unreadable, Version, Where, error, find_pointer

@@ -1,7 +1,5 @@
 """A SavedModel's layout, tags and signatures, and the TensorFlow backend's accelerators."""
 
-from __future__ import annotations
-
 from tritonlint.backends.tensorflow import Selection, named_path
 from tritonlint.ruleset import INTEGER, Gap, Model, Node, Problems, Version, Where, error, find_pointer, instance_kinds
 from tritonlint.ruleset import nearest, one_of, parameter, quote, quoted, read_as, set_to, versions, warning

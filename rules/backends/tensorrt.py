@@ -1,7 +1,5 @@
 """TensorRT plans against the release, and the backend's instances."""
 
-from __future__ import annotations
-
 import re
 
 from tritonlint.artifacts.tensorrt import PlanVersion

@@ -1,7 +1,5 @@
 """TensorRT-LLM's parameters and engines. Source: model_instance_state.cc of tensorrtllm_backend, v0.19.0."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Dynamic batching, queues and ragged batches. Source: ValidateModelConfig in the core's model_config_utils.cc."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tritonlint.ruleset import Gap, Model, Node, Problem, Problems, Where, absent_file, error, list_literal, nearest

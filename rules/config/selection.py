@@ -1,7 +1,5 @@
 """Which backend serves the model: backend, platform and runtime."""
 
-from __future__ import annotations
-
 from tritonlint.ruleset import BACKEND_OF_FILE, BACKENDS, FIRST_SHIPPED, LAST_SHIPPED, MISNOMERS, NOT_SHIPPED_IN
 from tritonlint.ruleset import PLATFORMS, SUFFIXES, File, Gap, Model, Problem, Problems, Remedy, Severity, assignment
 from tritonlint.ruleset import deleted_from_version, error, insertion, is_version_name, nearest, note, quote, quoted

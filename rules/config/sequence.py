@@ -3,8 +3,6 @@
 Source: the core's model_config_utils.cc and sequence_batch_scheduler.cc.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from math import prod
 

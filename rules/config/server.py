@@ -1,7 +1,5 @@
 """Instances, caching, metrics, agents and backend parameters. Source: the core's model_config_utils.cc."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

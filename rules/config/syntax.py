@@ -1,7 +1,5 @@
 """The text of config.pbtxt."""
 
-from __future__ import annotations
-
 import re
 
 from tritonlint.ruleset import Gap, Model, Node, Problem, Problems, Severity, Where, count, error, fields_newer_than

@@ -1,7 +1,5 @@
 """Inputs and outputs, judged from the config alone. Source: ValidateIOShape in the core's model_config_utils.cc."""
 
-from __future__ import annotations
-
 from math import prod
 
 from tritonlint.ruleset import BACKENDS, Model, Port, Problem, Problems, Tensor, Unknown, assignment, error, insertion

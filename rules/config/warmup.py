@@ -1,7 +1,5 @@
 """Warmup samples. Source: GenerateWarmupData in the core's backend_model_instance.cc."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from math import prod
 

@@ -1,7 +1,5 @@
 """Compares every tensor's dims with the artifact's shape, once for all the rules that report the result."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The config's dims against the artifact's shapes, for every format."""
 
-from __future__ import annotations
-
 from tritonlint.ruleset import Dims, Expectation, Model, Pair, Problems, Remedy, Version, assignment, error
 from tritonlint.ruleset import if_all_versions_agree, list_literal, paired, removal, rule, set_to, show_shape, stated
 from tritonlint.ruleset import unsafe, warning, witness

@@ -1,7 +1,5 @@
 """The config's names and types against the artifact's, for every format."""
 
-from __future__ import annotations
-
 from tritonlint.ruleset import Model, Pair, Pairing, Port, Problems, Tensor, Version, error, folded
 from tritonlint.ruleset import if_all_versions_agree, insertion, list_literal, nearest, paired, quote, quoted, remove
 from tritonlint.ruleset import repeats, rule, series, set_to, show_shape, string_literal, unsafe, versions, witness

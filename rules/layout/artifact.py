@@ -1,7 +1,5 @@
 """Whether each served version holds an artifact that can be read."""
 
-from __future__ import annotations
-
 from tritonlint.ruleset import BACKEND_OF_FILE, LOCK_CURE, LOCK_NAME, NOT_CROSS_CHECKED, PLATFORMS, SUFFIXES, File, Gap
 from tritonlint.ruleset import Model, Move, OverLimit, Problem, Problems, Unreadable, Version, deleted_from_version
 from tritonlint.ruleset import error, is_bulky, is_python_model, note, quote, quoted, rule, served_versions, set_to

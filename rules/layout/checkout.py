@@ -1,7 +1,5 @@
 """What the next commit will carry, and what a run could not ask git."""
 
-from __future__ import annotations
-
 from tritonlint.ruleset import Discovery, File, MakeFile, Model, Occasion, Problems, asked_tree, dependencies, is_bulky
 from tritonlint.ruleset import is_ignored, names_in, rule, safe, warning
 

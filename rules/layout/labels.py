@@ -1,7 +1,5 @@
 """Label files."""
 
-from __future__ import annotations
-
 from tritonlint.ruleset import Model, Port, Problems, Unreadable, absent_file, count, error, limits, quote, rule, set_to
 from tritonlint.ruleset import tensors, warning
 

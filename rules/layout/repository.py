@@ -1,7 +1,5 @@
 """A model's place in its repository, and its config file."""
 
-from __future__ import annotations
-
 import re
 
 from tritonlint.ruleset import CONFIG_NAME, Discovery, File, Gap, Model, Move, Occasion, Pointer, Problem, Problems

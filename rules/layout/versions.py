@@ -1,7 +1,5 @@
 """Version directories and the version policy."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from tritonlint.ruleset import BACKEND_OF_FILE, LARGEST_VERSION, Edit, File, Gap, MakeDirectory, MakeFile, Model, Move

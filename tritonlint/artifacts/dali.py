@@ -1,7 +1,5 @@
 """Reads the inputs of a DALI pipeline that is written in Python, without running it."""
 
-from __future__ import annotations
-
 import ast
 import sys
 

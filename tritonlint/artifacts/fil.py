@@ -1,7 +1,5 @@
 """Reads the sizes of a forest from the two ends of its file, and skips the trees between them."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

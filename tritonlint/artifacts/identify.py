@@ -1,7 +1,5 @@
 """What a file really is, by its first bytes."""
 
-from __future__ import annotations
-
 import re
 from enum import Enum
 

@@ -1,7 +1,5 @@
 """A JSON file that can say where each of its keys stands."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Reads the XML half of an OpenVINO IR."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser

@@ -1,7 +1,5 @@
 """Recognises what stands in a checkout where a large file should be: Git LFS and DVC pointers, and dangling links."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Parses Python files, and turns the positions of their nodes into places."""
 
-from __future__ import annotations
-
 import ast
 import re
 import sys

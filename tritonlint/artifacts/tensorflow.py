@@ -1,7 +1,5 @@
 """Reads the signatures in a saved_model.pb, and skips its constants and functions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Reads the header of a TensorRT plan, the only part of it whose layout is known (NVIDIA/TensorRT issue 3073)."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from tritonlint.artifacts.identify import Content, identify

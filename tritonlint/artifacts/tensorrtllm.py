@@ -1,7 +1,5 @@
 """Reads the config.json that trtllm-build writes beside its engines. Source: gptJsonConfig.cpp of TensorRT-LLM."""
 
-from __future__ import annotations
-
 from math import prod
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Reads a protobuf file's structure and seeks past its bulk."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import Any, BinaryIO

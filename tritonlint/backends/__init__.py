@@ -1,7 +1,5 @@
 """One adapter per backend: it finds and reads the artifact, predicts auto-complete and pairs tensors."""
 
-from __future__ import annotations
-
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec

@@ -1,7 +1,5 @@
 """What every backend adapter provides."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import NamedTuple

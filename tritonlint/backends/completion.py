@@ -1,7 +1,5 @@
 """Auto-complete for the backends that fill in more than an empty list."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tritonlint.backends.base import unknown_completion

@@ -1,7 +1,5 @@
 """The DALI backend. Source: src/dali_model.h and config_tools/config_tools.cc of dali_backend, r26.06."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

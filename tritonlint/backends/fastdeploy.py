@@ -1,7 +1,5 @@
 """The FastDeploy backend. Source: serving/src/fastdeploy_runtime.cc of PaddlePaddle/FastDeploy."""
 
-from __future__ import annotations
-
 from tritonlint.backends.base import Deployment
 from tritonlint.backends.paddle import Paddle
 from tritonlint.storage.files import File

@@ -1,7 +1,5 @@
 """The FIL backend, for forests. It completes nothing. Source: src/model.h and shared_state.h of fil_backend, r26.06."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The OpenVINO backend. Source: src/openvino.cc and openvino_utils.cc of openvino_backend, r26.08."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

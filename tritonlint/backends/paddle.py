@@ -1,7 +1,5 @@
 """The Paddle backend, which ignores default_model_filename. Source: src/paddle.cc of paddlepaddle_backend."""
 
-from __future__ import annotations
-
 from tritonlint.backends.base import Adapter, Deployment, unknown_completion
 from tritonlint.pbtxt.tree import Node
 from tritonlint.storage.files import File

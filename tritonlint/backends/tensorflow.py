@@ -1,7 +1,5 @@
 """The TensorFlow backend. Source: src/tensorflow.cc of tensorflow_backend, r25.02."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The TensorRT backend. Source: src/model_state.cc and instance_state.cc of tensorrt_backend, r26.07."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify

@@ -1,7 +1,5 @@
 """The TensorRT-LLM backend, whose engines lie wherever its parameters say. It completes nothing."""
 
-from __future__ import annotations
-
 from tritonlint.backends.base import Adapter, Deployment
 from tritonlint.errors import NotChecked
 from tritonlint.storage.files import File

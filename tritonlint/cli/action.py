@@ -1,7 +1,5 @@
 """The GitHub Action's step: one run that annotates, and writes the job summary, the outputs and SARIF."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Sequence

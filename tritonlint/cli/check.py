@@ -1,13 +1,10 @@
 """tritonlint [check]"""
 
-from __future__ import annotations
-
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from tritonlint.cli.options import add_model_options, add_output_options, add_rule_options, job_from, new_parser
-from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from
 from tritonlint.cli.terminal import StatusLine, show, show_diff
 from tritonlint.commands import runs
 from tritonlint.engine.findings import Report
@@ -46,6 +43,8 @@ def _parser(with_smoke: bool) -> ArgumentParser:
     add("--diff", action="store_true", help="show the fixes, and write nothing")
     add("--smoke", action="store_true", help="also RUN the models; with --fix, write only the fixes of those that pass")
     if with_smoke:
+        from tritonlint.cli.smoke_options import add_smoke_options
+
         add_smoke_options(parser)
     return parser
 
@@ -65,7 +64,11 @@ def main(arguments: list[str], publish: Callable[[Report], None] | None = None) 
         )
     if options.write_baseline:
         return _write_baseline(options)
-    smoke = smoke_options_from(options) if options.smoke else None
+    smoke = None
+    if options.smoke:
+        from tritonlint.cli.smoke_options import smoke_options_from
+
+        smoke = smoke_options_from(options)
     with StatusLine() as status:
         job = job_from(options, status)
         report = runs.fix(job, options.unsafe_fixes, not options.diff, smoke) if fixing else runs.check(job, smoke)

@@ -1,7 +1,5 @@
 """tritonlint explain"""
 
-from __future__ import annotations
-
 from tritonlint.cli.options import new_parser
 from tritonlint.cli.terminal import style_for
 from tritonlint.engine.validation import rule_named

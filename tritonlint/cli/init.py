@@ -1,7 +1,5 @@
 """tritonlint init"""
 
-from __future__ import annotations
-
 import os
 import shlex
 

@@ -1,7 +1,5 @@
 """tritonlint inspect"""
 
-from __future__ import annotations
-
 import os
 
 from tritonlint.cli.options import add_model_options, job_from, new_parser

@@ -1,7 +1,5 @@
 """The flags that several commands share, and the settings that they add up to."""
 
-from __future__ import annotations
-
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from dataclasses import replace

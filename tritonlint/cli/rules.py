@@ -1,7 +1,5 @@
 """tritonlint rules"""
 
-from __future__ import annotations
-
 from tritonlint.cli.options import new_parser
 from tritonlint.cli.terminal import style_for
 from tritonlint.report.paint import wrapped

@@ -3,8 +3,6 @@
 These files arrive with a stranger's pull request, so no key runs, fixes or writes anything.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Collection, Sequence

@@ -1,7 +1,5 @@
 """tritonlint smoke"""
 
-from __future__ import annotations
-
 from tritonlint.cli.options import add_model_options, add_output_options, job_from, new_parser
 from tritonlint.cli.smoke_options import add_smoke_options, smoke_options_from
 from tritonlint.cli.terminal import StatusLine, show

@@ -1,7 +1,5 @@
 """The flags of a smoke run, which `smoke` and `check --smoke` share."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

@@ -1,7 +1,5 @@
 """Drafts a config.pbtxt from an artifact's signature, and marks what the file could not tell."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tritonlint.artifacts.onnx.reader import Graph

@@ -1,7 +1,5 @@
 """Gives an artifact a config, and a model directory if it has none. Nothing is overwritten or moved."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator

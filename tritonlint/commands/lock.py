@@ -1,7 +1,5 @@
 """Writes tritonlint.lock. Unlike a lint, this reads whole weights."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterator

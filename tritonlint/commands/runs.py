@@ -11,12 +11,12 @@ from tritonlint.engine.examine import Job, examine
 from tritonlint.engine.findings import Report
 from tritonlint.engine.outcome import Outcome
 from tritonlint.ruleset.registry import INTERNAL_ERROR
-from tritonlint.smoke.options import SmokeOptions
 from tritonlint.storage.disk import Disk
 from tritonlint.storage.files import File, Storage, is_under
 from tritonlint.storage.git import lineage
 
 if TYPE_CHECKING:
+    from tritonlint.smoke.options import SmokeOptions
     from tritonlint.smoke.runner import Trials
 
 

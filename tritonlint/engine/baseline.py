@@ -1,7 +1,5 @@
 """A baseline: the findings that a team has accepted for now, named so that edits elsewhere do not disturb them."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections import Counter

@@ -1,7 +1,5 @@
 """Runs the checks on one model, behind a barrier for unknown values, crashes and floods."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Any
 

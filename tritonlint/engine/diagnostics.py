@@ -1,7 +1,5 @@
 """Turns what a rule yields into a finding: graded for a checkout, placed, and kept inside the tree."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Iterable

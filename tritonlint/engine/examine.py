@@ -1,7 +1,5 @@
 """Runs the rules over the models."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

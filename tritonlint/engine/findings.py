@@ -1,7 +1,5 @@
 """The results of a lint, as plain data. Fields without a repr serve the reports, and are not in the JSON."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 

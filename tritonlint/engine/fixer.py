@@ -1,7 +1,5 @@
 """Works out fixes: applies them to an overlay, lints again, and repeats until nothing changes."""
 
-from __future__ import annotations
-
 import difflib
 import io
 import os

@@ -1,7 +1,5 @@
 """What a lint has found so far, and the report that it comes to."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator

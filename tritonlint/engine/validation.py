@@ -1,7 +1,5 @@
 """Refuses settings that would make a run meaningless, whether they come from a file, from flags or from a program."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields

@@ -1,7 +1,5 @@
 """The parser's place in the tokens, and how it reports a fault there."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from itertools import accumulate
 

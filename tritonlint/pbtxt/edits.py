@@ -3,8 +3,6 @@
 Each function returns no splices if the text cannot be changed, as for an auto-completed value.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Recognises a file that is not protobuf text at all, which deserves one message and not fifty."""
 
-from __future__ import annotations
-
 import re
 
 from tritonlint.pbtxt.tree import Fault, Span

@@ -1,7 +1,5 @@
 """Turns raw tokens into the ones that the parser reads, reporting and mending stray characters."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A recovering parser: after a slip it reads what was most likely meant, and hides what it cannot tell."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from tritonlint import limits

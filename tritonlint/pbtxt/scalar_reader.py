@@ -1,7 +1,5 @@
 """The part of the parser that reads one scalar into its node."""
 
-from __future__ import annotations
-
 import re
 
 from tritonlint.pbtxt import scalars

@@ -1,7 +1,5 @@
 """Reads the value of a scalar field, and works out what a wrong one meant."""
 
-from __future__ import annotations
-
 import json
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The comments `# tritonlint: ignore[rule]` and `# tritonlint: ignore-file[rule]`."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Iterator

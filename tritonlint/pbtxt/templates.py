@@ -1,7 +1,5 @@
 """What a template engine would replace in a config. Nothing is rendered: a value is defined, defaulted or unknown."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 

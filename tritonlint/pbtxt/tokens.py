@@ -1,7 +1,5 @@
 """Splits text into the tokens of protobuf's C++ tokenizer, plus placeholders and common slips."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache

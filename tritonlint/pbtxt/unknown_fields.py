@@ -1,7 +1,5 @@
 """The part of the parser that works out what an unknown name was meant to be."""
 
-from __future__ import annotations
-
 import re
 
 from tritonlint.pbtxt.cursor import CLOSERS, ENDS, Cursor

@@ -1,7 +1,5 @@
 """One writer per output format. Each module has `render(report, style) -> str`."""
 
-from __future__ import annotations
-
 import re
 from importlib import import_module
 from typing import NamedTuple

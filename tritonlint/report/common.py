@@ -1,7 +1,5 @@
 """What the formats other than JSON share."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """One line a finding, as editors and grep like it."""
 
-from __future__ import annotations
-
 from tritonlint.engine.findings import Finding, Report
 from tritonlint.report import Style
 from tritonlint.report.common import collapsed, location

@@ -1,7 +1,5 @@
 """A rule's documentation, for the terminal and as Markdown."""
 
-from __future__ import annotations
-
 import re
 from textwrap import fill, indent
 

@@ -1,7 +1,5 @@
 """Workflow commands for GitHub Actions, and the job summary."""
 
-from __future__ import annotations
-
 import re
 from secrets import token_hex
 

@@ -1,7 +1,5 @@
 """An ensemble as a graph: step by step for the terminal, and as Mermaid."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The JSON report. Its keys are the public attributes of the library's classes."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import fields
 from typing import Any

@@ -1,7 +1,5 @@
 """JUnit XML: a failed test case for each error and warning, and a skipped one for each note."""
 
-from __future__ import annotations
-
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 

@@ -1,7 +1,5 @@
 """Colour and wrapping. Text is never parsed as markup, and rich is imported only when it has work to do."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from textwrap import wrap
 

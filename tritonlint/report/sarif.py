@@ -1,7 +1,5 @@
 """SARIF 2.1.0, as GitHub's code scanning reads it."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """The report for people: each finding with an excerpt of its source."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What git tells of a source checkout: what a change deletes, and what a build may still supply."""
 
-from __future__ import annotations
-
 import os
 import re
 from itertools import takewhile

@@ -1,7 +1,5 @@
 """How much of a config was compared with an artifact."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import NamedTuple
 

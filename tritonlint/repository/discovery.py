@@ -1,7 +1,5 @@
 """From the paths that a user names to the models to lint."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The format of tritonlint.lock: each version's signature, for checkouts without weights."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any, NamedTuple

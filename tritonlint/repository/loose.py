@@ -1,7 +1,5 @@
 """Reads an artifact on its own, with no config or repository around it."""
 
-from __future__ import annotations
-
 from tritonlint.backends import adapter_for
 from tritonlint.backends.base import Deployment
 from tritonlint.errors import UsageError

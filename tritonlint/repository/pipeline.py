@@ -1,7 +1,5 @@
 """An ensemble as a graph: its steps, and both ends of every tensor that joins them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Whether a directory is a Triton model, and whether a config is Triton's."""
 
-from __future__ import annotations
-
 import re
 
 from tritonlint import limits

@@ -1,7 +1,5 @@
 """Whether a checkout's build copies its directories to the names that their configs state."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter

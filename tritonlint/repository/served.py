@@ -1,7 +1,5 @@
 """One served version of a model: its artifact, that artifact's signature, and the config completed from it."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 

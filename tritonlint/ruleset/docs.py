@@ -1,7 +1,5 @@
 """Reads a rule's docstring: its prose, the server's messages, and its examples."""
 
-from __future__ import annotations
-
 import re
 from inspect import cleandoc
 from textwrap import dedent

@@ -1,7 +1,5 @@
 """What several topics share: the usual subjects of a check, and the usual fixes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeVar

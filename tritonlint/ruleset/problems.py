@@ -1,7 +1,5 @@
 """What a rule yields."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Iterator, Sequence

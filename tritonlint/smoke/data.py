@@ -1,7 +1,5 @@
 """Reads input values from perf_analyzer's JSON: {"data": [{"INPUT": [1, 2]}]}, or with content, b64 and shape."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The real tritonserver inside the nvidia-pytriton wheel, with stand-ins for the backends that it lacks."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -4,8 +4,6 @@ Run as a script, it collects orders from stdin and carries them out when the pip
 tritonlint is killed. It imports only the standard library.
 """
 
-from __future__ import annotations
-
 import glob
 import json
 import os

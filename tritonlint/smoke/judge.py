@@ -1,7 +1,5 @@
 """Holds a reply against the config, and a server's error against what that server can know."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

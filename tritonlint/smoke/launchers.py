@@ -1,7 +1,5 @@
 """The ways to start a server: a command, or NVIDIA's container. The embedded one is in embedded.py."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import shutil

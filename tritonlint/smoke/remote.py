@@ -1,7 +1,5 @@
 """A server that is already running. Its own models are never loaded, unloaded or changed."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Builds the requests that a config describes."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence

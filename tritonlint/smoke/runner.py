@@ -1,7 +1,5 @@
 """Finds the models, gets a server for each repository, and gathers the verdicts."""
 
-from __future__ import annotations
-
 import glob
 import os
 import shutil

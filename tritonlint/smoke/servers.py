@@ -1,7 +1,5 @@
 """A server that tritonlint starts, on a scratch copy of the models."""
 
-from __future__ import annotations
-
 import os
 import re
 import socket

@@ -1,7 +1,5 @@
 """Lays models out in a scratch repository, so that a server never touches the user's files."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The two ways in which a trial ends early."""
 
-from __future__ import annotations
-
 from tritonlint.engine.findings import Finding
 
 

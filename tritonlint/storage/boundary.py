@@ -1,7 +1,5 @@
 """The tree that a run keeps to. Links that leave it are followed to read a model, as the server would, and no more."""
 
-from __future__ import annotations
-
 import os
 import re
 

@@ -1,7 +1,5 @@
 """What git knows of a work tree. Only plumbing is used that runs no hook or filter, and fetches nothing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Writes that are atomic, and that never clobber a file which they were not meant for."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """One call of an operator: its arguments, and the demands that it can make of them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal

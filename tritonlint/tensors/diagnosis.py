@@ -1,7 +1,5 @@
 """Compares a config's dims with an artifact's shape, and says what kind of mistake a mismatch is."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Where NumPy and torch differ: the types of results, and a few refusals."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from itertools import product
 

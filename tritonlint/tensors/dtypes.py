@@ -1,7 +1,5 @@
 """Every element type, with what each library and format calls it."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 

@@ -1,7 +1,5 @@
 """The layers, whose weights and settings tie an input's sizes and dtype down."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tritonlint.tensors.array import Array, Axis, Size, ValueList, fixed

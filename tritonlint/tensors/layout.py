@@ -1,7 +1,5 @@
 """Operators that rearrange, cut and join tensors. Each keeps the dtype even where the shape is lost."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import reduce

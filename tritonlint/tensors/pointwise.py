@@ -1,7 +1,5 @@
 """Operators that work element by element, convert, reduce, or make a tensor from nothing."""
 
-from __future__ import annotations
-
 from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size
 from tritonlint.tensors.calls import NOWHERE, Call, Operators, Unfollowed, as_axis, as_tensor
 from tritonlint.tensors.dtypes import BOOL, FLOATS, INT64, DType

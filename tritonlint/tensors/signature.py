@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from tritonlint.storage.places import Place
 
@@ -38,8 +38,7 @@ class Evidence:
 NO_EVIDENCE = Evidence()
 
 
-@dataclass(frozen=True)
-class Trait:
+class Trait(NamedTuple):
     """A fact that pairing needs, about the whole artifact or one tensor. A lock file keeps its text."""
 
     kind: str

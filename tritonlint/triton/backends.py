@@ -3,8 +3,6 @@
 Source: constants.h and AutoCompleteBackendFields in model_config_utils.cc of triton-inference-server/core, r26.06.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from tritonlint.storage.files import File

@@ -3,8 +3,6 @@
 Source: ParseBoolValue, ParseIntValue and their kin in backend_common.cc of triton-inference-server/backend.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import NamedTuple

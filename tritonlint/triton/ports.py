@@ -1,7 +1,5 @@
 """The tensors that pass between the server and a backend, whichever part of the config declares them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 

@@ -5,8 +5,6 @@ IR and opset: the highest that load in the CPU wheel of that ONNX Runtime (its c
 TensorRT, Python and vLLM: the server's release notes and docs/introduction/compatibility.md.
 """
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Triton's ModelConfig, taken from tritonclient, and when its parts arrived."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from typing import Any

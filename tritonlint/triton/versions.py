@@ -3,8 +3,6 @@
 Source: VersionsToLoad in model_lifecycle.cc of triton-inference-server/core, r26.06.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

@@ -1,7 +1,5 @@
 """An ensemble's own fields, and the models that its steps name. Source: the core's model_config_utils.cc."""
 
-from __future__ import annotations
-
 from tritonlint.ruleset import Gap, Model, Problem, Problems, Step, as_deletion, assignment, dependencies, error
 from tritonlint.ruleset import nearest, note, pipeline, quote, removal, remove, renaming, rule, safe, series, set_to
 from tritonlint.ruleset import warning

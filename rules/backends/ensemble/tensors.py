@@ -3,8 +3,6 @@
 Source: the core's ensemble_utils.cc and ensemble_scheduler.cc.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 Source: the core's model_config_utils.cc and ensemble_utils.cc.
 """
 
-from __future__ import annotations
-
 from tritonlint.ruleset import End, Model, Problems, Step, Unknown, Where, assignment, error, is_decoupled, nearest
 from tritonlint.ruleset import pipeline, quote, quoted, remove, rule, safe, set_to, warning
 

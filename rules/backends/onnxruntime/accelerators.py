@@ -1,7 +1,5 @@
 """The execution accelerators of the ONNX Runtime backend."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tritonlint.backends.onnxruntime.tables import ACCELERATORS, TENSORRT_OPTIONS

@@ -1,7 +1,5 @@
 """What ONNX Runtime demands of the file: its versions, weights, operators and types."""
 
-from __future__ import annotations
-
 from tritonlint.artifacts.onnx.reader import IR, Graph
 from tritonlint.backends.onnxruntime import tables
 from tritonlint.ruleset import Model, Problems, Unreadable, Version, absent_file, error, find_pointer, is_under, quote

@@ -1,7 +1,5 @@
 """What the ONNX Runtime backend demands of optional, scalar, ragged and batched tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from tritonlint.artifacts.onnx.outputs import ANONYMOUS

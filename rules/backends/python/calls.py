@@ -1,7 +1,5 @@
 """How a Python model answers, and how it calls other models."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tritonlint.artifacts.python.facts import Facts, ModelCall

@@ -1,7 +1,5 @@
 """What a change deletes from under a Python model."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 

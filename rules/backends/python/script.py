@@ -1,7 +1,5 @@
 """What the Python backend demands of a model's script, and of the parameters that it reads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tritonlint.artifacts.python.facts import CodeFault, Facts

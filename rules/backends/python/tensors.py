@@ -1,7 +1,5 @@
 """What the general rules on tensors cannot see of a Python model, and the checkpoints that it loads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tritonlint.artifacts.python.facts import BATCH, Facts

@@ -1,7 +1,5 @@
 """What the PyTorch backend demands of a config and of forward(), beyond each tensor's dtype and shape."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tritonlint.artifacts.torchscript.reader import BFLOAT16, RETURNS_TUPLE, Forward

@@ -1,7 +1,5 @@
 """Whether each tensor of the config lands on the argument or result of forward() that it is meant for."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What shows when forward() is followed with the config's own inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """A vLLM model's model.json, as its rules see it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The keys and values of model.json, against the release's vLLM."""
 
-from __future__ import annotations
-
 import json
 import re
 from itertools import islice

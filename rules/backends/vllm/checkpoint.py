@@ -1,7 +1,5 @@
 """The arguments in model.json, against the checkpoint that they name."""
 
-from __future__ import annotations
-
 from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
 from tritonlint.artifacts.huggingface.config import CheckpointConfig
 from tritonlint.artifacts.huggingface.hub import is_hub_id

@@ -1,7 +1,5 @@
 """A vLLM model's config and files, against what the backend demands."""
 
-from __future__ import annotations
-
 from tritonlint.artifacts.huggingface.checkpoint import read_json
 from tritonlint.artifacts.jsonfile import BadJson, JsonFile
 from tritonlint.backends.vllm import tables

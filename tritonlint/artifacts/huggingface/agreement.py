@@ -1,7 +1,5 @@
 """Whether a checkpoint's config.json describes its weights."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The facts in a checkpoint's config.json, under one name whatever the family calls them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar

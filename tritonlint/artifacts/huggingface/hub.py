@@ -1,7 +1,5 @@
 """Finds a hub repository in the local Hugging Face cache. The network is never used."""
 
-from __future__ import annotations
-
 import os
 import re
 

@@ -1,7 +1,5 @@
 """The names, types and shapes of weights, from the headers of safetensors files."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from safetensors import SafetensorError, safe_open

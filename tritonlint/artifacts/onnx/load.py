@@ -1,7 +1,5 @@
 """Opens an ONNX file, and asks onnx's shape inference what ONNX Runtime would work out."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from typing import Any

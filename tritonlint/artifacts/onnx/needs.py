@@ -1,7 +1,5 @@
 """What the first layers' weights demand of an input whose axes the graph leaves symbolic."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import Any
 

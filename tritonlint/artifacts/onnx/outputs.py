@@ -1,7 +1,5 @@
 """The outputs of a graph as ONNX Runtime reports them: what the file states, merged with what its layers give."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

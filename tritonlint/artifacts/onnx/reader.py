@@ -1,7 +1,5 @@
 """The signature of an ONNX graph, as ONNX Runtime would report it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Makes the backend's calls on a model's script, and sums up what they showed."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Sequence
 from contextlib import suppress

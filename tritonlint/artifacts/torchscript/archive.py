@@ -1,7 +1,5 @@
 """Opens PyTorch's zip archives without touching their weights, and says what any other file really is."""
 
-from __future__ import annotations
-
 import io
 import struct
 import zipfile

@@ -1,7 +1,5 @@
 """Applies operators, and keeps track of what they have in common: cost, devices, and what can no longer be known."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from tritonlint.artifacts.torchscript.operators import OPERATORS

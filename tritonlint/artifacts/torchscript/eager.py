@@ -1,7 +1,5 @@
 """The model.py that the backend's Python runtime imports in place of TorchScript."""
 
-from __future__ import annotations
-
 import ast
 
 from tritonlint import limits

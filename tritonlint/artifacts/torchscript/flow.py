@@ -1,7 +1,5 @@
 """Asks what forward() does with given inputs, and from that, what each input has to be."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

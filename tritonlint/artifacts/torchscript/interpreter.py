@@ -1,7 +1,5 @@
 """Follows forward() with shapes and dtypes in place of tensors. Nothing of the archive is executed."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """TorchScript's operators: the shared ones on tensors, and its own on numbers, lists, devices and metadata."""
 
-from __future__ import annotations
-
 import operator as python
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Reads the pickles of a TorchScript archive as plain data. A global is only ever a name: nothing is imported."""
 
-from __future__ import annotations
-
 import pickle
 import struct
 from collections.abc import Iterator

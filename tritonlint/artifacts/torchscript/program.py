@@ -1,7 +1,5 @@
 """The classes and functions of a TorchScript archive. Its code is a subset of Python, parsed on demand."""
 
-from __future__ import annotations
-
 import ast
 import re
 from typing import NamedTuple

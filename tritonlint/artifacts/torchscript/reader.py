@@ -3,8 +3,6 @@
 An argument or result that is no tensor has its TorchScript type, such as `List[Tensor]`, in place of a dtype.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Tries given inputs on forward(), and looks for the nearest ones that work where they do not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple

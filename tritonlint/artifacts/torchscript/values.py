@@ -1,7 +1,5 @@
 """What stands for TorchScript's values, beside tensors and lists. Numbers, strings, None and tuples are themselves."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from tritonlint.tensors.array import LARGEST, UNKNOWN

@@ -1,7 +1,5 @@
 """The ONNX Runtime backend. Source: src/onnxruntime.cc of triton-inference-server/onnxruntime_backend, r26.06."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

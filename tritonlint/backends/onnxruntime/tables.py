@@ -3,8 +3,6 @@
 Source: src/onnxruntime.cc of triton-inference-server/onnxruntime_backend, r26.06.
 """
 
-from __future__ import annotations
-
 from tritonlint.triton.parameters import BOOLEAN, INTEGER, TEXT, ValueKind, one_of
 
 BF16_SINCE = "26.03"  # src/onnxruntime_utils.cc on each branch

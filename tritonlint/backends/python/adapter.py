@@ -1,7 +1,5 @@
 """The Python backend. Source: src/pb_stub.cc of triton-inference-server/python_backend, r26.06."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The PyTorch backend: TorchScript, AOT Inductor packages, and its Python runtime."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace

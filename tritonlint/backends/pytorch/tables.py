@@ -4,8 +4,6 @@ Source: src/ of triton-inference-server/pytorch_backend, on its branches up to r
 file name, AutoCompleteBackendFields in triton-inference-server/core.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """The vLLM backend. Its tensors are its own, and model.json names the checkpoint."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

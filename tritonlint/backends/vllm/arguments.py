@@ -3,8 +3,6 @@
 Source: the fields of EngineArgs and AsyncEngineArgs in vllm/engine/arg_utils.py of each version's PyPI release.
 """
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from typing import NamedTuple

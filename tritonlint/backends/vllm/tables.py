@@ -3,8 +3,6 @@
 Source: src/model.py of triton-inference-server/vllm_backend, r23.10 to r26.01; vLLM's config package, to 0.27.1.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from tritonlint.artifacts.huggingface.config import CheckpointConfig, Fact

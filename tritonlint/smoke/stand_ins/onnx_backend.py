@@ -1,7 +1,5 @@
 """Stands in for the ONNX Runtime backend. It runs each request alone, and makes no checks when it loads."""
 
-from __future__ import annotations
-
 import json
 import os
 from typing import Any

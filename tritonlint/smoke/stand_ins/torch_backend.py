@@ -1,7 +1,5 @@
 """Stands in for the PyTorch backend. It binds tensors as that does, and runs each request alone."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

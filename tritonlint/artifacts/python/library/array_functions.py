@@ -1,7 +1,5 @@
 """The functions of NumPy and torch: those of the table, and those that make arrays of Python's own data."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

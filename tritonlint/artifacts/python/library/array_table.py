@@ -5,8 +5,6 @@ A key lists names, as NAME or NAME:OPERATOR. Its value lists their parameters, i
 A call that does not fit its line is unknown.
 """
 
-from __future__ import annotations
-
 import ast
 
 from tritonlint.artifacts.python.machine.containers import Items

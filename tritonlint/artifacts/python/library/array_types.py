@@ -1,7 +1,5 @@
 """How a model's code names element types and devices."""
 
-from __future__ import annotations
-
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.scalars import Scalar, literal
 from tritonlint.artifacts.python.machine.values import Arguments, Known, Value, options

@@ -1,7 +1,5 @@
 """The functions of triton_python_backend_utils."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

@@ -1,7 +1,5 @@
 """The ModelConfig that auto_complete_config is given. It refuses whatever contradicts the config file."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tritonlint.artifacts.python.machine.containers import UNKNOWN, Items, Table, from_data, to_data

@@ -1,7 +1,5 @@
 """The model's config, as its code gets to see it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

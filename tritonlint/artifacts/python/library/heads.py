@@ -1,7 +1,5 @@
 """What the model classes of transformers take and return. Source: transformers 5.27."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ It appends the version's and the model's directory to sys.path, and imports VERS
 Source: ModelContext::StubSetup in pb_stub.cc of triton-inference-server/python_backend.
 """
 
-from __future__ import annotations
-
 import ast
 import re
 import sys

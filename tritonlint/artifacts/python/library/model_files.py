@@ -1,7 +1,5 @@
 """The files that the code opens in its own model's directory."""
 
-from __future__ import annotations
-
 import os
 
 from tritonlint.artifacts.python.library.host import Host, behaviour

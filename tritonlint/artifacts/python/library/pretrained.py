@@ -1,7 +1,5 @@
 """Finds the checkpoint that from_pretrained names, and follows the model or tokenizer that it gives."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from typing import Any

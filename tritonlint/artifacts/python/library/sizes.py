@@ -1,7 +1,5 @@
 """The sizes of arrays that are not known yet, and what each path learns of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from tritonlint.artifacts.python.machine.scalars import Scalar, const, literal

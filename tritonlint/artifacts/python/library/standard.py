@@ -1,7 +1,5 @@
 """The builtins and standard functions that a model's set-up is commonly written with."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Explains a number that was mistaken for the size of a model's vocabulary."""
 
-from __future__ import annotations
-
 from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
 from tritonlint.errors import Unreadable
 from tritonlint.wording import series

@@ -1,7 +1,5 @@
 """Lists, tuples, sets and dictionaries."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

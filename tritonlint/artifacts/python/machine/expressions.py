@@ -1,7 +1,5 @@
 """Evaluates expressions."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 from abc import abstractmethod

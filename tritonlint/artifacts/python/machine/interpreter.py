@@ -1,7 +1,5 @@
 """Follows statements and calls."""
 
-from __future__ import annotations
-
 import ast
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence

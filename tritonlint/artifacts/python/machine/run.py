@@ -1,7 +1,5 @@
 """The state of one analysis: the paths being followed, their writes, and what was found."""
 
-from __future__ import annotations
-
 import ast
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence

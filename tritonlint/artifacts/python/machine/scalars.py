@@ -1,7 +1,5 @@
 """Numbers, strings and paths, worked out only where that is cheap and safe."""
 
-from __future__ import annotations
-
 import operator
 import os
 import re
