@@ -39,6 +39,7 @@ class Settings:
     artifacts: Artifacts = "required"
     triton_version: str | None = None
     path_map: Mapping[str, str] = field(default_factory=dict)
+    python_path: Sequence[str] = ()
     define: Mapping[str, str] = field(default_factory=dict)
     disable_auto_complete_config: bool = False
     model_config_name: str | None = None
@@ -75,7 +76,7 @@ class Scopes:
         self.main = main
         self.file: str | None = None
         self.files: list[str] = []
-        self.named = list(main.path_map.values())
+        self.named = [*main.path_map.values(), *main.python_path]
 
     def at(self, directory: File) -> Settings:
         return self.main

@@ -1,7 +1,7 @@
 """What every backend adapter provides."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tritonlint.errors import NotChecked
@@ -22,6 +22,7 @@ class Deployment(NamedTuple):
     choice: Choice
     release: Release
     path_map: Mapping[str, str]
+    python_path: Sequence[File] = ()
 
     def mapped(self, container_path: str) -> File | None:
         """The local file for an absolute path on the server, if --path-map covers it."""

@@ -71,6 +71,7 @@ def add_model_options(parser: ArgumentParser) -> None:
         metavar="CONTAINER=LOCAL",
         help="where a server's path lies here",
     )
+    add("--python-path", action="append", metavar="DIR", help="where the server's Python finds shared code")
     add("--define", action="append", type=name_and_value, metavar="NAME=VALUE", help="fill a ${NAME} placeholder")
     add("--disable-auto-complete-config", action="store_true", default=None, help="as on the server")
     add("--model-config-name", metavar="NAME", help="as on the server: read configs/NAME.pbtxt")
@@ -114,7 +115,7 @@ def _with_flags(options: Namespace, settings: Settings) -> Settings:
         flags[name] = {**getattr(settings, name), **dict(flags[name])}
     selected = flags.get("select", ())
     flags["ignore"] = [*flags.get("ignore", ()), *(name for name in settings.ignore if name not in selected)]
-    flags["exclude"] = [*flags.get("exclude", ()), *settings.exclude]
+    flags |= {name: [*flags.get(name, ()), *getattr(settings, name)] for name in ("exclude", "python_path")}
     flags["overrides"] = [
         replace(
             override,

@@ -155,5 +155,6 @@ def _from(directory: File, settings: Settings) -> Settings:
         paths=[(directory / path).path for path in settings.paths],
         exclude=[(directory / glob).path if glob in anchored else glob for glob in settings.exclude],
         path_map={container: (directory / local).path for container, local in settings.path_map.items()},
+        python_path=[(directory / path).path for path in settings.python_path],
         baseline=settings.baseline and (directory / settings.baseline).path,
     )

@@ -10,7 +10,7 @@ from tritonlint.settings import SEVERITIES, Override, Settings
 from tritonlint.triton.releases import find_release
 from tritonlint.wording import nearest, series
 
-_LISTS = ("paths", "select", "ignore", "exclude", "models")
+_LISTS = ("paths", "select", "ignore", "exclude", "models", "python_path")
 _TABLES = ("severity", "define", "path_map")
 CHOICES = {"artifacts": ("required", "optional"), "fail_on": SEVERITIES}
 

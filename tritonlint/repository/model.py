@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -232,7 +233,8 @@ class Model:
 
     def _version(self, number: int) -> Version:
         directory = self.directory / str(number)
-        deployment = Deployment(directory, self.config, self.choice, self.release, self.settings.path_map)
+        shared = [directory / os.path.abspath(path) for path in self.settings.python_path]
+        deployment = Deployment(directory, self.config, self.choice, self.release, self.settings.path_map, shared)
         locked = self.lock.get(number) if isinstance(self.lock, dict) else None
         return Version(number, deployment, adapter_for(self.backend), self.auto_complete, locked)
 

@@ -12,6 +12,7 @@ Dim = int | str | None
 """A fixed size; the name of an axis that is known to vary; or None, where the files do not tell."""
 
 SizeKey = Literal["vocab_size", "hidden_size", "num_labels"]
+Payload = Literal["image", "audio", "json", "base64 image", "base64 audio"]
 ANY_RANK = 99
 T = TypeVar("T")
 
@@ -70,6 +71,7 @@ class Tensor:
         optional: Whether the artifact runs without this input.
         dtype_evidence: Why the type is known.
         shape_evidence: Why the shape is known.
+        content: What the code takes an input's bytes for, if it decodes them.
         place: Where in a text file this tensor shows, if it does.
     """
 
@@ -83,6 +85,7 @@ class Tensor:
     dtype_evidence: Evidence = NO_EVIDENCE
     shape_evidence: Evidence = NO_EVIDENCE
     place: Place | None = field(default=None, compare=False)
+    content: Payload | None = field(default=None, compare=False)
 
     def contradicts(self, other: Tensor) -> bool:
         """Whether two readings differ in something that both know. A newer reader may know more."""
