@@ -2,48 +2,44 @@
 
 import re
 
-from tritonlint.ruleset import Model, Occasion, Problems, Where, error, note, rule
-
-Route = tuple[str, str, str] | None
+from tritonlint.ruleset import Model, Node, Occasion, Problems, Where, error, note, rule
 
 
 @rule("smoke-failed", on=Occasion.FAILED)
-def smoke_failed(model: Model, reason: str, help: str, route: Route) -> Problems:
-    """On a real server, the model did not load, refused a request, or contradicted its config.
+def smoke_failed(model: Model, reason: str, help: str, at: Where | None) -> Problems:
+    """On a real server, the model did not load, refused a request, or gave a wrong answer.
 
-    The finding quotes the server. Requests are made up from the config, so a model that needs real input, such as an
-    encoded image, needs `--data` or `--shape`.
+    An answer is wrong if it contradicts the config or the model's `smoke.json`, is always NaN, or changes when
+    requests share a batch.
     """
-    yield error(_place(model, reason, route), reason, help)
+    is_in_no_file = isinstance(at, Node) and not model.config_file.is_file
+    yield error(_place(model, reason) if at is None or is_in_no_file else at, reason, help)
 
 
 @rule("smoke-untried", on=Occasion.UNTRIED)
-def smoke_untried(model: Model, reason: str, help: str, route: Route) -> Problems:
+def smoke_untried(model: Model, reason: str, help: str) -> Problems:
     """The server could not try the model, so nothing is known of it.
 
-    It lacks the backend, a config field, an import or a GPU; or it serves another config under that name. The exit
-    status is 2, unless a model failed or `--allow-untried` is given.
+    It lacks the backend, a config field, an import or a GPU; it serves another config under that name; or the model
+    needs real input. The exit status is 2, unless a model failed or `--allow-untried` is given.
     """
-    yield note(_place(model, "", None), f"not tried: {reason}", help)
+    yield note(_place(model, ""), f"not tried: {reason}", help)
 
 
-def _place(model: Model, reason: str, route: Route) -> Where:
-    """The field that the failure is about; else the one that the server's words name; else the backend."""
+def _place(model: Model, reason: str) -> Where:
+    """The field that the server's words name; else the backend."""
     config, source = model.config, model.document.source
     if not model.config_file.is_file:
         return model.directory
     if position := re.search(r"ModelConfig: (\d+):(\d+)", reason):
         start = min(source.offset(int(position[1]), int(position[2])), len(source.text))
         return source.place(start, start)
-    for side in ("input", "output"):
-        for tensor in config[side]:
-            if route is not None and (side, tensor["name"].value) == route[:2]:
-                return tensor[route[2]]
-            if not (route and route[1]) and f"'{tensor['name'].value}'" in reason:
-                return tensor["name"]
+    for tensor in [*config["input"].items, *config["output"].items]:
+        if f"'{tensor['name'].value}'" in reason:
+            return tensor["name"]
     words = reason.replace(" ", "_")
     named = [name for name in config.fields if "_" in name and name in words]
-    likely = ["name"] if "directory name" in reason else [route[0]] if route else []
+    likely = ["name"] if "directory name" in reason else []
     return next(
         (config[name] for name in (*named, *likely, "backend", "platform", *config.fields) if config[name].written),
         config,

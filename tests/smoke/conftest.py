@@ -1,3 +1,5 @@
+import os
+import shlex
 import socket
 import subprocess
 import time
@@ -90,3 +92,20 @@ def running_server(tmp_path_factory):
             yield http, grpc
 
     return start
+
+
+@pytest.fixture
+def on_path(tmp_path, monkeypatch):
+    """Puts a script on PATH. In it, $SERVER starts the embedded server."""
+    launcher = EmbeddedLauncher(str(tmp_path))
+    (tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{launcher.environment()['PATH']}")
+    monkeypatch.setenv(
+        "SERVER", shlex.join(["env", f"LD_LIBRARY_PATH={launcher.environment()['LD_LIBRARY_PATH']}", *launcher.words])
+    )
+
+    def install(name, script):
+        (tmp_path / "bin" / name).write_text(script)
+        (tmp_path / "bin" / name).chmod(0o755)
+
+    return install

@@ -19,5 +19,7 @@ if words[0] == "run":
         assert any(path.resolve().is_relative_to(mount) for mount in visible), f"{path} leads out of the container"
     assert all(f"127.0.0.1:{values[port]}:{values[port]}" in options for port in ("--http-port", "--grpc-port"))
     assert any(word.startswith("--shm-size") for word in options)
+    os.chdir("/")
     server = shlex.split(os.environ["SERVER"])
     os.execvp(server[0], [*server, *arguments, "--http-address=127.0.0.1", "--grpc-address=127.0.0.1"])
+sys.exit(words[0] == "image")  # no image is here yet

@@ -194,9 +194,10 @@ def test_the_fixes_of_an_ensemble_s_steps_are_written_with_its_own(python_model,
 
 
 def test_a_config_that_was_not_tried_is_not_fixed(python_model, cli):
-    directory = python_model(extra="# tritonlint: ignore-file[unused-suppression]")
+    directory = python_model()
     (directory / "configs").mkdir()
     (directory / "configs/prod.pbtxt").write_text('name: "old"\n' + (directory / "config.pbtxt").read_text())
     before = snapshot("models")
     assert (cli("models", "--fix", "--smoke", "--embedded")[0], snapshot("models")) == (1, before)
-    assert smoke().summary.silenced > 0
+    settings = tritonlint.Settings(ignore=["name-mismatch"])
+    assert tritonlint.run_smoke("models", settings, SmokeOptions(embedded=True)).summary.silenced == 1

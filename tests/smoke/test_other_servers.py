@@ -3,7 +3,6 @@
 import json
 import os
 import select
-import shlex
 import shutil
 import signal
 import socket
@@ -17,12 +16,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from support import ROOT, eventually
+from support import eventually
 from tritonclient.http import InferenceServerClient
 
 import tritonlint
 from tritonlint import SmokeOptions, UsageError
-from tritonlint.smoke.embedded import EmbeddedLauncher
 
 ENSEMBLE = """platform: "ensemble"
 max_batch_size: 8
@@ -131,26 +129,9 @@ def test_a_server_that_never_answers(python_model, scheme):
         verdicts(url=f"{scheme}://127.0.0.1:{silent.getsockname()[1]}", timeout=1)
 
 
-@pytest.fixture
-def on_path(tmp_path, monkeypatch):
-    """Puts a script on PATH. In it, $SERVER starts the embedded server."""
-    launcher = EmbeddedLauncher(str(tmp_path))
-    (tmp_path / "bin").mkdir()
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{launcher.environment()['PATH']}")
-    monkeypatch.setenv(
-        "SERVER", shlex.join(["env", f"LD_LIBRARY_PATH={launcher.environment()['LD_LIBRARY_PATH']}", *launcher.words])
-    )
-
-    def install(name, script):
-        (tmp_path / "bin" / name).write_text(script)
-        (tmp_path / "bin" / name).chmod(0o755)
-
-    return install
-
-
 def test_a_tritonserver_on_path_comes_first_and_listens_on_loopback(python_model, on_path):
     python_model()
-    on_path("tritonserver", '#!/bin/sh\necho "$@" > arguments\neval "exec $SERVER \\"\\$@\\""')
+    on_path("tritonserver", f'#!/bin/sh\necho "$@" > {os.getcwd()}/arguments\neval "exec $SERVER \\"\\$@\\""')
     assert tritonlint.run_smoke("models").smoke[0].server.startswith("tritonserver, ")
     assert {"--http-address=127.0.0.1", "--grpc-address=127.0.0.1"} <= set(Path("arguments").read_text().split())
 
@@ -169,29 +150,6 @@ def test_without_any_server_the_ways_to_get_one_are_named(python_model, monkeypa
     monkeypatch.setattr("tritonlint.smoke.embedded.is_installed", lambda: False)
     with pytest.raises(UsageError, match=r"--url.*--image.*--server.*server extra"):
         verdicts()
-
-
-def test_the_container_gets_everything_that_links_lead_to_and_is_removed(python_model, on_path, tmp_path):
-    weights = tmp_path / "cache/weights.bin"
-    weights.parent.mkdir()
-    weights.write_bytes(bytes(5 << 20))
-    (python_model() / "1/weights.bin").symlink_to(weights)
-    on_path("docker", f"#!{sys.executable}\n{(ROOT / 'tests/smoke/stand_in_docker.py').read_text()}")
-    settings = tritonlint.Settings(triton_version="24.10", path_map={"/data": "cache"})
-    assert verdicts(settings, image="", docker_args=["--env=A=1"]) == {"example": "passed"}
-    started, removed = map(json.loads, Path("docker.log").read_text().splitlines())
-    assert {"nvcr.io/nvidia/tritonserver:24.10-py3", "--env=A=1", f"{weights.parent}:/data:ro"} <= set(started)
-    assert removed == ["rm", "--force", started[started.index("--name") + 1]]
-
-
-def test_the_container_sees_nothing_else_of_the_model_s_surroundings(python_model, on_path, tmp_path):
-    directory = python_model()
-    for path in (directory / "1/a.bin", directory / "1/b.bin", tmp_path / "models/diary", tmp_path / "models/taxes"):
-        path.write_bytes(bytes(5 << 20))
-    on_path("docker", f"#!{sys.executable}\n{(ROOT / 'tests/smoke/stand_in_docker.py').read_text()}")
-    assert tritonlint.run_smoke(directory, options=SmokeOptions(image="")).exit_status == 0
-    started = json.loads(Path("docker.log").read_text().splitlines()[0])
-    assert [word for word in started if word.startswith(str(tmp_path))] == [f"{directory}:{directory}:ro"]
 
 
 def test_the_server_s_copy_clears_no_error_and_confirms_no_fix(python_model, running_server, cli):
@@ -268,3 +226,44 @@ def test_a_header_from_the_environment_is_sent_and_never_repeated(python_model, 
     with mock_server(lambda request: (status, {"error": f"bad token {request.headers['authorization'][7:]}"})) as url:
         _, out, error = cli("smoke", "models", "--url", url)
     assert ("bad token …" in out, "hunter2" in out + error) == (True, False)
+
+
+def test_another_served_version_is_no_pass(python_model, running_server):
+    directory = python_model(extra="dynamic_batching { }")
+    with running_server(shutil.copytree("models", "live")) as (http, _):
+        assert verdicts(url=f"127.0.0.1:{http}") == {"example": "passed"}
+        [statistics] = InferenceServerClient(f"127.0.0.1:{http}").get_inference_statistics()["model_stats"]
+        assert statistics["inference_stats"]["success"]["count"] <= 6
+        shutil.copytree(directory / "1", directory / "2")
+        assert verdicts(url=f"127.0.0.1:{http}") == {"example": "untried"}
+
+
+def reply(**output):
+    return {"outputs": [{"name": "y", "datatype": "FP32", "shape": [1, 4], "data": [1, 1, 1, 1], **output}]}
+
+
+@pytest.mark.parametrize(
+    ("status", "value", "verdict"),
+    [
+        *((status, {"error": "no"}, "untried") for status in (413, 429, 503)),
+        *((200, value, "failed") for value in ([], {}, "text", {"outputs": [{}]}, reply(data=[1]), reply(shape="x"))),
+    ],
+)
+def test_a_busy_server_or_a_malformed_reply(python_model, status, value, verdict):
+    def respond(request):
+        if request.path.endswith("infer"):
+            return status, value
+        tensors = {
+            side: [{"name": name, "data_type": "TYPE_FP32", "dims": [4]}]
+            for side, name in (("input", "x"), ("output", "y"))
+        }
+        return 200, {"backend": "python", "max_batch_size": 1, **tensors} if "config" in request.path else {
+            "versions": ["1"]
+        }
+
+    config = python_model() / "config.pbtxt"
+    config.write_text(config.read_text().replace("size: 8", "size: 1"))
+    with mock_server(respond) as url:
+        assert verdicts(url=url) == {"example": verdict}
+        status, value = 200, reply()
+        assert verdicts(url=url) == {"example": "passed"}

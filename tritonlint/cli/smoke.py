@@ -15,6 +15,7 @@ def main(arguments: list[str]) -> int:
     )
     parser.usage = "tritonlint smoke [PATH…] [options]"
     parser.add_argument("paths", nargs="*", metavar="PATH")
+    parser.add_argument("--record", action="store_true", help="write the inputs and today's answers to each smoke.json")
     add_smoke_options(parser)
     add_model_options(parser)
     add_output_options(parser)

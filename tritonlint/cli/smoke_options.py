@@ -45,7 +45,10 @@ def add_smoke_options(parser: ArgumentParser) -> None:
     choose("--url", help="a running server: http://, https://, grpc:// or grpcs://")
     choose("--server", metavar="COMMAND", help="start this tritonserver on loopback")
     choose(
-        "--image", nargs="?", const="", help="start NVIDIA's container with Docker (default: by release and backend)"
+        "--image",
+        nargs="?",
+        const="",
+        help="start NVIDIA's container with Docker or Podman (default: by release and backend)",
     )
     choose("--embedded", action="store_true", default=None, help="start the server of tritonlint[server]")
     add = group.add_argument
@@ -85,7 +88,7 @@ def add_smoke_options(parser: ArgumentParser) -> None:
         metavar="INPUT=3,8",
         help="an input's shape, without the batch axis",
     )
-    add("--data", metavar="FILE", help="input values, in perf_analyzer's JSON")
+    add("--data", metavar="FILE", help="steps to send in place of each model's smoke.json")
     add(
         "--timeout",
         type=_seconds,
@@ -120,6 +123,6 @@ def smoke_options_from(options: Namespace) -> SmokeOptions:
         options.headers = [*(_header(line.strip()) for line in lines if line.strip()), *(options.headers or ())]
     except ArgumentTypeError as error:
         raise UsageError(f"{HEADERS_VARIABLE}: {error}") from None
-    given: dict[str, Any] = {name: getattr(options, name) for name in SmokeOptions.__dataclass_fields__}
+    given: dict[str, Any] = {name: getattr(options, name, None) for name in SmokeOptions.__dataclass_fields__}
     given |= {name: dict(given[name] or ()) for name in ("headers", "shapes")}
     return SmokeOptions(**{name: value for name, value in given.items() if value is not None})

@@ -32,7 +32,7 @@ def is_model(directory: File) -> bool:
         return not in_version and not any((child / CONFIG_NAME).exists and has_versions(child) for child in children)
     if any(child.name == LOCK_NAME for child in children):
         return True
-    if any(versions or stated_name(_text(file)) == directory.name for file in named_configs(directory)):
+    if any(versions or stated_name(text_of(file)) == directory.name for file in named_configs(directory)):
         return True
     return any(holds_artifact(version) or _holds_misplaced_config(version) for version in versions)
 
@@ -99,7 +99,7 @@ def _has_only_foreign_fields(file: File) -> bool:
 
 def _top_level_words(file: File) -> list[str] | None:
     """None as soon as one is a field of Triton's, or if the file is not text."""
-    text = _text(file)
+    text = text_of(file)
     words, depth = [], 0
     for token in scan(text):
         depth += (token.text in ("{", "[")) - (token.text in ("}", "]"))
@@ -110,7 +110,7 @@ def _top_level_words(file: File) -> list[str] | None:
     return None if "\0" in text or text.startswith(("version http", "<")) else words
 
 
-def _text(file: File) -> str:
+def text_of(file: File) -> str:
     try:
         return file.read(limits.CONFIG_BYTES).decode("utf-8", "replace")
     except Unreadable:
@@ -126,7 +126,7 @@ def stated_name(text: str) -> str | None:
 def quoted_strings(model: File) -> set[str]:
     """Each string in a model's config and Python files, but its own name."""
     scripts = (file for version in model.subdirectories() for file in version.children() if file.name.endswith(".py"))
-    texts = map(_text, (*(child for child in model.children() if child.name in CONFIG_NAMES), *scripts))
+    texts = map(text_of, (*(child for child in model.children() if child.name in CONFIG_NAMES), *scripts))
     return {
         found
         for text in texts
@@ -136,6 +136,6 @@ def quoted_strings(model: File) -> set[str]:
 
 def names_in(file: File) -> set[str]:
     """The modules that a script or a config imports, and the parts of the paths in its strings, without any .py."""
-    text = _text(file) if file.is_file and file.name.endswith(TEXT_SUFFIXES) else ""
+    text = text_of(file) if file.is_file and file.name.endswith(TEXT_SUFFIXES) else ""
     parts = re.findall(r"""(?<=["'/])([^"'/\n]+?)(?:\.py)?(?=["'/])""", text)
     return {*parts, *re.findall(r"(?:from|import) +\.*(\w+)", text)}

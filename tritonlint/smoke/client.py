@@ -7,6 +7,7 @@ import json
 import queue
 import re
 import ssl
+import struct
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -16,25 +17,49 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote_plus, urlsplit
 
+import numpy as np
 from google.protobuf import json_format
+from numpy.typing import NDArray
 
 from tritonlint.errors import UsageError
 from tritonlint.smoke.options import SmokeOptions
 from tritonlint.smoke.requests import Request
-from tritonlint.smoke.verdicts import NoAnswer, Refused, Untried
+from tritonlint.smoke.verdicts import Failed, NoAnswer, Refused, Untried
 from tritonlint.triton.schema import model_config_class
 
 T = TypeVar("T")
-Reply = dict[str, tuple[str, tuple[int, ...]]]  # each output's type and shape
 _POLL_SECONDS = 0.05
+_MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, struct.error, json_format.Error)
 _SHORTEST_SECRET = 4
 _DEFAULT_PORTS = {"http": 80, "https": 443, "grpc": 8001, "grpcs": 443}
 # Statuses that come from the way to the server, not from the model.
 _DENIED = re.compile(r"^40[13] |UNAUTHENTICATED|PERMISSION_DENIED|is restricted, expecting header")
 _NOT_REACHED = re.compile(r"^50[24]$|DEADLINE_EXCEEDED")
+_BUSY = re.compile(r"^(?:413|429|503) |RESOURCE_EXHAUSTED|exceeds the maximum allowed")
+_FINAL_RESPONSE_SINCE = (2, 35)  # release 23.06; before, a stream that ends without a reply says nothing
+_QUIET_SECONDS = 2
 _GRPC_TRANSPORT = re.compile(
     r"failed to connect|Socket closed|Connection reset|DNS resolution|errors resolving|Stream removed"
 )
+
+
+class Output(NamedTuple):
+    wire_type: str
+    values: NDArray[Any]
+
+
+Reply = dict[str, Output]
+
+
+class Counts(NamedTuple):
+    """A model's statistics, over all its versions."""
+
+    inferences: int = 0
+    executions: int = 0
+    failures: int = 0
+
+    def shared(self, before: Counts) -> bool:
+        return self.inferences - before.inferences > self.executions - before.executions
 
 
 class Endpoint(NamedTuple):
@@ -76,6 +101,7 @@ class Client:
         self.grpc = main if main.is_grpc else grpc
         self.options = options
         self.trouble = trouble
+        self.version = ""
 
     @property
     def headers(self) -> dict[str, str]:
@@ -95,34 +121,69 @@ class Client:
         return text
 
     def server_version(self) -> str:
-        return self._without_secrets(str(self._ask("get_server_metadata")["version"]))
+        self.version = self._without_secrets(self._ask(lambda answer: str(answer["version"]), "get_server_metadata"))
+        return self.version
+
+    def is_older_than(self, version: tuple[int, int]) -> bool:
+        numbers = tuple(map(int, re.findall(r"\d{1,9}", self.version)[:2]))
+        return numbers[:1] == (2,) and numbers < version
 
     def ready_versions(self, name: str) -> list[str]:
         if name == "stats" and not self.main.is_grpc:  # over HTTP, this model's metadata URL is that of the statistics
-            index = self._ask("get_model_repository_index")
-            return [entry["version"] for entry in index if (entry["name"], entry.get("state")) == (name, "READY")]
-        return sorted(self._ask("get_model_metadata", name).get("versions", []), key=int)
+            return sorted((version for each, version, ready in self.index() if each == name and ready), key=int)
+        return self._ask(
+            lambda answer: sorted(map(str, answer.get("versions", [])), key=int), "get_model_metadata", name
+        )
+
+    def index(self) -> list[tuple[str, str, bool]]:
+        """Each model's name, a version or "", and whether that is ready."""
+
+        def read(answer: Any) -> list[tuple[str, str, bool]]:
+            entries = answer.get("models", []) if isinstance(answer, dict) else answer
+            return [(str(each["name"]), str(each.get("version", "")), each.get("state") == "READY") for each in entries]
+
+        return self._ask(read, "get_model_repository_index")
 
     def config(self, name: str, version: str = "") -> Any:
         """The ModelConfig that the server holds, after auto-complete."""
-        answer = self._ask("get_model_config", name, version)
-        return json_format.ParseDict(answer.get("config", answer), model_config_class()(), ignore_unknown_fields=True)
+
+        def read(answer: Any) -> Any:
+            return json_format.ParseDict(
+                answer.get("config", answer), model_config_class()(), ignore_unknown_fields=True
+            )
+
+        return self._ask(read, "get_model_config", name, version)
+
+    def counts(self, name: str) -> Counts:
+        """All zero if the server does not tell."""
+
+        def read(answer: Any) -> Counts:
+            rows = [
+                (each.get("inference_count"), each.get("execution_count"), each["inference_stats"]["fail"].get("count"))
+                for each in answer["model_stats"]
+            ]
+            return Counts(*(sum(int(number or 0) for number in column) for column in zip(*rows, strict=True)))
+
+        with suppress(Refused, Untried, Failed):
+            return self._ask(read, "get_inference_statistics", name)
+        return Counts()
 
     def load(
         self, name: str, config: Mapping[str, Any] | None = None, files: Mapping[str, bytes] | None = None
     ) -> None:
         uploads = {f"file:{path}": data for path, data in files.items()} if files else None
         text = None if config is None else json.dumps(config)
+        endpoint = (self.grpc or self.main) if files else self._endpoint(name)  # HTTP carries only about 48 MiB
         self._call(
-            self.main, lambda client, _: client.load_model(name, headers=self.headers, config=text, files=uploads)
+            endpoint, lambda client, _: client.load_model(name, headers=self.headers, config=text, files=uploads)
         )
 
     def unload(self, name: str) -> None:
-        self._call(self.main, lambda client, _: client.unload_model(name, headers=self.headers))
+        self._call(self._endpoint(name), lambda client, _: client.unload_model(name, headers=self.headers))
 
     def infer(self, name: str, version: str, request: Request, stream: bool) -> tuple[list[Reply], float]:
         """The replies, and how many seconds they took."""
-        endpoint = self.grpc if stream else self.main
+        endpoint = self.grpc if stream else self._endpoint(name)
         if endpoint is None:
             raise Untried("a decoupled model answers only on a gRPC stream", "pass --grpc-url, or a grpc:// --url")
 
@@ -136,7 +197,9 @@ class Client:
                 results = list(self._stream(client, name, inputs, model_version=version, **request.sequence))
             else:
                 results = [client.infer(name, inputs, model_version=version, headers=self.headers, **request.sequence)]
-            return [reply for reply in map(_reply, results) if reply or not stream], time.perf_counter() - started
+            seconds = time.perf_counter() - started
+            with _well_formed():
+                return [reply for reply in map(_reply, results) if reply or not stream], seconds
 
         return self._call(endpoint, send)
 
@@ -144,9 +207,14 @@ class Client:
         arrivals: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
         client.start_stream(lambda result, error: arrivals.put((result, error)), self.options.timeout + 1, self.headers)
         try:
-            client.async_stream_infer(name, inputs, enable_empty_final_response=True, **arguments)
+            says_when_done, patience = not self.is_older_than(_FINAL_RESPONSE_SINCE), self.options.timeout + 2
+            client.async_stream_infer(name, inputs, enable_empty_final_response=says_when_done, **arguments)
             while True:
-                result, error = arrivals.get(timeout=self.options.timeout + 2)
+                try:
+                    result, error = arrivals.get(timeout=patience)
+                except queue.Empty:
+                    return
+                patience = patience if says_when_done else _QUIET_SECONDS
                 if error is not None:
                     raise error
                 yield result
@@ -155,11 +223,18 @@ class Client:
         finally:
             client.stop_stream(cancel_requests=True)
 
-    def _ask(self, method: str, *arguments: str) -> Any:
-        extra = {"as_json": True} if self.main.is_grpc else {}
-        return self._call(
-            self.main, lambda client, _: getattr(client, method)(*arguments, headers=self.headers, **extra)
+    def _endpoint(self, name: str) -> Endpoint:
+        """Older servers do not decode a name in a URL, and gRPC needs none."""
+        return self.grpc if self.grpc and quote_plus(name) != name else self.main
+
+    def _ask(self, read: Callable[[Any], T], method: str, *arguments: str) -> T:
+        endpoint = self._endpoint(arguments[0]) if arguments else self.main
+        extra = {"as_json": True} if endpoint.is_grpc else {}
+        answer = self._call(
+            endpoint, lambda client, _: getattr(client, method)(*arguments, headers=self.headers, **extra)
         )
+        with _well_formed():
+            return read(answer)
 
     def _call(self, endpoint: Endpoint, action: Callable[[Any, Any], T]) -> T:
         """Run `action` on a thread, since neither client's timeouts cover every way in which a server can stall."""
@@ -233,18 +308,45 @@ def _library(endpoint: Endpoint) -> Any:
 
 
 def _classify(error: Exception, library: Any, scrub: Callable[[str], str]) -> Exception:
+    if isinstance(error, Failed):
+        return error
+    if isinstance(error, _MALFORMED) and not isinstance(error, OSError):
+        return _malformed(error)
     if not isinstance(error, library.InferenceServerException):
         return NoAnswer(scrub(str(error)) or type(error).__name__)
     status, message = str(error.status() or ""), scrub(str(error.message()))
     if _DENIED.search(f"{status} {message}"):
         return Untried(f"the server denies access: {message[:300]}", "pass its credentials with --header")
+    if _BUSY.search(f"{status} {message}"):
+        help = "try again later; for a large request or upload, use a grpc:// URL"
+        return Untried(f"the server is busy, or takes nothing this large: {status} {message[:300]}", help)
     if _NOT_REACHED.search(status) or _GRPC_TRANSPORT.search(message):
         return NoAnswer(f"{status} {message}"[:300])
     return Refused(message)
 
 
+def _malformed(error: Exception) -> Failed:
+    """The reply is not quoted, since a proxy's page may hold anything."""
+    return Failed(
+        f"the server's reply is malformed ({type(error).__name__})", "check that the URL leads to Triton itself"
+    )
+
+
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    try:
+        yield
+    except _MALFORMED as error:
+        raise _malformed(error) from None
+
+
 def _reply(result: Any) -> Reply:
     response = result.get_response()
     if isinstance(response, dict):
-        return {out["name"]: (out["datatype"], tuple(out["shape"])) for out in response.get("outputs", [])}
-    return {out.name: (out.datatype, tuple(out.shape)) for out in response.outputs}
+        types = {str(output["name"]): str(output["datatype"]) for output in response.get("outputs", [])}
+    else:
+        types = {output.name: output.datatype for output in response.outputs}
+    reply = {name: Output(dtype, result.as_numpy(name)) for name, dtype in types.items()}
+    for _, values in (output for output in reply.values() if output.values.dtype == object):
+        values[...] = np.frompyfunc(lambda item: item.encode() if isinstance(item, str) else item, 1, 1)(values)
+    return reply

@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import site
 import sys
 import sysconfig
+import venv
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,14 +19,14 @@ from tritonlint.backends.python.tables import ENVIRONMENT_PARAMETER
 from tritonlint.backends.pytorch.tables import AOTI_PLATFORM, uses_python_runtime
 from tritonlint.errors import Unknown, UsageError
 from tritonlint.repository.model import Model
-from tritonlint.smoke.launchers import Launcher, has_gpu
+from tritonlint.smoke.launchers import QUEUE_MICROSECONDS, Launcher, has_gpu, waits_for_company
 from tritonlint.smoke.verdicts import Untried
 from tritonlint.triton.ports import input_ports, instance_kinds, output_ports, parameter
 from tritonlint.triton.schema import model_config_class
 
 INSTALL = "install tritonlint with its server extra (Linux, Python 3.11 or 3.12)"
-# For each backend: the stand-in's file, and the package that it runs on.
-_STAND_INS = {"onnxruntime": ("onnx_backend.py", "onnxruntime"), "pytorch": ("torch_backend.py", "torch")}
+# For each backend: the stand-in's module, and the package that it runs on.
+_STAND_INS = {"onnxruntime": ("onnx_backend", "onnxruntime"), "pytorch": ("torch_backend", "torch")}
 _STANDARD_AGENTS = ("checksum", "relocation")
 
 
@@ -32,7 +35,7 @@ def is_installed() -> bool:
 
 
 class EmbeddedLauncher(Launcher):
-    def __init__(self, scratch: str) -> None:
+    def __init__(self, scratch: str, models: Sequence[Model] = ()) -> None:
         spec = find_spec("pytriton")
         if spec is None or spec.origin is None:
             raise UsageError(f"the embedded server is not installed: {INSTALL}")
@@ -48,9 +51,17 @@ class EmbeddedLauncher(Launcher):
             f"--backend-directory={backends}",
             f"--cache-directory={self.home / 'caches'}",
         ]
-        super().__init__(words, "embedded")
-        self.directory = os.path.join(scratch, "work")  # not the user's, where a model would find modules and write
-        os.mkdir(self.directory)
+        super().__init__(words, "embedded", models)
+        self.python = self._environment_with_path(Path(scratch, "python"))
+
+    def _environment_with_path(self, home: Path) -> Path:
+        """The stub ignores PYTHONPATH, but takes its packages from the first python3 on PATH. So it gets a new one."""
+        venv.create(home, symlinks=True)
+        own = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
+        steps = [f"sys.path.extend({self.python_path!a})", *(f"site.addsitedir({path!a})" for path in own)]
+        [packages] = home.glob("lib/*/site-packages")
+        (packages / "shared.pth").write_text(f"import site, sys; sys.dont_write_bytecode = True; {'; '.join(steps)}\n")
+        return home / "bin"
 
     def _assemble(self, backends: Path) -> Path:
         """The server takes no links here, and the installed package is left alone, so the files are copied."""
@@ -59,15 +70,14 @@ class EmbeddedLauncher(Launcher):
             raise UsageError(f"the embedded server does not support this Python: {INSTALL}")
         shutil.copytree(self.home / "backends/python", backends / "python")
         shutil.copy(stub, backends / "python")
-        for backend, (filename, _) in _STAND_INS.items():
-            (backends / backend).mkdir()
-            shutil.copy(Path(__file__).with_name("stand_ins") / filename, backends / backend / "model.py")
+        for backend, (module, _) in _STAND_INS.items():
+            shutil.copytree(Path(__file__).with_name("stand_ins"), backends / backend / "stand_ins")
+            (backends / backend / "model.py").write_text(f"from stand_ins.{module} import TritonPythonModel\n")
         return backends
 
     def environment(self) -> dict[str, str]:
-        """The stub finds its packages through the first python3 on PATH."""
         inherited = super().environment()
-        prefixes = {"PATH": [os.path.dirname(sys.executable)], "LD_LIBRARY_PATH": self.libraries}
+        prefixes = {"PATH": [str(self.python), os.path.dirname(sys.executable)], "LD_LIBRARY_PATH": self.libraries}
         return inherited | {
             name: os.pathsep.join(filter(None, [*paths, inherited.get(name)])) for name, paths in prefixes.items()
         }
@@ -80,6 +90,8 @@ class EmbeddedLauncher(Launcher):
                 self._refuse_what_it_cannot_run(model)
                 data = (model.effective if model.backend in _STAND_INS else model.config).to_data()
                 if _adapt(data, model) or data != model.config.to_data():
+                    if waits_for_company(model):
+                        data.setdefault("dynamic_batching", {})["max_queue_delay_microseconds"] = QUEUE_MICROSECONDS
                     return text_format.MessageToString(json_format.ParseDict(data, model_config_class()()))
         return written
 

@@ -4,6 +4,9 @@ import re
 from typing import Any
 
 from tritonlint.pbtxt.edits import list_literal
+from tritonlint.pbtxt.tree import Node
+from tritonlint.repository.model import Model
+from tritonlint.repository.pipeline import dependencies, pipeline
 from tritonlint.smoke.client import Reply
 from tritonlint.smoke.requests import Request, wire_type
 from tritonlint.smoke.verdicts import Failed, Untried
@@ -20,41 +23,59 @@ _SERVER_LACKS = (
         r"Found no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|CUDA driver version is insufficient",
         "the server lacks a GPU",
     ),
+    (r"(?i)\bmpi(?:run)?\b[^\n]*|world size[^\n]*", "a model of several ranks needs mpirun or the orchestrator"),
     (r"explicit model load / unload is not allowed[^\n]*", "the server is not in --model-control-mode=explicit"),
+)
+_WHATEVER_THE_VALUES = (
+    r"NameError|UnboundLocalError|SyntaxError|'numpy\.\w+' object has no|'(?:bytes|list)' object has no attribute|"
+    r"broadcast|reshape|too many indices|[Aa]xis \d|[Dd]imension|unexpected (?:shape|inference|datatype)|data-type|"
+    r"batch-size|InferenceResponse|incompatible (?:function|constructor) arguments|Failed for execute|NumPy dtype|"
+    r"'NoneType' object has no attribute 'as_numpy'"
 )
 
 
-def judge_reply(config: Any, request: Request, reply: Reply, streamed: bool) -> None:
+def judge_reply(model: Model, config: Any, request: Request, reply: Reply) -> None:
     """Raises Failed. One of a stream's replies may hold any of the outputs, and any part of the batch."""
+    streamed = config.model_transaction_policy.decoupled
     for output in config.output:
-        name = quote(output.name)
+        name, node = quote(output.name), _tensor(model, "output", output.name)
         if output.name not in reply:
-            if streamed:
+            if streamed or (reply and "tensorrtllm" in _backends(model)):  # it sends most only when asked
                 continue
-            raise Failed(
-                f"the reply lacks output {name}",
-                "return it, or remove it from the config",
-                ("output", output.name, "name"),
-            )
-        dtype, shape = reply[output.name]
+            raise Failed(f"the reply lacks output {name}", "return it, or remove it from the config", node["name"])
+        dtype, shape = reply[output.name].wire_type, reply[output.name].values.shape
         if dtype != wire_type(output):
             actual = "TYPE_" + dtype.replace("BYTES", "STRING")
             reason = f"output {name} came back as {actual}, which is not its data_type"
-            raise Failed(
-                reason, f"write data_type: {actual}, or cast it in the model", ("output", output.name, "data_type")
-            )
+            raise Failed(reason, f"write data_type: {actual}, or cast it in the model", node["data_type"])
         batch = [] if request.batch is None or output.is_shape_tensor else [-1 if streamed else request.batch]
-        expected = (*batch, *output.dims)
-        if not compatible(expected, shape) and not (streamed and compatible(tuple(output.dims), shape)):
-            reason = (
-                f"output {name} came back as {show_shape(shape)}, "
-                f"but the config promises {show_shape(expected)} for {request}"
-            )
+        allowed = [(*batch, *output.dims), *([tuple(output.dims)] if streamed else [])]
+        if "fil" in _backends(model):  # it drops every axis of size 1
+            allowed.append((*batch, *(size for size in output.dims if size != 1)))
+        if not any(compatible(each, shape) for each in allowed):
+            promised = f"{show_shape(allowed[0])} for {request}"
+            reason = f"output {name} came back as {show_shape(shape)}, but the config promises {promised}"
             if batch and not compatible((batch[0],), shape[:1]):
                 help = "return one row for each item of the batch, or set max_batch_size: 0"
             else:
                 help = f"write dims: {list_literal(shape[len(batch) :] or (1,))}, with -1 for a size that varies"
-            raise Failed(reason, help, ("output", output.name, "dims"))
+            writer = pipeline(model).source(output.name) if model.is_ensemble else None
+            related = [(writer.at, f"the step {quote(writer.step.name)} writes it")] if writer and writer.step else []
+            raise Failed(reason, help, node["dims"], related)
+
+
+def _backends(model: Model) -> set[object]:
+    return {each.config["backend"].value for each in (model, *dependencies(model))}
+
+
+def _tensor(model: Model, side: str, name: str) -> Node:
+    """Its block in the config; for one that auto-complete adds, the list."""
+    return next((node for node in model.config[side] if node["name"].value == name), model.config[side])
+
+
+def may_be_the_input(message: str) -> bool:
+    """Whether an error could come of text that the model did not expect, as opposed to how it handles any."""
+    return not (re.search(_WHATEVER_THE_VALUES, message) or server_shortcoming(message))
 
 
 def server_shortcoming(message: str) -> Untried | None:
@@ -64,8 +85,8 @@ def server_shortcoming(message: str) -> Untried | None:
     return None
 
 
-def blamed_tensor(message: str, names: dict[str, str]) -> tuple[str, str, str] | None:
-    """The route to the first tensor that an error names. `names` maps each tensor to its side."""
+def blamed_tensor(model: Model, message: str, names: dict[str, str]) -> Node | None:
+    """The field of the first tensor that an error names. `names` maps each tensor to its side."""
     mentions = [
         (match.start(), name)
         for name in names
@@ -82,7 +103,7 @@ def blamed_tensor(message: str, names: dict[str, str]) -> tuple[str, str, str] |
         if re.search("shape|dim|rank", message)
         else "name"
     )
-    return names[name], name, field
+    return _tensor(model, names[name], name)[field]
 
 
 def tidy(message: str) -> str:

@@ -1,24 +1,24 @@
-"""The ways to start a server: a command, or NVIDIA's container. The embedded one is in embedded.py."""
+"""Starts a server by a command. The embedded server and a container are variations of that."""
 
 import os
 import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from tritonlint.errors import UsageError
+from tritonlint.errors import Unknown, UsageError
+from tritonlint.pbtxt.edits import assignment
 from tritonlint.repository.model import Model
 from tritonlint.smoke.guardian import Guardian
 from tritonlint.smoke.options import HEADERS_VARIABLE
 from tritonlint.smoke.stage import Stage, config_text
+from tritonlint.smoke.surroundings import shared_code
 from tritonlint.smoke.verdicts import Untried
-from tritonlint.storage.files import is_under
 
-_IMAGE = "nvcr.io/nvidia/tritonserver:{release}-{variant}"
-_IMAGE_VARIANTS = {"vllm": "vllm-python-py3", "tensorrtllm": "trtllm-python-py3"}
-_SHARED_MEMORY = "2g"  # Docker's 64 MB does not hold a Python model's tensors
+QUEUE_MICROSECONDS = 150_000  # long enough for requests that are sent together to share a batch
 
 
 class Ports(NamedTuple):
@@ -39,24 +39,33 @@ def has_gpu() -> bool:
 class Launcher:
     """Starts a command that takes tritonserver's arguments."""
 
-    mounts_read_only = False
-    directory: str | None = None  # to start it in
+    starts_here = False  # elsewhere, a model neither finds modules in the user's directory nor writes there
 
-    def __init__(self, words: Sequence[str], name: str) -> None:
+    def __init__(self, words: Sequence[str], name: str, models: Sequence[Model] = ()) -> None:
         self.words = words
         self.name = name
+        inherited = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
+        paths = [*(path for model in models for path in shared_code(model)), *inherited]
+        self.python_path = list(dict.fromkeys(map(os.path.abspath, paths)))
 
     def command(self, stage: Stage, ports: Ports, guardian: Guardian) -> list[str]:
         return [*self.words, "--http-address=127.0.0.1", "--grpc-address=127.0.0.1"]
 
     def environment(self) -> dict[str, str]:
         return {name: value for name, value in os.environ.items() if name != HEADERS_VARIABLE} | {
-            "PYTHONDONTWRITEBYTECODE": "1"
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONPATH": os.pathsep.join(self.python_path),
         }
 
     def config(self, model: Model) -> str | None:
         """The config to stage. Raises Untried if this server cannot run the model."""
-        return config_text(model)
+        text = config_text(model)
+        if not waits_for_company(model):
+            return text
+        node, delay = model.config["dynamic_batching"], f"max_queue_delay_microseconds: {QUEUE_MICROSECONDS}"
+        if not node.written:
+            return f"{text or ''}\ndynamic_batching {{ {delay} }}\n"
+        return config_text(model, assignment(node["max_queue_delay_microseconds"], QUEUE_MICROSECONDS))
 
     def excuse(self, model: Model, message: str) -> Untried | None:
         """Whether an error is this server's shortcoming."""
@@ -72,63 +81,23 @@ class Launcher:
         return False
 
 
-def command_launcher(command: str) -> Launcher:
+def waits_for_company(model: Model) -> bool:
+    """Whether the model has a dynamic batcher whose delay is short, and can be lengthened without a timeout."""
+    with suppress(Unknown):
+        batcher, config = model.effective["dynamic_batching"], model.effective
+        if "dynamic_batching" in config and config["max_batch_size"].number > 1 and not model.document.faults:
+            has_policy = "default_queue_policy" in batcher or "priority_queue_policy" in batcher
+            return not has_policy and batcher["max_queue_delay_microseconds"].number < QUEUE_MICROSECONDS
+    return False
+
+
+def command_launcher(command: str, models: Sequence[Model]) -> Launcher:
     try:
         words = shlex.split(command)
     except ValueError as error:
         raise UsageError(f"--server: {error}") from error
-    if not words or not shutil.which(words[0]):
+    if not words or not (program := shutil.which(words[0])):
         raise UsageError(f"--server: there is no command {words[0] if words else ''!r}")
-    return Launcher(words, os.path.basename(words[0]))
-
-
-def default_image(models: Sequence[Model]) -> str:
-    backends = {model.config["backend"].value for model in models}
-    variant = next((variant for backend, variant in _IMAGE_VARIANTS.items() if backend in backends), "py3")
-    return _IMAGE.format(release=models[0].release.tag, variant=variant)
-
-
-class DockerLauncher(Launcher):
-    mounts_read_only = True
-
-    def __init__(self, image: str, arguments: Sequence[str], models: Sequence[Model]) -> None:
-        if not shutil.which("docker"):
-            raise UsageError("--image needs docker on PATH")
-        super().__init__(arguments, image)
-        self.path_map = {
-            container: os.path.abspath(local) for m in models for container, local in m.settings.path_map.items()
-        }
-        for container, local in self.path_map.items():
-            if not models[0].repository.boundary.holds(models[0].directory / local):
-                raise UsageError(
-                    f"the settings map {container} out of the tree; to mount it, pass --path-map {container}={local}"
-                )
-
-    def command(self, stage: Stage, ports: Ports, guardian: Guardian) -> list[str]:
-        name = f"tritonlint-{os.urandom(6).hex()}"
-        guardian.order("run", ["docker", "rm", "--force", name])
-        # Each directory keeps its own path in the container, so that links lead to the same place.
-        mounts = {path: path for path in (stage.root, *_outermost(stage.linked))} | self.path_map
-        if awkward := [path for mount in mounts.items() for path in mount if ":" in path]:
-            raise UsageError(f"Docker cannot mount {awkward[0]}, since its name holds a colon")
-        return [
-            *("docker", "run", "--rm", "--name", name, f"--shm-size={_SHARED_MEMORY}"),
-            *(("--gpus", "all") if has_gpu() else ()),
-            *(word for port in ports for word in ("-p", f"127.0.0.1:{port}:{port}")),
-            *(word for container, local in mounts.items() for word in ("-v", f"{local}:{container}:ro")),
-            *self.words,
-            self.name,
-            "tritonserver",
-        ]
-
-    def excuse(self, model: Model, message: str) -> Untried | None:
-        return None
-
-
-def _outermost(paths: set[str]) -> list[str]:
-    """The paths, without those inside another."""
-    kept: list[str] = []
-    for path in sorted(paths, key=lambda path: path.split(os.sep)):
-        if not kept or not is_under(path, kept[-1]):
-            kept.append(path)
-    return kept
+    launcher = Launcher([os.path.abspath(program), *words[1:]], os.path.basename(program), models)
+    launcher.starts_here = len(words) > 1  # its arguments may name files
+    return launcher

@@ -27,5 +27,6 @@ class SmokeOptions:
     models: Sequence[str] = ()
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     data: str | None = None
+    record: bool = False
     timeout: float = SMOKE_SECONDS
     allow_untried: bool = False

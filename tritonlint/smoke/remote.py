@@ -20,10 +20,11 @@ from tritonlint.smoke.servers import Server
 from tritonlint.smoke.verdicts import Failed, NoAnswer, Refused, Untried
 from tritonlint.storage.files import File, is_under
 from tritonlint.triton.schema import model_config_class
-from tritonlint.wording import quote, quoted
+from tritonlint.wording import quote, quoted, series
 
 _UPLOAD = "pass --upload to try the local files there, under a scratch name"
 _NAME_IT = "copy it into the model, or name its directory with --path-map; or use --image"
+_UPLOADS_SINCE = (2, 22)
 _UNLOAD_TRIES = 3
 # What the server fills in when a config leaves it out, so that having more of it is no difference.
 _FILLED_IN = frozenset(
@@ -44,7 +45,7 @@ class RemoteServer(Server):
         self.client = Client(endpoint, Endpoint.parse(options.grpc_url, "grpc") if options.grpc_url else None, options)
         try:
             self.version = self.client.server_version()
-        except (NoAnswer, Refused, Untried, KeyError, TypeError) as error:
+        except (NoAnswer, Refused, Untried, Failed) as error:
             raise UsageError(f"no Triton server answers at {endpoint}: {str(error)[:300]}") from error
 
     @contextmanager
@@ -99,6 +100,12 @@ class RemoteServer(Server):
         except Refused as refusal:
             raise Untried(f"{quote(model.name)} is not loaded on the server: {refusal}", _UPLOAD) from refusal
         ours = _plain(json_format.ParseDict(_data(model), model_config_class()()))
+        served, wanted = self.client.ready_versions(model.name), list(map(str, model.served_numbers))
+        if wanted and served != wanted:
+            reason = f"the server has version {series(served)} of {quote(model.name)}, not {series(wanted)}"
+            raise Untried(reason, _UPLOAD)
+        for config in (ours, theirs):  # the core rewrites this path
+            config.get("parameters", {}).pop("EXECUTION_ENV_PATH", None)
         for name in _COMPLETED:
             if model.effective.fields.get(name) is not model.config.fields.get(name):  # auto-complete had its say
                 if not model.config[name].written or not ours.get(name):
@@ -111,6 +118,8 @@ class RemoteServer(Server):
             raise Untried(f"the server's config of {quote(model.name)} differs from the local one in {field}", _UPLOAD)
 
     def _uploaded(self, model: Model, steps: Sequence[Model]) -> Iterator[str]:
+        if self.client.is_older_than(_UPLOADS_SINCE):
+            raise Untried("a server older than 22.05 takes no upload", "use --image")
         self.prefix = prefix = f"tritonlint_{os.urandom(4).hex()}_"
         loaded = []
         try:
@@ -137,7 +146,7 @@ class RemoteServer(Server):
         """A server refuses while the model is still loading, and always if it never could have loaded it."""
         for attempt in range(_UNLOAD_TRIES):
             time.sleep(attempt)
-            with suppress(NoAnswer, Refused, Untried):
+            with suppress(NoAnswer, Refused, Untried, Failed):
                 self.client.unload(name)
                 return True
             try:
@@ -147,7 +156,7 @@ class RemoteServer(Server):
                     return True
             except Untried:
                 return name not in self.accepted
-            except NoAnswer:
+            except (NoAnswer, Failed):
                 pass
         return False
 

@@ -1,7 +1,6 @@
 """Builds the requests that a config describes."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from math import prod
@@ -15,9 +14,10 @@ from tritonlint import limits
 from tritonlint.errors import Unknown
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies, pipeline
-from tritonlint.smoke.data import given_values
+from tritonlint.smoke.made_up import made_up, payload
+from tritonlint.smoke.steps import Step, Suite
 from tritonlint.smoke.verdicts import Untried
-from tritonlint.tensors.signature import Dim
+from tritonlint.tensors.signature import Dim, Payload
 from tritonlint.triton.schema import config_schema
 from tritonlint.wording import quote
 
@@ -26,14 +26,16 @@ _FREE_SIZES = (8, 12, 16, 20)
 _IMAGE_SIZES = (64, 96, 32, 128)
 _DEEPEST_ENSEMBLE = 4
 _TYPE_NAMES = {number: name for name, number in config_schema().fields["input"].fields["data_type"].enum.items()}
-_ZERO_IS_VALID = re.compile(r"token_type|segment|speaker|^sid$|offset", re.IGNORECASE)
-_IS_A_LENGTH = re.compile(r"len(gth)?s?(_|$)", re.IGNORECASE)
+_SAMPLING_BACKENDS = ("vllm", "tensorrtllm")  # made-up values for their optional inputs would be nonsense
 
 
 class Values(NamedTuple):
+    """`is_guess` marks bytes that were made up without knowing what the model wants in them."""
+
     name: str
     wire_type: str
     values: NDArray[Any]
+    is_guess: bool = False
 
 
 class Request(NamedTuple):
@@ -41,60 +43,102 @@ class Request(NamedTuple):
 
     tensors: list[Values]
     batch: int | None
-    sequence: dict[str, Any]
+    sequence: Mapping[str, Any] = {}
 
     def __str__(self) -> str:
-        return (
-            ", ".join(f"{quote(tensor.name)} {list(tensor.values.shape)}" for tensor in self.tensors[:6]) or "no inputs"
-        )
+        return ", ".join(f"{quote(each.name)} {list(each.values.shape)}" for each in self.tensors[:6]) or "no inputs"
+
+    @property
+    def size(self) -> int:
+        arrays = (each.values for each in self.tensors)
+        return sum(sum(map(len, each.flat)) if each.dtype.kind == "O" else each.nbytes for each in arrays)
+
+
+class Demand(NamedTuple):
+    """The last axes that an input must have, and what its bytes must be."""
+
+    sizes: Sequence[Dim] = ()
+    content: Payload | None = None
 
 
 def wire_type(tensor: Any) -> str:
     return _TYPE_NAMES.get(tensor.data_type, "").removeprefix("TYPE_").replace("STRING", "BYTES")
 
 
-def build_requests(
-    model: Model, config: Any, shapes: Mapping[str, Sequence[int]], data: Mapping[str, Any], with_optional: bool
-) -> Iterator[Request]:
-    """Batches of 1 and 2; for a sequence model, a sequence of one request. `config` is the server's ModelConfig."""
-    inputs = [t for t in config.input if with_optional or not t.optional or t.name in data or t.name in shapes]
-    # Without batching, a free leading axis usually is the batch.
-    leads = not config.max_batch_size and any(len(t.dims) > 1 and t.dims[0] == -1 for t in inputs)
-    dims = {
-        t.name: tuple(shapes.get(t.name) or _sized(tuple(t.dims), _needed_sizes(model, t.name), leads)) for t in inputs
-    }
-    length = next(
-        (size for t in inputs for size, dim in zip(dims[t.name], t.dims, strict=False) if dim == -1 != size), 1
-    )
-    for batch, sequence in _rounds(model, config, leads):
-        tensors = []
-        for tensor in inputs:
-            dtype = np.dtype(triton_to_np_dtype(wire_type(tensor)))
-            dtype_or_object = object if dtype.kind == "O" else dtype
-            if tensor.name in data:
-                item = given_values(
-                    tensor.name, data[tensor.name], dtype_or_object, shapes.get(tensor.name) or tensor.dims
-                )
+class Requests:
+    """`config` is the server's ModelConfig, and `shapes` are the user's."""
+
+    def __init__(self, model: Model, config: Any, shapes: Mapping[str, Sequence[int]], suite: Suite | None) -> None:
+        self.config = config
+        self.shapes = shapes
+        self.suite = suite
+        models = [model, *dependencies(model)]
+        self.backends = {each.config["backend"].value for each in models}
+        self.batchers = [
+            each.config["sequence_batching"] for each in models if "sequence_batching" in each.config.fields
+        ]
+        # Without batching, a free leading axis usually is the batch.
+        self.leads = not config.max_batch_size and any(len(t.dims) > 1 and t.dims[0] == -1 for t in config.input)
+        self.demands = {tensor.name: _demand(model, tensor.name) for tensor in config.input}
+        self.dims = {
+            t.name: tuple(shapes.get(t.name) or _sized(tuple(t.dims), self.demands[t.name].sizes, self.leads))
+            for t in config.input
+        }
+        free = (
+            size
+            for t in config.input
+            for size, dim in zip(self.dims[t.name], t.dims, strict=False)
+            if dim == -1 != size
+        )
+        self.length = next(free, 1)
+
+    @property
+    def samples(self) -> bool:
+        return not self.backends.isdisjoint(_SAMPLING_BACKENDS)
+
+    def make(self, step: Step | None = None, batch: int = 1, variant: int = 0) -> Request:
+        """An input that `step` leaves out is made up, unless it is optional."""
+        tensors, given = [], step.inputs if step else {}
+        for tensor in self.config.input:
+            name, dtype = tensor.name, np.dtype(triton_to_np_dtype(wire_type(tensor)))
+            if tensor.optional and (step or self.samples) and name not in (*given, *self.shapes):
+                continue
+            if self.suite and name in given:
+                item = self.suite.array(name, given[name], dtype, self.shapes.get(name) or tensor.dims)
             else:
-                rows = 1 if data or shapes else batch
-                item = _made_up(
-                    tensor.name, dtype, [rows if size == -1 else size for size in dims[tensor.name]], length
-                )
-            batched = config.max_batch_size and not tensor.is_shape_tensor
-            tensors.append(Values(tensor.name, wire_type(tensor), np.stack([item] * batch) if batched else item))
-        yield Request(tensors, batch if config.max_batch_size else None, sequence)
+                item = self._made_up(tensor, dtype, 1 if step or self.shapes else batch, variant)
+            content = self.demands[name].content
+            is_guess = name not in given and (content == "json" or (content is None and dtype.kind == "O"))
+            batched = self.config.max_batch_size and not tensor.is_shape_tensor
+            tensors.append(Values(name, wire_type(tensor), np.stack([item] * batch) if batched else item, is_guess))
+        return Request(tensors, batch if self.config.max_batch_size else None)
 
+    def _made_up(self, tensor: Any, dtype: np.dtype[Any], rows: int, variant: int) -> NDArray[Any]:
+        shape = [rows if size == -1 else size for size in self.dims[tensor.name]]
+        if prod(shape) > limits.MADE_UP_ELEMENTS:
+            raise Untried(
+                f"input {quote(tensor.name)} would have {prod(shape):,} elements", "give it a smaller --shape"
+            )
+        content = self.demands[tensor.name].content
+        if content and dtype.kind == "O":
+            values = np.empty(shape if tensor.name in self.shapes else [max(size, 1) for size in tensor.dims], object)
+            values.fill(payload(content, variant))
+            return values
+        if content and dtype == np.uint8 and tensor.dims[-1] == -1 and tensor.name not in self.shapes:
+            data = np.frombuffer(payload(content, variant), np.uint8)
+            return np.tile(data, [max(size, 1) for size in tensor.dims])
+        return made_up(tensor.name, dtype, shape, self.length, variant)
 
-def _rounds(model: Model, config: Any, leads: bool) -> list[tuple[int, dict[str, Any]]]:
-    batchers = [
-        m.config["sequence_batching"] for m in (model, *dependencies(model)) if "sequence_batching" in m.config.fields
-    ]
-    if not batchers:
-        return [(1, {}), (2, {})] if config.max_batch_size > 1 or leads else [(1, {})]
-    controls = [control for batcher in batchers for entry in batcher["control_input"] for control in entry["control"]]
-    number = int.from_bytes(os.urandom(3)) + 1  # unlikely to be a sequence that a live server is in the middle of
-    identifier = str(number) if any(control["data_type"].value == "TYPE_STRING" for control in controls) else number
-    return [(1, {"sequence_id": identifier, "sequence_start": True, "sequence_end": True})]
+    def in_sequence(self, requests: Sequence[Request]) -> Iterator[Request]:
+        """For a sequence model, the requests as one sequence."""
+        controls = [
+            each for batcher in self.batchers for entry in batcher["control_input"] for each in entry["control"]
+        ]
+        number = int.from_bytes(os.urandom(3)) + 1  # unlikely to be a sequence that a live server is in the middle of
+        identifier = str(number) if any(control["data_type"].value == "TYPE_STRING" for control in controls) else number
+        for index, request in enumerate(requests, 1):
+            flags = {"sequence_id": identifier, "sequence_start": index == 1, "sequence_end": index == len(requests)}
+            yield request._replace(sequence=flags) if self.batchers else request
 
 
 def _sized(dims: tuple[int, ...], needed: Sequence[Dim], leads: bool) -> tuple[int, ...]:
@@ -111,32 +155,20 @@ def _sized(dims: tuple[int, ...], needed: Sequence[Dim], leads: bool) -> tuple[i
     return tuple(sizes)
 
 
-def _needed_sizes(model: Model, name: str, depth: int = 0) -> Sequence[Dim]:
-    """The last axes that an input must have, from the artifact or from the steps that read it."""
+def _demand(model: Model, name: str, depth: int = 0) -> Demand:
+    """From the artifact, or from the steps that read the input."""
+    found = Demand()
     with suppress(Unknown):
         if not model.is_ensemble:
-            pairs = model.latest.pairing.pairs
-            return next(
-                (t.shape or () for p, t in pairs if p.role == "input" and p.name == name and "reshape" not in p.node),
-                (),
+            pairs = (
+                pair for pair in model.latest.pairing.pairs if pair.port.role == "input" and pair.port.name == name
             )
+            return next((Demand(() if "reshape" in p.node else t.shape or (), t.content) for p, t in pairs), found)
         for reader in pipeline(model).readers.get(name, []) if depth < _DEEPEST_ENSEMBLE else ():
             if reader.step is not None and reader.owner is not None:
-                inner = _needed_sizes(reader.owner, reader.known["name"].text, depth + 1)
-                padded = ([None] * len(reader.dims) + list(inner))[-len(reader.dims) :]
+                inner = _demand(reader.owner, reader.known["name"].text, depth + 1)
+                padded = ([None] * len(reader.dims) + list(inner.sizes))[-len(reader.dims) :]
                 sizes = [need if size == -1 else size for size, need in zip(reader.dims, padded, strict=True)]
-                if any(isinstance(size, int) for size in sizes):
-                    return sizes
-    return ()
-
-
-def _made_up(name: str, dtype: np.dtype[Any], shape: list[int], length: int) -> NDArray[Any]:
-    """Ones, which are valid as token ids, masks and pixels. The text "1" also parses as a number and as JSON."""
-    if prod(shape) > limits.MADE_UP_ELEMENTS:
-        raise Untried(f"input {quote(name)} would have {prod(shape):,} elements", "give it a smaller --shape")
-    value: object = b"1" if dtype.kind == "O" else 1
-    if dtype.kind in "iu":
-        value = (
-            0 if _ZERO_IS_VALID.search(name) else min(length, np.iinfo(dtype).max) if _IS_A_LENGTH.search(name) else 1
-        )
-    return np.full(shape, value, dtype)
+                is_telling = not found.sizes and any(isinstance(size, int) for size in sizes)
+                found = Demand(sizes if is_telling else found.sizes, found.content or inner.content)
+    return found

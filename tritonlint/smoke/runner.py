@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tritonlint.engine.diagnostics import Diagnostic, diagnose, unquotable_file
-from tritonlint.engine.examine import Job, count_model, judge, judge_surroundings
+from tritonlint.engine.examine import Job, Progress, count_model, judge, judge_surroundings
 from tritonlint.engine.findings import SmokeResult
 from tritonlint.engine.outcome import Outcome
 from tritonlint.errors import UsageError
@@ -21,14 +21,16 @@ from tritonlint.repository.recognition import CONFIG_NAMES, named_configs, quote
 from tritonlint.ruleset.registry import Occasion, RuleSet
 from tritonlint.settings import Settings
 from tritonlint.smoke import embedded
-from tritonlint.smoke.data import read_data
+from tritonlint.smoke.container import ContainerLauncher, default_image
 from tritonlint.smoke.guardian import Guardian
-from tritonlint.smoke.launchers import DockerLauncher, Launcher, command_launcher, default_image
+from tritonlint.smoke.launchers import Launcher, command_launcher
 from tritonlint.smoke.options import SmokeOptions
 from tritonlint.smoke.remote import RemoteServer
 from tritonlint.smoke.servers import LocalServer, Server
-from tritonlint.smoke.trial import Trial, Verdict
+from tritonlint.smoke.steps import read_suite
+from tritonlint.smoke.trial import Trial, Verdict, own_suite
 from tritonlint.smoke.verdicts import Failed
+from tritonlint.storage.disk import on_disk
 from tritonlint.storage.files import Storage
 from tritonlint.triton.releases import tag_of_server
 from tritonlint.wording import nearest, quote, quoted
@@ -51,19 +53,21 @@ class Trials(NamedTuple):
 
 def try_models(job: Job, options: SmokeOptions, storage: Storage) -> Trials:
     _validate(options)
-    data = read_data(options.data) if options.data else {}
+    data = read_suite(on_disk(options.data)) if options.data else None
     discovery = discover(job.paths, job.scopes, storage)
     groups = _select(discovery, options)
     needs = {model: _needed(model) for group in groups for model in group}
-    _refuse_unknown_inputs([*options.shapes, *data], list(needs))
+    _refuse_unknown_inputs(list(options.shapes), list(needs))
+    for model in needs:
+        own_suite(model)  # a slip in one is told before a server starts
     trials = Trials(
         [], [], Outcome(job.scopes, discovery.roots, discovery.excluded, obeys_baselines=False), set(), set()
     )
     passed: dict[Model, bool] = {}
-    for models in groups:
+    for models in (part for group in groups for part in _by_image(group, needs, options)):
         job.progress("Getting a server", True)
         with _server(
-            list(dict.fromkeys(each for model in models for each in (model, *needs[model]))), options
+            list(dict.fromkeys(each for model in models for each in (model, *needs[model]))), options, job.progress
         ) as server:
             for model in models:
                 job.progress(f"Trying {model.name} ({len(passed) + 1} of {len(needs)})", True)
@@ -86,9 +90,17 @@ def try_models(job: Job, options: SmokeOptions, storage: Storage) -> Trials:
     return trials
 
 
+def _by_image(models: list[Model], needs: dict[Model, list[Model]], options: SmokeOptions) -> list[list[Model]]:
+    """No image of NVIDIA's has every backend."""
+    parts: dict[str, list[Model]] = {}
+    for model in models:
+        parts.setdefault(default_image([model, *needs[model]]) if options.image == "" else "", []).append(model)
+    return list(parts.values())
+
+
 def _add_strays(diagnostics: list[Diagnostic], server: Server, trials: Trials) -> None:
     """Models are loaded one by one here, but a server that loads them all exits on an entry that is no model."""
-    for each in (each for each in diagnostics if each.finding.severity == "error"):
+    for each in (each for each in diagnostics if each.finding.severity == "error" and each not in trials.diagnostics):
         name = os.path.basename(each.finding.path)
         trials.diagnostics.append(each)
         trials.results.append(SmokeResult(name, None, "failed", _label(server), None, each.finding.message))
@@ -100,6 +112,8 @@ def _validate(options: SmokeOptions) -> None:
     certificates = [path for path in (options.ca_cert, options.client_cert, options.client_key) if path]
     if options.url is None and (options.upload or options.grpc_url or options.headers or certificates):
         raise UsageError("--upload, --grpc-url, --header and the certificates go with --url")
+    if options.record and options.data:
+        raise UsageError("--record keeps the steps of each model's smoke.json, so it does not go with --data")
     if options.docker_args and options.image is None:
         raise UsageError("--docker-arg goes with --image")
     if options.image and os.path.isdir(options.image):
@@ -154,26 +168,26 @@ def _needed(model: Model) -> list[Model]:
 
 
 @contextmanager
-def _server(models: list[Model], options: SmokeOptions) -> Iterator[Server]:
+def _server(models: list[Model], options: SmokeOptions, progress: Progress) -> Iterator[Server]:
     if options.url is not None:
         yield RemoteServer(options.url, options)
         return
     with closing(Guardian()) as guardian:
         scratch = os.path.realpath(tempfile.mkdtemp(prefix="tritonlint-"))
         guardian.order("remove", glob.escape(scratch))
-        with closing(LocalServer(_launcher(models, options, scratch), models, scratch, options)) as server:
+        with closing(LocalServer(_launcher(models, options, scratch, progress), models, scratch, options)) as server:
             yield server
 
 
-def _launcher(models: list[Model], options: SmokeOptions, scratch: str) -> Launcher:
+def _launcher(models: list[Model], options: SmokeOptions, scratch: str, progress: Progress) -> Launcher:
     if options.image is not None:
-        return DockerLauncher(options.image or default_image(models), options.docker_args, models)
+        return ContainerLauncher(options.image or default_image(models), options.docker_args, models, progress)
     if options.server is not None:
-        return command_launcher(options.server)
+        return command_launcher(options.server, models)
     if not options.embedded and shutil.which("tritonserver"):
-        return command_launcher("tritonserver")
+        return command_launcher("tritonserver", models)
     if options.embedded or embedded.is_installed():
-        return embedded.EmbeddedLauncher(scratch)
+        return embedded.EmbeddedLauncher(scratch, models)
     raise UsageError(_NO_SERVER)
 
 
@@ -194,8 +208,11 @@ def _diagnostic(model: Model, verdict: Verdict, rules: RuleSet) -> Diagnostic | 
     """No setting switches a verdict off."""
     if (cause := verdict.cause) is None:
         return None
-    occasion, route = (Occasion.FAILED, cause.route) if isinstance(cause, Failed) else (Occasion.UNTRIED, None)
-    [(rule, problem)] = rules.on(occasion, model, cause.reason, cause.help, route)
+    if isinstance(cause, Failed):
+        [(rule, problem)] = rules.on(Occasion.FAILED, model, cause.reason, cause.help, cause.at)
+        problem = problem._replace(related=cause.related)
+    else:
+        [(rule, problem)] = rules.on(Occasion.UNTRIED, model, cause.reason, cause.help)
     if outside := unquotable_file(model):  # the server's words may quote it
         problem = problem._replace(related=[(outside, "")])
     diagnostic = diagnose(rule, problem, Settings(), model.repository.boundary, model)

@@ -67,7 +67,9 @@ class LocalServer(Server):
         self.options = options
         self.models = models
         self.scratch = scratch
-        self.stage = Stage(os.path.join(scratch, "models"), launcher.mounts_read_only)
+        self.stage = Stage(os.path.join(scratch, "stage"), models[0].repository.directory)
+        self.directory = os.path.join(scratch, "work")
+        os.mkdir(self.directory)
         self.cannot_run: dict[str, Untried] = {}
         for model in models:
             try:
@@ -93,7 +95,7 @@ class LocalServer(Server):
             "--allow-metrics=false",
             f"--backend-config=python,shm-region-prefix-name={region}",
             *(["--disable-auto-complete-config"] if self.models[0].settings.disable_auto_complete_config else []),
-            *self.options.server_args,
+            *map(_from_anywhere, self.options.server_args),
         ]
         try:
             with open(self.log_path, "wb") as log:
@@ -103,7 +105,7 @@ class LocalServer(Server):
                     stdout=log,
                     stderr=log,
                     env=self.launcher.environment() | {"TMPDIR": self.scratch},
-                    cwd=self.launcher.directory,
+                    cwd=None if self.launcher.starts_here else self.directory,
                     start_new_session=True,
                 )
             self.guardian.order("kill", self.process.pid)
@@ -116,18 +118,20 @@ class LocalServer(Server):
             raise
 
     def _await_start(self) -> str:
-        deadline, logged = time.monotonic() + self.options.timeout, ""
+        deadline = time.monotonic() + self.options.timeout
         while self.process.poll() is None and time.monotonic() < deadline:
-            with suppress(NoAnswer, Refused):
+            with suppress(NoAnswer, Refused, Failed, Untried):
                 return self.client.server_version()
-            if (log := self._log()) != logged and "Pulling" in log:  # Docker is still fetching the image
-                deadline, logged = time.monotonic() + self.options.timeout, log
             time.sleep(0.05)
         what = (
             f"did not start within {self.options.timeout:g} s"
             if self.process.poll() is None
             else f"exited with status {self.process.returncode}"
         )
+        if re.search(r"unrecognized option '--(http|grpc)-address", self._log()):
+            raise UsageError(
+                f"{self.name} is older than 22.04, and cannot be kept to loopback: start it, and pass --url"
+            )
         raise UsageError(
             f"the server ({self.name}) {what}: "
             f"{self._errors() or ' '.join(self._log().split())[-400:] or 'it printed nothing'}"
@@ -202,7 +206,7 @@ class LocalServer(Server):
         try:
             for model in models if self.guardian is not None else ():
                 self.client.unload(model.name)
-        except (NoAnswer, Refused):
+        except (NoAnswer, Refused, Failed, Untried):
             self.close()
 
     def excuse(self, model: Model, message: str) -> Untried | None:
@@ -222,6 +226,12 @@ class LocalServer(Server):
 
     def in_user_terms(self, message: str, model: Model) -> str:
         return message.replace(self.stage.root, os.path.relpath(model.repository.directory.path))
+
+
+def _from_anywhere(argument: str) -> str:
+    """The server starts in another directory, so a value that names a file here is made absolute."""
+    flag, equals, value = argument.rpartition("=")
+    return flag + equals + (os.path.abspath(value) if re.search(r"[./]", value) and os.path.exists(value) else value)
 
 
 def _free_ports() -> Ports:

@@ -1,18 +1,24 @@
 """Tries one model on a server."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from tritonlint.engine.examine import lint_model
-from tritonlint.errors import Unknown
+from tritonlint.errors import Unknown, UsageError
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies
 from tritonlint.ruleset.registry import RuleSet
-from tritonlint.smoke.judge import blamed_tensor, judge_reply, server_shortcoming, tidy
+from tritonlint.smoke.exchange import Exchange
+from tritonlint.smoke.judge import server_shortcoming, tidy
 from tritonlint.smoke.options import SmokeOptions
-from tritonlint.smoke.requests import build_requests
+from tritonlint.smoke.probes import probe
+from tritonlint.smoke.record import record
+from tritonlint.smoke.requests import Requests
 from tritonlint.smoke.servers import Server
+from tritonlint.smoke.steps import SMOKE_NAME, Suite, read_suite
 from tritonlint.smoke.verdicts import Failed, Refused, Untried
 from tritonlint.triton.ports import instance_kinds
 from tritonlint.triton.releases import tag_of_server
@@ -23,7 +29,6 @@ _DEVICES = {1: "GPU", 2: "CPU", 3: "chosen by the model"}  # ModelInstanceGroup.
 # With one of these errors, a backend or an import that the server cannot find is the model's own fault.
 _NAMING_RULES = ("unknown-backend", "runtime-name", "unfilled-placeholder", "python-exception", "artifact-missing")
 _NO_OBSTACLES = ("not-cross-checked", "name-mismatch")
-_SAMPLING_BACKENDS = ("vllm", "tensorrtllm")  # made-up values for their optional inputs would be nonsense
 
 
 class Verdict(NamedTuple):
@@ -35,21 +40,30 @@ class Verdict(NamedTuple):
     seconds: float | None = None
 
 
+def own_suite(model: Model) -> Suite | None:
+    file = model.directory / SMOKE_NAME
+    if file.exists and not model.repository.boundary.may_quote(file):
+        raise UsageError(f"{os.path.relpath(file.path)} leads out of the tree; to use it, pass it as --data")
+    return read_suite(file) if file.exists else None
+
+
 class Trial:
+    """`suite` is what --data gives, for this model or for others."""
+
     def __init__(
         self,
         server: Server,
         model: Model,
         needed: Sequence[Model],
         options: SmokeOptions,
-        data: Mapping[str, Any],
+        suite: Suite | None,
         rules: RuleSet,
     ) -> None:
         self.server = server
         self.model = model
         self.needed = needed
         self.options = options
-        self.data = data
+        self.suite = suite
         self.findings = {each: lint_model(each, rules) for each in (model, *dependencies(model))}
         self.errors = [f for findings in self.findings.values() for f in findings if f.severity == "error"]
 
@@ -104,18 +118,27 @@ class Trial:
         for version in versions:
             config = self.server.client.config(name, version)
             try:
-                yield self._infer(name, version, config)
+                yield self._infer(version, config, is_newest=version == versions[-1])
             except (Failed, Untried) as cause:
                 yield self._setback(version, cause)._replace(device=self._device(config))
 
-    def _infer(self, name: str, version: str, config: Any) -> Verdict:
+    def _infer(self, version: str, config: Any, is_newest: bool) -> Verdict:
         if not config.output:
             raise Failed(
                 "it loads with no outputs, so it cannot answer", self._help("list its inputs and outputs in the config")
             )
         caveats = [caveat for model in (self.model, *self.needed) for caveat in self.server.caveats(model)]
-        backends = {model.config["backend"].value for model in (self.model, *self.needed)}
-        seconds = self._send(name, version, config, not self.data and backends.isdisjoint(_SAMPLING_BACKENDS), caveats)
+        requests = Requests(self.model, config, self.options.shapes, self._suite(config, caveats))
+        exchange = Exchange(self.server, self.model, version, config)
+        try:
+            # Older versions have other weights, so only the newest is held to the expected answers.
+            probe(exchange, requests, compares=is_newest and not self.options.record)
+        except Failed as failure:
+            failure.help = self._help(failure.help)
+            raise
+        caveats, seconds = [*caveats, *exchange.caveats], exchange.seconds
+        if self.options.record and is_newest and not self.errors:
+            caveats.insert(0, record(exchange, requests))
         device = self._device(config)
         with suppress(Unknown):
             if "GPU" not in (device or "GPU") and any(
@@ -124,25 +147,13 @@ class Trial:
                 caveats.append("KIND_GPU ran on the CPU, so nothing about the GPU is confirmed")
         return Verdict(version, "passed", None, "; ".join(dict.fromkeys(caveats)) or None, device, seconds)
 
-    def _send(self, name: str, version: str, config: Any, with_optional: bool, caveats: list[str]) -> float:
-        """Send every request, and return the seconds that the last one took."""
-        streamed, seconds = config.model_transaction_policy.decoupled, 0.0
-        for request in build_requests(self.model, config, self.options.shapes, self.data, with_optional):
-            try:
-                replies, seconds = self.server.client.infer(name, version, request, streamed)
-            except Refused as refusal:
-                sides = {tensor.name: side for side in ("output", "input") for tensor in getattr(config, side)}
-                help = self._help("if the model needs real input, pass --shape or --data")
-                raise Failed(
-                    f"a request with {request} fails: {tidy(str(refusal))}",
-                    help,
-                    blamed_tensor(str(refusal), sides) or ("input", "", ""),
-                ) from refusal
-            if not replies:
-                caveats.append("the stream ended without a reply, so no output was compared")
-            for reply in replies:
-                judge_reply(config, request, reply, streamed)
-        return seconds
+    def _suite(self, config: Any, caveats: list[str]) -> Suite | None:
+        if self.suite is not None:
+            inputs, outputs = ([tensor.name for tensor in side] for side in (config.input, config.output))
+            if (own := self.suite.for_model(self.model.directory, inputs, outputs)).streams:
+                return own
+            caveats.append("--data names none of its inputs")
+        return own_suite(self.model)
 
     def _device(self, config: Any) -> str | None:
         kinds = [group.kind for group in config.instance_group]
@@ -161,8 +172,13 @@ class Trial:
         first = self.errors[0]
         return f"tritonlint check reports {first.rule}: {first.message}; {first.help}"
 
+    def _is_its_own_fault(self, reason: str) -> bool:
+        wrong = {f.route for findings in self.findings.values() for f in findings if f.rule == "python-import"}
+        lacked = re.findall(r"No module named '(\w+)", reason)
+        return any(finding.rule in _NAMING_RULES for finding in self.errors) or not wrong.isdisjoint(lacked)
+
     def _setback(self, version: str | None, cause: Failed | Untried) -> Verdict:
-        if isinstance(cause, Failed) and not any(finding.rule in _NAMING_RULES for finding in self.errors):
+        if isinstance(cause, Failed) and not self._is_its_own_fault(cause.reason):
             excuses = (self.server.excuse(model, cause.reason) for model in (self.model, *self.needed))
             cause = server_shortcoming(cause.reason) or next(filter(None, excuses), None) or cause
         cause.reason = self.server.in_user_terms(cause.reason, self.model)

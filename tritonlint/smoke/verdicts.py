@@ -1,6 +1,9 @@
 """The two ways in which a trial ends early."""
 
+from collections.abc import Sequence
+
 from tritonlint.engine.findings import Finding
+from tritonlint.ruleset.problems import Where
 
 
 class Untried(Exception):
@@ -15,18 +18,21 @@ class Untried(Exception):
 
 
 class Failed(Exception):
-    """The model does not work. `route` leads to the field at fault: a side, a tensor's name and one of its fields.
-
-    `finding` is the error of a lint on which the failure rests.
-    """
+    """The model does not work. `at` is the place at fault, and `finding` a lint's error behind the failure."""
 
     def __init__(
-        self, reason: str, help: str, route: tuple[str, str, str] | None = None, finding: Finding | None = None
+        self,
+        reason: str,
+        help: str,
+        at: Where | None = None,
+        related: Sequence[tuple[Where, str]] = (),
+        finding: Finding | None = None,
     ) -> None:
         super().__init__(reason)
         self.reason = reason
         self.help = help
-        self.route = route
+        self.at = at
+        self.related = related
         self.finding = finding
 
 

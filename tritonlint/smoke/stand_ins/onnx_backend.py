@@ -1,45 +1,32 @@
-"""Stands in for the ONNX Runtime backend. It runs each request alone, and makes no checks when it loads."""
+"""Stands in for the ONNX Runtime backend. It makes no checks when it loads."""
 
-import json
 import os
 from typing import Any
 
 import numpy as np
 import onnxruntime
-import triton_python_backend_utils as pb_utils
+
+from .common import StandIn, Tensors
 
 
-class TritonPythonModel:
-    def initialize(self, args: dict[str, str]) -> None:
-        config = json.loads(args["model_config"])
-        path = os.path.join(args["model_repository"], args["model_version"], config["default_model_filename"])
-        path = os.path.join(path, "model.onnx") if os.path.isdir(path) else path
+class TritonPythonModel(StandIn):
+    def load(self, path: str, gpu: int | None) -> bool:
         providers: list[Any] = ["CPUExecutionProvider"]
-        if args["model_instance_kind"] == "GPU" and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-            providers.insert(0, ("CUDAExecutionProvider", {"device_id": int(args["model_instance_device_id"])}))
+        if gpu is not None and "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+            providers.insert(0, ("CUDAExecutionProvider", {"device_id": gpu}))
         options = onnxruntime.SessionOptions()
-        for library in config.get("model_operations", {}).get("op_library_filename", []):
+        for library in self.config.get("model_operations", {}).get("op_library_filename", []):
             options.register_custom_ops_library(library)
-        self.session = onnxruntime.InferenceSession(os.path.realpath(path), options, providers=providers)
+        path = os.path.join(path, "model.onnx") if os.path.isdir(path) else path
+        self.session = onnxruntime.InferenceSession(path, options, providers=providers)
         self.scalars = {tensor.name for tensor in self.session.get_inputs() if not tensor.shape}
-        states = config.get("sequence_batching", {}).get("state", [])
-        self.outputs = list(dict.fromkeys([o["name"] for o in config["output"]] + [s["output_name"] for s in states]))
-        device = "GPU" if self.session.get_providers()[0].startswith("CUDA") else "CPU"
-        pb_utils.Logger.log_info(f"stand-in runs on {device}")
+        self.outputs = list(dict.fromkeys([*self.listed, *self.carried.values()]))
+        return bool(self.session.get_providers()[0].startswith("CUDA"))
 
-    def execute(self, requests: list[Any]) -> list[Any]:
-        return [self.respond(request) for request in requests]
-
-    def respond(self, request: Any) -> Any:
+    def run(self, inputs: Tensors) -> Tensors:
         feed = {}
-        for tensor in request.inputs():
-            values = tensor.as_numpy()
+        for name, values in inputs.items():
             if values.dtype == object:
-                values = np.vectorize(bytes.decode, otypes=[object])(values)
-            feed[tensor.name()] = np.array(values.flat[0], values.dtype) if tensor.name() in self.scalars else values
-        try:
-            results = self.session.run(self.outputs, feed)
-        except Exception as error:
-            return pb_utils.InferenceResponse(error=pb_utils.TritonError(str(error)))
-        named = zip(self.outputs, results, strict=True)
-        return pb_utils.InferenceResponse([pb_utils.Tensor(name, np.atleast_1d(values)) for name, values in named])
+                values = np.vectorize(lambda item: item.decode() if isinstance(item, bytes) else item, [object])(values)
+            feed[name] = np.array(values.flat[0], values.dtype) if name in self.scalars else values
+        return dict(zip(self.outputs, map(np.atleast_1d, self.session.run(self.outputs, feed)), strict=True))

@@ -1,13 +1,12 @@
-"""Stands in for the PyTorch backend. It binds tensors as that does, and runs each request alone."""
+"""Stands in for the PyTorch backend. It binds tensors as that does."""
 
-import json
-import os
 import re
 from typing import Any
 
 import numpy as np
 import torch
-import triton_python_backend_utils as pb_utils
+
+from .common import StandIn, Tensors
 
 
 def _positions(names: list[str], arguments: list[str]) -> list[int]:
@@ -18,13 +17,15 @@ def _positions(names: list[str], arguments: list[str]) -> list[int]:
     return [int(index[0]) for index in indices if index] if all(indices) else list(range(len(names)))
 
 
-class TritonPythonModel:
-    def initialize(self, args: dict[str, str]) -> None:
-        config = json.loads(args["model_config"])
-        on_gpu = args["model_instance_kind"] == "GPU" and torch.cuda.is_available()
-        self.device = f"cuda:{args['model_instance_device_id']}" if on_gpu else "cpu"
-        path = os.path.join(args["model_repository"], args["model_version"], config["default_model_filename"])
-        self.module = torch.jit.load(path, map_location=self.device).eval()
+class TritonPythonModel(StandIn):
+    def load(self, path: str, gpu: int | None) -> bool:
+        config = self.config
+        if self.kind == "MODEL" and torch.cuda.is_available():  # the weights stay where they were saved
+            self.module = torch.jit.load(path).eval()
+            self.device = str(next((weight.device for weight in self.module.parameters()), "cpu"))
+        else:
+            self.device = f"cuda:{gpu}" if gpu is not None and torch.cuda.is_available() else "cpu"
+            self.module = torch.jit.load(path, map_location=self.device).eval()
         arguments = self.module.forward.schema.arguments[1:]
         self.takes_dict = len(arguments) == 1 and arguments[0].type.kind() == "DictType"
         sequence = config.get("sequence_batching", {})
@@ -39,29 +40,20 @@ class TritonPythonModel:
             self.outputs[name] = int(name.partition("__")[2])
         if not self.takes_dict and len(self.inputs) != len(arguments):
             raise ValueError(f"the config has {len(self.inputs)} inputs, but forward takes {len(arguments)}")
-        pb_utils.Logger.log_info(f"stand-in runs on {'GPU' if on_gpu else 'CPU'}")
+        return self.device != "cpu"
 
-    def execute(self, requests: list[Any]) -> list[Any]:
-        responses = []
-        for request in requests:
-            try:
-                responses.append(pb_utils.InferenceResponse(self.run(request)))
-            except Exception as error:
-                responses.append(pb_utils.InferenceResponse(error=pb_utils.TritonError(str(error))))
-        return responses
-
-    def run(self, request: Any) -> list[Any]:
-        given = {tensor.name(): self.to_torch(tensor.as_numpy()) for tensor in request.inputs()}
+    def run(self, inputs: Tensors) -> Tensors:
+        given = {name: self.to_torch(values) for name, values in inputs.items()}
         by_position = {position: given[name] for name, position in self.inputs.items()}
         arguments = [given] if self.takes_dict else [by_position.get(index) for index in range(len(self.inputs))]
         with torch.inference_mode():
             result = self.module(*arguments)
         results = [_to_numpy(item) for item in (result if isinstance(result, tuple) else (result,))]
-        return [pb_utils.Tensor(name, results[position]) for name, position in self.outputs.items()]
+        return {name: results[position] for name, position in self.outputs.items()}
 
     def to_torch(self, values: Any) -> Any:
         if values.dtype == object:
-            return [value.decode() for value in values.flat]
+            return [value.decode() if isinstance(value, bytes) else value for value in values.flat]
         return torch.from_numpy(values.copy()).to(self.device)
 
 

@@ -1,0 +1,110 @@
+"""Sends requests to one version of a model, holds each reply against the config, and places each refusal."""
+
+import json
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from tritonlint.repository.model import Model
+from tritonlint.repository.pipeline import Step, pipeline
+from tritonlint.smoke.client import Counts
+from tritonlint.smoke.judge import blamed_tensor, judge_reply, may_be_the_input, tidy
+from tritonlint.smoke.requests import Request
+from tritonlint.smoke.servers import Server
+from tritonlint.smoke.steps import SMOKE_NAME
+from tritonlint.smoke.values import Answer
+from tritonlint.smoke.verdicts import Failed, Refused, Untried
+from tritonlint.wording import quote
+
+
+class Exchange:
+    """`config` is the server's ModelConfig. `numbers` says of each float output whether it has ever held one."""
+
+    def __init__(self, server: Server, model: Model, version: str, config: Any) -> None:
+        self.server = server
+        self.model = model
+        self.version = version
+        self.config = config
+        self.streamed = config.model_transaction_policy.decoupled
+        self.caveats: list[str] = []
+        self.numbers: dict[str, bool] = {}
+        self.seconds: float | None = None
+
+    def send(self, request: Request) -> Answer:
+        try:
+            replies, seconds = self.server.client.infer(
+                self.server.alias(self.model), self.version, request, self.streamed
+            )
+        except Refused as refusal:
+            raise self._explain(request, str(refusal)) from refusal
+        self.seconds = seconds
+        if not replies:
+            self.caveats.append("the stream ended without a reply, so no output was compared")
+        for reply in replies:
+            judge_reply(self.model, self.config, request, reply)
+        answer: Answer = {}
+        for name in dict.fromkeys(name for reply in replies for name in reply):
+            parts = [reply[name].values for reply in replies if name in reply]
+            values = answer[name] = np.concatenate([part.ravel() for part in parts]) if self.streamed else parts[0]
+            if values.dtype.kind == "f" and values.size:
+                self.numbers[name] = self.numbers.get(name, False) or not np.isnan(values).all()
+        return answer
+
+    def send_together(self, requests: Sequence[Request]) -> list[Answer]:
+        with ThreadPoolExecutor(len(requests)) as pool:
+            return list(pool.map(self.send, requests))
+
+    def counts(self, models: Sequence[Model]) -> list[Counts]:
+        return [self.server.client.counts(self.server.alias(model)) for model in models]
+
+    def _explain(self, request: Request, message: str) -> Failed | Untried:
+        reason = f"a request with {request} fails: {tidy(message)}"
+        guesses = [tensor for tensor in request.tensors if tensor.is_guess]
+        if guesses and self.seconds is None and may_be_the_input(message):
+            step = json.dumps({"data": [{tensor.name: ["…"] for tensor in guesses}]}, ensure_ascii=False)
+            help = f'write {self.model.name}/{SMOKE_NAME} with real input: {step}; a value may be {{"file": "NAME"}}'
+            return Untried(f"it seems to need real input, as a made-up {reason.removeprefix('a ')}", help)
+        if self.model.is_ensemble and (step_at_fault := self._step_at_fault(request, message)):
+            return self._in_step(step_at_fault, reason, message)
+        sides = {tensor.name: side for side in ("output", "input") for tensor in getattr(self.config, side)}
+        node = blamed_tensor(self.model, message, sides) or self.model.config["input"]
+        if self.seconds is None:
+            return Failed(reason, f"correct what the server names; real input goes into {SMOKE_NAME}", at=node)
+        if (request.batch or 1) > 1:
+            help = f"smaller batches were answered: make it take {request.batch} rows, or lower max_batch_size"
+            return Failed(reason, help, at=self.model.config["max_batch_size"])
+        return Failed(reason, "an earlier request was answered: correct what the server names", at=node)
+
+    def _step_at_fault(self, request: Request, message: str) -> Step | None:
+        """The step that the server names; or else the first that a second try does not get through."""
+        steps = [step for step in pipeline(self.model).order if step.model]
+        for step in steps:
+            name = re.escape(self.server.alias(step.model or self.model))
+            if re.search(rf"(?:model|instance) '{name}(?:_\d+)*'|/{name}/\d+/", message):
+                return step
+        models = [step.model for step in steps if step.model]
+        before = self.counts(models)
+        try:
+            self.server.client.infer(self.server.alias(self.model), self.version, request, self.streamed)
+        except Refused:
+            pairs = list(zip(steps, before, self.counts(models), strict=True))
+            failed = [step for step, old, new in pairs if new.failures > old.failures]
+            reached = [step for step, old, new in pairs if new.executions > old.executions]
+            return failed[0] if failed else reached[-1] if reached else None
+        return None
+
+    def _in_step(self, step: Step, reason: str, message: str) -> Failed:
+        reason = f"in the step {quote(step.name)}, {reason}"
+        for end in (*step.reads, *step.writes):
+            if end.entry and re.search(rf"""['" ]{re.escape(end.entry["key"].text)}['" ]""", message):
+                writer = pipeline(self.model).source(end.tensor) if end.side == "input" else None
+                if writer and writer.step:
+                    help = f"make {quote(writer.step.name)}, which writes {quote(end.tensor)}, keep to its config"
+                    return Failed(reason, help, at=end.entry, related=[(writer.at, "written here")])
+                return Failed(
+                    reason, f"correct the {end.side} {quote(end.entry['key'].text)} of that step", at=end.entry
+                )
+        return Failed(reason, f"mend {quote(step.name)}, or what the steps before it give", at=step.node["model_name"])

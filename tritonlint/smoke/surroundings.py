@@ -1,0 +1,67 @@
+"""What a model reaches outside its own directory."""
+
+import os
+import re
+from itertools import islice
+
+from tritonlint import limits
+from tritonlint.repository.model import Model
+from tritonlint.repository.recognition import is_model, names_in, text_of
+from tritonlint.storage.files import File
+from tritonlint.storage.git import lineage
+
+_SMALL = 4 * limits.MIB
+_LEVELS_WITHOUT_GIT = 2
+
+
+def _path_editors(directory: File) -> list[str]:
+    texts = (text_of(file) for file in directory.walk() if file.name.endswith(".py"))
+    return [text for text in texts if re.search(r"sys\.path|addsitedir", text)]
+
+
+def shared_code(model: Model) -> list[str]:
+    """The directories for the server's Python path: the settings', and those that the code adds by a mapped path."""
+    texts = _path_editors(model.directory) if model.settings.path_map and not model.is_ensemble else []
+    paths = (path for text in texts for path in re.findall(r"""["'](/[^"'\n]*)["']""", text))
+    mapped = filter(None, (model.latest.deployment.mapped(path) for path in paths))
+    return [*model.settings.python_path, *(each.path for each in mapped if each.is_directory)]
+
+
+def surroundings(model: Model) -> list[File]:
+    """The entries that the model's files name: in its repository, and if it edits sys.path, Python code further up."""
+    home = model.repository.directory
+    if model.is_clone:
+        return []
+    top = tree.root if (tree := home.work_tree) else None
+    above = [home / path for path in islice(lineage(home.path), 1, None if top else _LEVELS_WITHOUT_GIT + 1)]
+    above = (
+        [each for each in above if top is None or len(each.path) >= len(top)] if _path_editors(model.directory) else []
+    )
+    private = os.path.realpath(os.path.expanduser("~"))
+    candidates: dict[str, list[File]] = {}
+    for directory in (each for each in (home, *above) if each.real not in (private, os.sep)):
+        for entry in directory.children():
+            if (
+                entry.kind in ("file", "directory")
+                and entry.name[0] != "."
+                and entry.path not in lineage(model.directory.path)
+            ):
+                candidates.setdefault(entry.name.removesuffix(".py"), []).append(entry)
+    reached = [
+        each
+        for each in home.children()
+        if model.repository.strict and each.is_file and each.size <= _SMALL and each.name[0] != "."
+    ]
+    pending = [model.directory]
+    while pending:
+        origin = pending.pop()
+        named = {name for file in (origin, *origin.walk()) for name in names_in(file)}
+        found = [each for name in named for each in candidates.pop(name, ()) if each.parent == home or _has_code(each)]
+        reached += found
+        pending += [each for each in found if not is_model(each)]
+    return list(dict.fromkeys(reached))
+
+
+def _has_code(entry: File) -> bool:
+    nearby = (entry, *entry.children(), *(file for child in entry.subdirectories() for file in child.children()))
+    return any(file.name.endswith(".py") for file in nearby) and not (entry / "pyvenv.cfg").exists
