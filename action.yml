@@ -17,6 +17,9 @@ inputs:
   fail-on:
     description: The least severity that fails the step, which is error, warning or note.
     default: ""
+  against:
+    description: Also report what breaks the clients of this revision, such as origin/main, which is fetched if need be. Or a path, an archive or a server's URL.
+    default: ""
   sarif-file:
     description: Also write a SARIF report to this file.
     default: ""
@@ -78,6 +81,7 @@ runs:
         INPUT_TRITON_VERSION: ${{ inputs.triton-version }}
         INPUT_ARTIFACTS: ${{ inputs.artifacts }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_AGAINST: ${{ inputs.against }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
         INPUT_SMOKE_URL: ${{ inputs.smoke-url }}
         INPUT_ARGS: ${{ inputs.args }}

@@ -11,6 +11,7 @@ from tritonlint.ruleset.registry import BUILTIN
 
 # These need a second repository, a huge file, a crash, git or a server, and have tests of their own.
 WITHOUT_EXAMPLES = {"duplicate-model", "internal-error", "over-limit", "smoke-failed", "smoke-untried"} | {
+    "breaking-change",
     "not-in-git",
     "git-unavailable",
 }

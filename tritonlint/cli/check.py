@@ -7,11 +7,13 @@ from collections.abc import Callable
 from tritonlint.cli.options import add_model_options, add_output_options, add_rule_options, job_from, new_parser
 from tritonlint.cli.terminal import StatusLine, show, show_diff
 from tritonlint.commands import runs
+from tritonlint.engine.examine import Job
 from tritonlint.engine.findings import Report
 from tritonlint.version import VERSION
 from tritonlint.wording import count, for_log
 
 _OTHER_COMMANDS = """other commands (each has its own --help):
+  tritonlint compare [PATH…]  list every difference from a revision, a bucket or a running server
   tritonlint smoke [PATH…]    load the models on a server, and send them requests
   tritonlint init PATH        write a config for an ONNX or TorchScript file
   tritonlint inspect PATH     show a config beside its artifact, or an ensemble as a graph
@@ -22,7 +24,7 @@ _OTHER_COMMANDS = """other commands (each has its own --help):
 exit status: 0 no findings at the --fail-on level, 1 findings, 2 the run is not to be trusted"""
 
 
-def _parser(with_smoke: bool) -> ArgumentParser:
+def _parser(with_smoke: bool, with_connection: bool = False) -> ArgumentParser:
     description = "Find faults in Triton model repositories. Without --smoke, none of their code is run."
     parser = new_parser("", description, _OTHER_COMMANDS)
     parser.usage = "tritonlint [check] [PATH…] [options]"
@@ -30,6 +32,11 @@ def _parser(with_smoke: bool) -> ArgumentParser:
         "paths", nargs="*", metavar="PATH", help="a repository, a model, a file in one, or a tree to search"
     )
     parser.add_argument("--version", action="version", version=f"tritonlint {VERSION}")
+    parser.add_argument(
+        "--against",
+        metavar="SOURCE",
+        help="also find what breaks the clients of this git revision, path, archive, bucket or running server",
+    )
     add_model_options(parser)
     add_rule_options(parser)
     add_output_options(parser)
@@ -46,11 +53,16 @@ def _parser(with_smoke: bool) -> ArgumentParser:
         from tritonlint.cli.smoke_options import add_smoke_options
 
         add_smoke_options(parser)
+    elif with_connection:
+        from tritonlint.cli.smoke_options import add_connection_options
+
+        add_connection_options(parser.add_argument_group("a running server"))
     return parser
 
 
 def main(arguments: list[str], publish: Callable[[Report], None] | None = None) -> int:
-    parser = _parser(with_smoke=not {"--smoke", "--help", "-h"}.isdisjoint(arguments))
+    flags = {argument.partition("=")[0] for argument in arguments}
+    parser = _parser(not flags.isdisjoint(("--smoke", "--help", "-h")), "--against" in flags)
     options, unknown = parser.parse_known_intermixed_args(arguments)
     if unknown:
         _parser(with_smoke=True).parse_intermixed_args(arguments)
@@ -70,7 +82,7 @@ def main(arguments: list[str], publish: Callable[[Report], None] | None = None) 
 
         smoke = smoke_options_from(options)
     with StatusLine() as status:
-        job = job_from(options, status)
+        job = _job(options, status)
         report = runs.fix(job, options.unsafe_fixes, not options.diff, smoke) if fixing else runs.check(job, smoke)
     (show_diff if options.diff and options.format in ("text", "concise") else show)(report, options)
     if publish:
@@ -78,9 +90,19 @@ def main(arguments: list[str], publish: Callable[[Report], None] | None = None) 
     return report.exit_status
 
 
+def _job(options: Namespace, status: StatusLine) -> Job:
+    job = job_from(options, status)
+    if options.against is None:
+        return job
+    from tritonlint.cli.smoke_options import connection_from
+    from tritonlint.commands.against import held_against
+
+    return held_against(job, options.against, connection_from(options))
+
+
 def _write_baseline(options: Namespace) -> int:
     with StatusLine() as status:
-        accepted, left = runs.accept(job_from(options, status), options.baseline)
+        accepted, left = runs.accept(_job(options, status), options.baseline)
     if left.findings:
         show(left, options)
     if left.exit_status != 2:

@@ -4,9 +4,10 @@ import math
 import os
 import re
 import signal
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from typing import Any
 
+from tritonlint.commands.against import is_server
 from tritonlint.errors import UsageError
 from tritonlint.limits import SMOKE_SECONDS
 from tritonlint.smoke.options import HEADERS_VARIABLE, SmokeOptions
@@ -38,6 +39,27 @@ def _seconds(text: str) -> float:
     raise ArgumentTypeError(f"{text!r} is not a positive number of seconds")
 
 
+def add_connection_options(group: _ArgumentGroup) -> None:
+    add = group.add_argument
+    add(
+        "--header",
+        dest="headers",
+        action="append",
+        type=_header,
+        metavar="'NAME: VALUE'",
+        help="send with each request; TRITONLINT_HEADERS holds more, one to a line",
+    )
+    add("--ca-cert", metavar="FILE", help="trust this certificate authority")
+    add("--client-cert", metavar="FILE", help="for mutual TLS")
+    add("--client-key", metavar="FILE", help="for mutual TLS")
+    add(
+        "--timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help=f"for each start, load and request (default: {SMOKE_SECONDS:g})",
+    )
+
+
 def add_smoke_options(parser: ArgumentParser) -> None:
     """Each flag is None unless it is given."""
     group = parser.add_argument_group("smoke: the server (default: tritonserver on PATH, else the embedded one)")
@@ -59,17 +81,7 @@ def add_smoke_options(parser: ArgumentParser) -> None:
         help="with --url: load the local files there, under a scratch name",
     )
     add("--grpc-url", metavar="URL", help="with an HTTP --url: the same server's gRPC port, for decoupled models")
-    add(
-        "--header",
-        dest="headers",
-        action="append",
-        type=_header,
-        metavar="'NAME: VALUE'",
-        help="send with each request; TRITONLINT_HEADERS holds more, one to a line",
-    )
-    add("--ca-cert", metavar="FILE", help="trust this certificate authority")
-    add("--client-cert", metavar="FILE", help="for mutual TLS")
-    add("--client-key", metavar="FILE", help="for mutual TLS")
+    add_connection_options(group)
     add(
         "--docker-arg",
         dest="docker_args",
@@ -90,12 +102,6 @@ def add_smoke_options(parser: ArgumentParser) -> None:
     )
     add("--data", metavar="FILE", help="steps to send in place of each model's smoke.json")
     add(
-        "--timeout",
-        type=_seconds,
-        metavar="SECONDS",
-        help=f"for each start, load and request (default: {SMOKE_SECONDS:g})",
-    )
-    add(
         "--allow-untried",
         action="store_true",
         default=None,
@@ -114,12 +120,15 @@ def smoke_options_from(options: Namespace) -> SmokeOptions:
 
     for ending in (ending for ending in endings if signal.getsignal(ending) != signal.SIG_IGN):
         signal.signal(ending, interrupt)
-    if options.headers and not all(
-        on_disk(path).exists for path in options.paths
-    ):  # it may be the rest of an unquoted header
+    return connection_from(options)
+
+
+def connection_from(options: Namespace) -> SmokeOptions:
+    if options.headers and not all(on_disk(path).exists or "://" in path for path in options.paths):
         raise UsageError("one of the paths does not exist; if it is part of a --header, put that header in quotes")
+    is_remote = getattr(options, "url", None) or is_server(getattr(options, "against", None) or ".")
     try:
-        lines = os.environ.get(HEADERS_VARIABLE, "").splitlines() if options.url else []
+        lines = os.environ.get(HEADERS_VARIABLE, "").splitlines() if is_remote else []
         options.headers = [*(_header(line.strip()) for line in lines if line.strip()), *(options.headers or ())]
     except ArgumentTypeError as error:
         raise UsageError(f"{HEADERS_VARIABLE}: {error}") from None

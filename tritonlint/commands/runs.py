@@ -10,7 +10,7 @@ from tritonlint.engine.baseline import may_be_accepted, write_baseline
 from tritonlint.engine.examine import Job, examine
 from tritonlint.engine.findings import Report
 from tritonlint.engine.outcome import Outcome
-from tritonlint.ruleset.registry import INTERNAL_ERROR
+from tritonlint.ruleset.registry import BREAKING_CHANGE, INTERNAL_ERROR
 from tritonlint.storage.disk import Disk
 from tritonlint.storage.files import File, Storage, is_under
 from tritonlint.storage.git import lineage
@@ -53,6 +53,7 @@ def accept(job: Job, baseline: str) -> tuple[int, Report]:
                 is_read
                 and (known := job.rules.get(rule)) is not None
                 and known.is_on(settings)
+                and (rule != BREAKING_CHANGE or job.review is not None)
                 and directory not in unfinished
             )
         return not file.exists and any(is_under(file.path, root.path) for root in outcome.roots)

@@ -1,10 +1,12 @@
 """Runs the rules over the models."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tritonlint.engine.checks import run_checks
 from tritonlint.engine.diagnostics import Diagnostic, diagnose
@@ -14,13 +16,17 @@ from tritonlint.pbtxt.suppressions import Suppressions
 from tritonlint.repository.checkout import is_ignored
 from tritonlint.repository.coverage import compared, is_cross_checked
 from tritonlint.repository.discovery import Discovery, discover
-from tritonlint.repository.model import Lens, Model, Repository
+from tritonlint.repository.model import Lens, Model
 from tritonlint.repository.pipeline import dependencies
 from tritonlint.repository.recognition import CONFIG_NAME, named_configs
 from tritonlint.ruleset.problems import Gap, note, place_of
-from tritonlint.ruleset.registry import INTERNAL_ERROR, NOT_CROSS_CHECKED, Found, Occasion, RuleSet
-from tritonlint.settings import Scopes, Settings
+from tritonlint.ruleset.registry import BREAKING_CHANGE, INTERNAL_ERROR, NOT_CROSS_CHECKED, Found, Occasion, RuleSet
+from tritonlint.settings import Scopes, Settings, settings_for_model
+from tritonlint.storage.boundary import Boundary
 from tritonlint.storage.files import Storage
+
+if TYPE_CHECKING:
+    from tritonlint.engine.review import Review
 
 Progress = Callable[[str, bool], None]  # a line, and whether it announces a slow step
 
@@ -32,6 +38,7 @@ class Job(NamedTuple):
     scopes: Scopes
     rules: RuleSet
     progress: Progress = lambda text, is_slow: None
+    review: Callable[[Discovery], Review] | None = None
 
 
 class Judgement(NamedTuple):
@@ -45,18 +52,28 @@ def examine(job: Job, storage: Storage, only: set[str] | None = None) -> Outcome
     discovery = discover(job.paths, job.scopes, storage)
     outcome = Outcome(job.scopes, discovery.roots, discovery.excluded)
     total = sum(len(target.models) for target in discovery.targets)
-    for judgement in judge_surroundings(discovery, job.rules):
+    review = job.review(discovery) if job.review else None
+    for judgement in (*judge_surroundings(discovery, job.rules), *_judge_removals(review, job, discovery)):
         outcome.diagnostics += judgement.diagnostics
         outcome.silenced += judgement.silenced
     for repository, names, _ in discovery.targets:
         for name in (name for name in names if only is None or (repository.directory / name).path in only):
             model = repository.model(name)
-            judgement = judge(model, job.rules)
+            judgement = judge(model, job.rules, review.of_model(model, job.rules) if review else None)
             outcome.diagnostics += judgement.diagnostics
             count_model(model, judgement, job.rules, outcome)
             repository.release_model(name)
             job.progress(f"Checked {len(outcome.linted):,} of {total:,} models", False)
+    outcome.against = review.summary if review else None
     return outcome
+
+
+def _judge_removals(review: Review | None, job: Job, discovery: Discovery) -> Iterator[Judgement]:
+    for former, found in review.removals(job.rules) if review else ():
+        settings = settings_for_model(job.scopes.at(former.place), former.name)
+        diagnostics, silenced, _ = _judgement(found, settings, discovery.boundary, None)
+        named = [each._replace(finding=replace(each.finding, model=former.name)) for each in diagnostics]
+        yield Judgement(named, silenced)
 
 
 def _count_switched_off(model: Model, rules: RuleSet) -> int:
@@ -81,9 +98,9 @@ def judge_surroundings(discovery: Discovery, rules: RuleSet) -> Iterator[Judgeme
     """What is about no single model."""
     for repository, _, strays in discovery.targets:
         found = [pair for stray in strays for pair in rules.on(Occasion.STRAY, repository, stray)]
-        yield _judgement(found, repository.scopes.at(repository.directory), repository, None)
+        yield _judgement(found, repository.scopes.at(repository.directory), repository.boundary, None)
     for repository, _, _ in discovery.targets[:1]:
-        yield _judgement(rules.on(Occasion.RUN, discovery), repository.scopes.main, repository, None)
+        yield _judgement(rules.on(Occasion.RUN, discovery), repository.scopes.main, repository.boundary, None)
 
 
 def lint_model(model: Model, rules: RuleSet) -> list[Finding]:
@@ -91,9 +108,9 @@ def lint_model(model: Model, rules: RuleSet) -> list[Finding]:
     return [each.finding for each in _judge_one(model, rules).diagnostics]
 
 
-def judge(model: Model, rules: RuleSet) -> Judgement:
-    """A model under each of its configs."""
-    diagnostics, silenced, cross_checked = _judge_one(model, rules)
+def judge(model: Model, rules: RuleSet, changes: Found | None = None) -> Judgement:
+    """A model under each of its configs, with what a review of its changes has found."""
+    diagnostics, silenced, cross_checked = _judge_one(model, rules, changes)
     seen = {_identity(each.finding) for each in diagnostics}
     for lens in _other_lenses(model) if all(each.finding.rule != INTERNAL_ERROR for each in diagnostics) else ():
         judgement = _judge_one(variant := model.through(lens), rules)
@@ -131,10 +148,10 @@ def _of_other_config(diagnostic: Diagnostic, model: Model) -> Diagnostic:
     return diagnostic._replace(finding=finding, edits=())
 
 
-def _judge_one(model: Model, rules: RuleSet) -> Judgement:
+def _judge_one(model: Model, rules: RuleSet, changes: Found | None = None) -> Judgement:
     found = run_checks(model, rules, True)
-    if any(rule.name == INTERNAL_ERROR for rule, _ in found):
-        return _judgement(found, model.settings, model.repository, model)
+    if crashes := [pair for pair in (*found, *(changes or ())) if pair[0].name == INTERNAL_ERROR]:
+        return _judgement(found + crashes, model.settings, model.repository.boundary, model)
     cross_checked = all(rule.name != NOT_CROSS_CHECKED for rule, _ in found) and is_cross_checked(model)
     if not (cross_checked or model.is_ensemble or any(p.gap or p.severity == "error" for _, p in found)):
         message = "no type or shape of the config could be compared with the artifact"
@@ -145,9 +162,12 @@ def _judge_one(model: Model, rules: RuleSet) -> Judgement:
             )
         )
     suppressions = Suppressions(model.document)
+    if changes is None:  # only a review can tell whether these comments are of use
+        suppressions.used.update((each.span, BREAKING_CHANGE) for each in suppressions.comments)
+    found += changes or ()
     left = [(rule, problem) for rule, problem in found if not suppressions.covers(rule.name, place_of(problem.at))]
     unused = rules.on(Occasion.COMMENTS, model, suppressions, rules) if suppressions.comments else []
-    diagnostics, silenced, _ = _judgement(left + unused, model.settings, model.repository, model)
+    diagnostics, silenced, _ = _judgement(left + unused, model.settings, model.repository.boundary, model)
     return Judgement(
         _without_filled_values(diagnostics, model, rules), silenced + len(found) - len(left), cross_checked
     )
@@ -172,8 +192,8 @@ def _distinct(found: Found) -> Found:
     return list({(rule, *place_of(p.at)[:3:2], p.message): (rule, p) for rule, p in reversed(found)}.values())[::-1]
 
 
-def _judgement(found: Found, settings: Settings, repository: Repository, model: Model | None) -> Judgement:
+def _judgement(found: Found, settings: Settings, boundary: Boundary, model: Model | None) -> Judgement:
     """The problems that the settings leave switched on, each once."""
     distinct = _distinct(found)
-    kept = [diagnose(rule, p, settings, repository.boundary, model) for rule, p in distinct if rule.is_on(settings)]
+    kept = [diagnose(rule, p, settings, boundary, model) for rule, p in distinct if rule.is_on(settings)]
     return Judgement(kept, len(distinct) - len(kept))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from tritonlint.repository.change import Change
 from tritonlint.settings import SEVERITIES, Severity
 
 
@@ -83,6 +84,15 @@ class Coverage:
     shapes: int = 0
 
 
+class Against(NamedTuple):
+    """The old side's name, how many models both sides have, and how many of their fields one side hides."""
+
+    source: str
+    models: int
+    unknown: int
+    changes: tuple[Change, ...] = ()
+
+
 @dataclass(frozen=True)
 class Summary:
     """The counts of a run. Two are equal if they count the same models and findings.
@@ -133,6 +143,7 @@ class Report:
         diff: The fixes as a unified diff.
         smoke: The verdicts, or None if no server was asked.
         withheld: How many fixes were not made, because no server confirmed them.
+        against: What came of the comparison with an old side, if one was named.
         documentation: That of the findings' rules, by name.
     """
 
@@ -144,6 +155,7 @@ class Report:
     diff: str = ""
     smoke: tuple[SmokeResult, ...] | None = None
     withheld: int = 0
+    against: Against | None = None
     documentation: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
 

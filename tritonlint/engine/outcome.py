@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from tritonlint import limits
 from tritonlint.engine.baseline import beyond_baselines
 from tritonlint.engine.diagnostics import Diagnostic
-from tritonlint.engine.findings import Coverage, Finding, Related, Report, Summary, reaches
+from tritonlint.engine.findings import Against, Coverage, Finding, Related, Report, Summary, reaches
 from tritonlint.repository.coverage import Compared
 from tritonlint.ruleset.registry import INTERNAL_ERROR, OVER_LIMIT
 from tritonlint.settings import SEVERITIES, Scopes, Settings
@@ -33,6 +33,7 @@ class Outcome:
     cross_checked: int = 0
     silenced: int = 0
     obeys_baselines: bool = True
+    against: Against | None = None
 
     def unaccepted(self) -> list[Diagnostic]:
         """In order, and without those of a baseline."""
@@ -68,6 +69,7 @@ class Outcome:
             summary,
             status,
             find_release(tag).tag,
+            against=self.against,
             documentation={each.rule.name: each.rule.documentation for each in left},
         )
 

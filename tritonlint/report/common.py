@@ -1,8 +1,9 @@
 """What the formats other than JSON share."""
 
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from tritonlint.engine.findings import Finding, Related, Report
@@ -58,6 +59,23 @@ def from_workspace(path: str, variable: str) -> str:
     return printable(relative_path(os.path.abspath(path), os.environ.get(variable) or os.getcwd()))
 
 
+def markdown(value: str) -> str:
+    """Entities for all punctuation, so that nothing becomes markup, a link or a mention."""
+    return re.sub(r"[^\w ,;'\"=/()-]|_", lambda match: f"&#{ord(match.group())};", printable(value))
+
+
+def markdown_table(headings: Sequence[str], rows: Sequence[Sequence[str]], most_bytes: int, more: str) -> str:
+    """`more` says, of the number of rows that do not fit, where they are."""
+    lines, size = [f"| {' | '.join(headings)} |", "|---" * len(headings) + "|"], 0
+    for index, row in enumerate(rows):
+        lines.append(f"| {' | '.join(map(markdown, row))} |")
+        size += len(lines[-1].encode()) + 1
+        if size > most_bytes:
+            lines[-1:] = ["", more.format(f"{len(rows) - index:,}")]
+            break
+    return "\n".join([*lines, ""]) if rows else ""
+
+
 def fix_line(finding: Finding) -> str:
     return f"[{finding.rule}]: {location(finding)}: {finding.fix and finding.fix.description}"
 
@@ -76,6 +94,9 @@ def summary_line(report: Report) -> str:
     if coverage.tensors:
         facts = f"{coverage.dtypes:,} types and {coverage.shapes:,} shapes of {count(coverage.tensors, 'tensor')}"
         parts.append(f"Compared {facts}.")
+    if against := report.against:
+        unknown = f", but for {count(against.unknown, 'unknown field')}" if against.unknown else ""
+        parts.append(f"Held {count(against.models, 'model')} against {printable(against.source)}{unknown}.")
     if summary.settings:
         parts.append(f"Settings: {printable(series(summary.settings, most=3))}.")
     if silenced := _counts((summary.silenced - summary.excluded, "finding"), (summary.excluded, "excluded model")):

@@ -4,10 +4,18 @@ import re
 from secrets import token_hex
 
 from tritonlint.engine.findings import Finding, Report
-from tritonlint.report import Style, text
-from tritonlint.report.common import anchor, collapsed, explanation, from_workspace, location, summary_line
+from tritonlint.report import Style, changes, text
+from tritonlint.report.common import (
+    anchor,
+    collapsed,
+    explanation,
+    from_workspace,
+    location,
+    markdown,
+    markdown_table,
+    summary_line,
+)
 from tritonlint.settings import SEVERITIES
-from tritonlint.wording import printable
 
 _LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 _SUMMARY_BYTES = 1_000_000  # GitHub refuses more than 1 MiB
@@ -38,22 +46,14 @@ def _annotation(finding: Finding) -> str:
     return f"::{_LEVELS[finding.severity]} {listed}::{_escape(explanation(finding))}"
 
 
-def _markdown(value: str) -> str:
-    """Entities for all punctuation, so that nothing becomes markup, a link or a mention."""
-    return re.sub(r"[^\w ,;'\"=/()-]|_", lambda match: f"&#{ord(match.group())};", printable(value))
-
-
 def job_summary(report: Report) -> str:
-    """Every finding as a Markdown table, since GitHub shows only ten annotations of a level."""
-    lines = ["## tritonlint", "", re.sub(r"[\\`*_<>\[\]@#|]", r"\\\g<0>", summary_line(report)), ""]
-    if report.findings:
-        lines += ["| Severity | Rule | Where | What | Help |", "|---|---|---|---|---|"]
-    size = 0
-    for index, finding in enumerate(_worst_first(list(report.findings))):
-        cells = [finding.severity, finding.rule, *map(_markdown, (location(finding), finding.message, finding.help))]
-        lines.append(f"| {' | '.join(cells)} |")
-        size += len(lines[-1].encode()) + 1
-        if size > _SUMMARY_BYTES:
-            lines[-1:] = ["", f"{len(report.findings) - index:,} more are in the step's log."]
-            break
-    return "\n".join(lines) + "\n"
+    """Every finding as a Markdown table, since GitHub shows only ten annotations of a level; and what changed."""
+    line = re.sub(r"[\\`*_<>\[\]@#|]", r"\\\g<0>", summary_line(report))
+    changed = ""
+    if report.against:
+        table = changes.as_markdown(report.against, _SUMMARY_BYTES // 4)
+        changed = f"\n### Changes\n\n{markdown(changes.verdict(report.against))}\n\n{table}"
+    rows = [[f.severity, f.rule, location(f), f.message, f.help] for f in _worst_first(list(report.findings))]
+    headings, room = ("Severity", "Rule", "Where", "What", "Help"), _SUMMARY_BYTES - len(changed.encode())
+    table = markdown_table(headings, rows, room, "{} more are in the step's log.")
+    return f"## tritonlint\n\n{line}\n\n{table}{changed}"

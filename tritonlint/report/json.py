@@ -17,6 +17,8 @@ def render(report: Report, style: Style) -> str:
         "findings": report.findings,
         "summary": report.summary,
     }
+    if report.against:
+        document["against"] = {key: getattr(report.against, key) for key in ("source", "models", "unknown")}
     if report.diff:
         document["diff"] = report.diff
     if report.fixed:

@@ -3,6 +3,7 @@
 import os
 import re
 from itertools import takewhile
+from typing import NamedTuple
 
 from tritonlint.repository.recognition import CONFIG_NAMES, stated_name
 from tritonlint.storage.files import File, is_under
@@ -16,6 +17,13 @@ _BULKY = (
     .graphdef .index .ckpt .h5 .gguf .pkl .pickle .joblib .npy .npz .model .ubj
     .tl .dali .pdmodel .pdiparams .so .gz .tgz .tar .zip xgboost.json""".split(),
 )
+
+
+class Deletion(NamedTuple):
+    """A file or directory that is gone, and the revision that had it."""
+
+    path: str
+    since: str = "HEAD"
 
 
 def is_bulky(path: str) -> bool:
@@ -42,7 +50,7 @@ def leftovers(root: File) -> set[str]:
     return gone | {path for path in directories if not tree.tracks(path) and path != tree.root}
 
 
-def deleted_with(file: File) -> str | None:
+def deleted_with(file: File) -> Deletion | None:
     """What the last commit had that goes when `file` does. Weights that git now ignores have merely left it."""
     if (tree := asked_tree(file.parent)) is None:
         return None
@@ -53,7 +61,7 @@ def deleted_with(file: File) -> str | None:
         )
     paths = sorted(path for path in tree.deleted if is_under(path, wanted) or is_under(wanted, path))
     moved_out = tree.ignored(filter(is_bulky, paths))
-    return next((_whole(path, tree) for path in paths if path not in moved_out), None)
+    return next((Deletion(_whole(path, tree)) for path in paths if path not in moved_out), None)
 
 
 def _whole(path: str, tree: WorkTree) -> str:
@@ -78,19 +86,19 @@ def deleted_from_version(model: File, backend: str | None) -> File | None:
     )
 
 
-def deleted_model(repositories: list[File], name: str) -> str | None:
+def deleted_model(repositories: list[File], name: str) -> Deletion | None:
     """What is deleted of the model that the last commit knew by this name, by its directory or by its config."""
     home = repositories[0]
     if (tree := asked_tree(home)) is None or not tree.deleted:
         return None
-    if name not in ("", ".", "..") and "/" not in name and (path := deleted_with(home / name)):
-        return path
+    if name not in ("", ".", "..") and "/" not in name and (deletion := deleted_with(home / name)):
+        return deletion
     if any((other / name).is_directory for other in repositories):
         return None
     for path in sorted(path for path in tree.deleted if os.path.basename(path) in CONFIG_NAMES):
         directory = os.path.dirname(path)
         if name in (os.path.basename(directory), stated_name(tree.committed(path).decode("utf-8", "replace"))):
-            return None if tree.tracks(directory) else directory
+            return None if tree.tracks(directory) else Deletion(directory)
     return None
 
 

@@ -14,7 +14,7 @@ from tritonlint.backends.base import Deployment
 from tritonlint.errors import Unknown, Unreadable
 from tritonlint.pbtxt.parser import parse
 from tritonlint.pbtxt.tree import Document, Node
-from tritonlint.repository.checkout import deleted_model
+from tritonlint.repository.checkout import Deletion, deleted_model
 from tritonlint.repository.lockfile import LOCK_NAME, Locked, read_lock
 from tritonlint.repository.recognition import CONFIG_NAME, TEMPLATE_NAMES, quoted_strings
 from tritonlint.repository.renames import Naming, renamed_by_build
@@ -115,6 +115,12 @@ class Model:
 
     def through(self, lens: Lens) -> Model:
         return self.repository.through(lens).model(self.directory.name)
+
+    def serving(self, number: int, document: Document | None = None) -> Model:
+        """This model as it would be with only that version served, under its own config or another."""
+        variant = Model(self.directory, self.repository)
+        variant.document, variant.served_numbers = document or self.document, [number]
+        return variant
 
     @cached_property
     def _config_content(self) -> bytes | Pointer | Unreadable:
@@ -260,6 +266,7 @@ class Repository:
     Attributes:
         strict: Whether the user named it, so that every subdirectory must be a model.
         named_templates: The templates that the user named.
+        had: Tells what the revision of --against had in a repository, under a name.
     """
 
     def __init__(self, directory: File, scopes: Scopes, boundary: Boundary, lens: Lens = Lens()) -> None:  # noqa: B008
@@ -269,6 +276,7 @@ class Repository:
         self.lens = lens
         self.strict = False
         self.named_templates: set[File] = set()
+        self.had: Callable[[File, str], Deletion | None] | None = None
         self._peers: Sequence[Repository] = ()
         self._neighbours: Sequence[Repository] = ()
         self._views = {lens: self}
@@ -318,9 +326,12 @@ class Repository:
     def find_elsewhere(self, name: str) -> Model | None:
         return next(filter(None, (home.own(name) for home in self.neighbours)), None)
 
-    def deleted(self, name: str) -> str | None:
-        """A file that the last commit had of a model of this name, if the change at hand deletes the model."""
-        return deleted_model([home.directory for home in (self, *self.peers, *self.neighbours)], name)
+    def deleted(self, name: str) -> Deletion | None:
+        """What the last commit, or the revision of --against, had of a model of this name that is now gone."""
+        homes = [home.directory for home in (self, *self.peers, *self.neighbours)]
+        had = self._views[Lens()].had
+        earlier = (had(home, name) for home in homes if had and not (home / name).is_directory)
+        return deleted_model(homes, name) or next(filter(None, earlier), None)
 
     @cached_property
     def namings(self) -> list[Naming]:

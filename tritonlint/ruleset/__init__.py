@@ -10,6 +10,7 @@ from tritonlint.pbtxt.suppressions import Suppressions
 from tritonlint.pbtxt.templates import fill, variable
 from tritonlint.pbtxt.tokens import PLACEHOLDER, scan
 from tritonlint.pbtxt.tree import Node
+from tritonlint.repository.change import Change
 from tritonlint.repository.checkout import asked_tree, deleted_from_version, deleted_with, is_bulky, is_ignored
 from tritonlint.repository.discovery import Discovery
 from tritonlint.repository.lockfile import LOCK_CURE, LOCK_NAME
@@ -19,9 +20,10 @@ from tritonlint.repository.recognition import CONFIG_NAME, holds_artifact, is_mo
 from tritonlint.repository.served import Version
 from tritonlint.ruleset.helpers import absent_file, if_all_versions_agree, paired, paired_by_name, read_as, remove
 from tritonlint.ruleset.helpers import repeats, set_to, stated, tensors, versions, witness, wrong_value
-from tritonlint.ruleset.problems import Gap, Problem, Problems, Remedy, Where, as_deletion, error, note, safe, unsafe
-from tritonlint.ruleset.problems import warning
-from tritonlint.ruleset.registry import INTERNAL_ERROR, NOT_CROSS_CHECKED, OVER_LIMIT, Occasion, Rule, RuleSet, rule
+from tritonlint.ruleset.problems import Gap, Problem, Problems, Remedy, Where, as_deletion, error, note, place_of, safe
+from tritonlint.ruleset.problems import unsafe, warning
+from tritonlint.ruleset.registry import BREAKING_CHANGE, INTERNAL_ERROR, NOT_CROSS_CHECKED, OVER_LIMIT, Occasion, Rule
+from tritonlint.ruleset.registry import RuleSet, rule
 from tritonlint.settings import SEVERITIES, Severity
 from tritonlint.storage.files import File, is_under
 from tritonlint.storage.places import Edit, MakeDirectory, MakeFile, Move, Place, Source, Splice

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tritonlint.pbtxt.tree import Node
+from tritonlint.repository.checkout import Deletion
 from tritonlint.settings import Severity
 from tritonlint.storage.files import File
 from tritonlint.storage.places import Edit, Place
@@ -27,6 +28,7 @@ class Gap(StrEnum):
     RENAMED = "directories that a build renames"
     UNFINISHED = "directories that are not models yet"
     UNCHECKED = "models that were not cross-checked"
+    UNCOMPARED = "models that were not wholly compared"
 
 
 class Remedy(NamedTuple):
@@ -75,12 +77,12 @@ def unsafe(description: str, edits: Sequence[Edit]) -> Remedy | None:
     return Remedy(False, description, tuple(edits)) if edits else None
 
 
-def as_deletion(problem: Problem, path: str) -> Problem:
-    """A problem whose cause is that the change at hand deletes `path`."""
-    name = os.path.relpath(path)
+def as_deletion(problem: Problem, deletion: Deletion) -> Problem:
+    """A problem whose cause is that the change at hand deletes something."""
+    name = os.path.relpath(deletion.path)
     return problem._replace(
         message=f"{problem.message}: this change deletes {name}",
-        help=f"restore it with git checkout HEAD -- {shlex.quote(name)}, or {problem.help}",
+        help=f"restore it with {shlex.join(['git', 'checkout', deletion.since, '--', name])}, or {problem.help}",
         gap=None,
     )
 

@@ -17,6 +17,7 @@ Function = Callable[..., Problems]
 Each = Callable[[Model], Iterable[Any]]
 # The rules under which the engine itself reports.
 INTERNAL_ERROR, OVER_LIMIT, NOT_CROSS_CHECKED = "internal-error", "over-limit", "not-cross-checked"
+BREAKING_CHANGE = "breaking-change"
 
 
 class Occasion(Enum):
@@ -29,6 +30,10 @@ class Occasion(Enum):
     CRASH = auto()  # model, the crashed rule's name, exception
     FAILED = auto()  # model, setback
     UNTRIED = auto()  # model, setback
+    CHANGED = auto()  # model, the old side's name, the changes that clients feel, the errors that they mend
+    UNCOMPARED = auto()  # model, the old side's name, fields
+    REMOVED = auto()  # the model's name, its place, the old side's name, an error that it had
+    ROLLBACK = auto()  # model, version, its problem
 
 
 class Check(NamedTuple):

@@ -130,17 +130,21 @@ class Client:
 
     def ready_versions(self, name: str) -> list[str]:
         if name == "stats" and not self.main.is_grpc:  # over HTTP, this model's metadata URL is that of the statistics
-            return sorted((version for each, version, ready in self.index() if each == name and ready), key=int)
+            return sorted((version for each, version, ready, _ in self.index() if each == name and ready), key=int)
         return self._ask(
             lambda answer: sorted(map(str, answer.get("versions", [])), key=int), "get_model_metadata", name
         )
 
-    def index(self) -> list[tuple[str, str, bool]]:
-        """Each model's name, a version or "", and whether that is ready."""
+    def index(self) -> list[tuple[str, str, bool, str]]:
+        """Each model's name, a version or "", whether that is ready, and why not."""
 
-        def read(answer: Any) -> list[tuple[str, str, bool]]:
+        def read(answer: Any) -> list[tuple[str, str, bool, str]]:
             entries = answer.get("models", []) if isinstance(answer, dict) else answer
-            return [(str(each["name"]), str(each.get("version", "")), each.get("state") == "READY") for each in entries]
+            return [
+                (str(each["name"]), str(each.get("version", "")), each.get("state") == "READY", reason)
+                for each in entries
+                for reason in [self._without_secrets(str(each.get("reason", "")))]
+            ]
 
         return self._ask(read, "get_model_repository_index")
 

@@ -4,6 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import takewhile
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 _SAFE = ("-c", "core.fsmonitor=false", "-c", "protocol.allow=never", "--no-optional-locks")
 _OF_ONE_TREE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
@@ -18,18 +22,28 @@ class WorkTree:
         self._complaint = ""
         self._ignored: dict[str, bool] = {}
 
-    def ask(self, *arguments: str, given: bytes = b"") -> bytes | None:
-        import subprocess
-
+    @property
+    def _environment(self) -> dict[str, str]:
         # A hook's variables describe the commit being made, in the tree where the hook was started.
         own = os.path.realpath(os.getcwd()) == os.path.realpath(self.root)
         environment = {name: value for name, value in os.environ.items() if own or name not in _OF_ONE_TREE}
-        environment["GIT_CEILING_DIRECTORIES"] = os.path.dirname(os.path.realpath(self.root))
+        return environment | {"GIT_CEILING_DIRECTORIES": os.path.dirname(os.path.realpath(self.root))}
+
+    def start(self, *arguments: str) -> "Popen[bytes]":
+        """A command that goes on answering."""
+        from subprocess import DEVNULL, PIPE, Popen
+
+        words = ["git", *_SAFE, *arguments]
+        return Popen(words, cwd=self.root, env=self._environment, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+
+    def ask(self, *arguments: str, given: bytes = b"") -> bytes | None:
+        import subprocess
+
         try:
             done = subprocess.run(
                 ["git", *_SAFE, *arguments],
                 cwd=self.root,
-                env=environment,
+                env=self._environment,
                 input=given,
                 capture_output=True,
                 timeout=_PATIENCE_SECONDS,

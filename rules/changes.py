@@ -1,0 +1,157 @@
+"""What --against finds."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from tritonlint.ruleset import BREAKING_CHANGE, Change, File, Gap, Model, Node, Occasion, Problem, Problems, Unknown
+from tritonlint.ruleset import Where, note, place_of, quote, rule, series, warning
+
+_NEW_NAME = "serve the change under a new model name"
+_ACCEPT = "if every client is ready, accept it with # tritonlint: ignore{}[breaking-change]"
+
+
+@rule(BREAKING_CHANGE, on=Occasion.CHANGED)
+def breaking_change(model: Model, source: str, changes: Sequence[Change], excuses: Mapping[str, str]) -> Problems:
+    """With `--against`, a client that worked with the old side would fail, or get what it was not promised.
+
+    What counts is the wire after auto-complete: names, types, shapes with their batch axis, streams and sequences.
+    It is a warning where only clients that name a version or ask for class labels notice, and where an older version
+    no longer fits the config, so that a rollback would fail. It is a note where the change mends an error.
+
+    Accept an intended break with a suppression comment, and a removed model with `ignore` in an override of its name.
+    """
+    renames = _renames(changes)
+    for change in (change for change in changes if change not in renames.values()):
+        successor = renames.get(change.field)
+        message, help = _words(change, successor)
+        at = _place(model, successor or change)
+        message += f" (against {source})"
+        if change.version is not None:
+            message = f"for clients that name version {change.version}, {message}"
+        if excuse := excuses.get(change.field) or (successor and excuses.get(successor.field)):
+            yield note(at, message, f"check that no client relies on it, though the old side had an error: {excuse}")
+        else:
+            whole = "" if place_of(at).source is model.document.source else "-file"
+            help += f"; {_ACCEPT.format(whole)}{' in the config' * bool(whole)}"
+            yield Problem("error" if change.impact == "breaks" else "warning", at, message, help)
+
+
+@breaking_change.check(on=Occasion.REMOVED)
+def removed_model(name: str, place: File, source: str, excuse: str | None) -> Problems:
+    message = f"the model {quote(name)} is gone, so every request to it fails (against {source})"
+    if excuse:
+        yield note(place, message, f"check that no client relies on it, though the old side had an error: {excuse}")
+    else:
+        help = "keep it until its clients have moved; if they have, add to the settings: "
+        yield Problem(
+            "error", place, message, f'{help}[[overrides]] models = [{quote(name)}] ignore = ["breaking-change"]'
+        )
+
+
+@breaking_change.check(on=Occasion.ROLLBACK)
+def failing_rollback(model: Model, version: int, fault: Problem) -> Problems:
+    message = f"version {version} no longer fits the config, so a rollback to it would fail: {fault.message}"
+    yield warning(fault.at, message, f"remove version {version}, or {_NEW_NAME}")
+
+
+@breaking_change.check(on=Occasion.UNCOMPARED)
+def uncompared(model: Model, source: str, fields: Sequence[str]) -> Problems:
+    if fields:
+        message = f"not compared with {source}, as unknown on one side: {series(fields, most=4)}"
+        help = "list the tensors in the config, commit a tritonlint.lock, or fill the placeholders with --define"
+        yield note(
+            model.config_file if model.config_file.is_file else model.directory, message, help, gap=Gap.UNCOMPARED
+        )
+
+
+def _renames(changes: Sequence[Change]) -> dict[str, Change]:
+    """For an input that goes, the only one that arrives."""
+    renames = {}
+    for version in {change.version for change in changes}:
+        inputs = [change for change in changes if (change.side, change.key, change.version) == ("input", "", version)]
+        gone, come = [each for each in inputs if each.new is None], [each for each in inputs if each.old is None]
+        if len(gone) == len(come) == 1:
+            renames[gone[0].field] = come[0]
+    return renames
+
+
+def _words(change: Change, successor: Change | None) -> tuple[str, str]:
+    old, new, tensor, is_input = change.old, change.new, f"{change.side} {quote(change.name)}", change.side == "input"
+    was, now = change.shapes or ("", "")
+    match change.key:
+        case "" if successor:
+            message = f"{tensor} is now {quote(successor.name)}, so every request that sends the old name is refused"
+            return message, f"keep the old name, or {_NEW_NAME}"
+        case "" if new is None and is_input:
+            return f"{tensor} is gone, so a request that still sends it is refused", "keep it, with optional: true"
+        case "" if new is None:
+            message = f"{tensor} is gone, so a client that asks for it or reads it fails"
+            return message, f"keep it beside any new output, or {_NEW_NAME}"
+        case "" | "optional":
+            before = "is new and required" if old is None else "was optional and is now required"
+            return f"{tensor} {before}, so a request without it is refused", f"give it optional: true, or {_NEW_NAME}"
+        case "data_type":
+            effect = (
+                "requests of the old type are refused" if is_input else "clients get a type that they do not expect"
+            )
+            return f"{tensor} was {old} and is now {new}, so {effect}", f"cast inside the model, or {_NEW_NAME}"
+        case "dims" if is_input:
+            return f"{tensor} took {was} and now takes {now}, so requests of the old shape can be refused", _NEW_NAME
+        case "dims":
+            return f"{tensor} was {was} and is now {now}, so clients can get a shape that they do not expect", _NEW_NAME
+        case "labels":
+            message = f"{tensor} had {old} and now has {new}, so clients that ask for classes get other names"
+            return message, f"add labels only at the end, or {_NEW_NAME}"
+        case "max_batch_size" if change.shapes:
+            message = f"max_batch_size was {old} and is now {new}, so {quote(change.name)} goes from {was} to {now}"
+            return message, f"move the batch axis {'out of' if new else 'into'} dims too, or {_NEW_NAME}"
+        case "max_batch_size":
+            message = (
+                f"max_batch_size was {old} and is now {new}, so a request with a batch of more than {new} is refused"
+            )
+            return message, "keep the limit, and set dynamic_batching's preferred_batch_size for smaller batches"
+        case "versions":
+            message = (
+                f"version {series([n for n in old if n not in new])} is no longer served, so requests that name it fail"
+            )
+            return message, f"serve both: version_policy {{ specific {{ versions: {sorted({*old, *new})} }} }}"
+        case "sequence_batching":
+            return "the model now takes sequences, so a request without a sequence id is refused", _NEW_NAME
+        case "correlation_id":
+            return (
+                f"a sequence's id must now be of type {new}, so ids of type {old or 'integer'} are refused",
+                _NEW_NAME,
+            )
+    return "the model is now decoupled, so requests that are not on a gRPC stream are refused", _NEW_NAME
+
+
+def _place(model: Model, change: Change) -> Where:
+    """The changed line. For what is gone, the list that had it; for what auto-complete adds, the artifact."""
+    config, version = model.config, None
+    with suppress(Unknown):
+        version = next((each for each in model.versions if each.number == change.version), model.latest)
+    if change.key == "versions":
+        return _first_written(config["version_policy"]) or model.directory / str(change.new[-1])
+    nodes: list[Node] = []
+    if change.side:
+        listed = config[change.side].items
+        tensor = next((node for node in listed if node["name"].value == change.name), None)
+        key = "label_filename" if change.key == "labels" else change.key or "name"
+        nodes = (
+            [tensor[key], tensor["name"]] if tensor else [node["name"] for node in listed[-1:] if change.new is None]
+        )
+    elif change.key == "correlation_id":
+        controls = (control for each in config["sequence_batching"]["control_input"] for control in each["control"])
+        nodes = [control["data_type"] for control in controls]
+    else:
+        field, _, inner = change.key.partition(".")
+        nodes = [config[field][inner] if inner else config[field]]
+    if written := _first_written(*nodes):
+        return written
+    if version and not model.is_ensemble and model.effective is not config and version.witness.is_file:
+        return version.witness
+    return _first_written(*config.fields.values(), *config.descendants()) or model.directory
+
+
+def _first_written(*nodes: Node) -> Node | None:
+    return next((node for node in nodes if node.written), None)

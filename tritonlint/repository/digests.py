@@ -1,0 +1,82 @@
+"""Whether the files of two models differ, as far as a digest or a size tells."""
+
+import hashlib
+from contextlib import suppress
+
+from tritonlint import limits
+from tritonlint.artifacts.pointers import find_pointer
+from tritonlint.errors import Unknown, Unreadable
+from tritonlint.repository.checkout import is_bulky, is_ignored
+from tritonlint.repository.comparison import Comparison
+from tritonlint.repository.lockfile import LOCK_NAME
+from tritonlint.repository.model import Model
+from tritonlint.storage.files import File
+
+_SHOWN = len("sha256:") + 12
+
+
+class _Files:
+    """A model's files by their paths in it. `recorded` has the digests that pointers and the lock give."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.present: dict[str, File] = {}
+        self.recorded: dict[str, tuple[str, ...]] = {}
+        for locked in model.lock.values() if isinstance(model.lock, dict) else ():
+            listed = {locked.artifact: locked.digests, **locked.files}
+            self.recorded |= {path: digests for path, digests in listed.items() if digests and not path.endswith("/")}
+        for file in filter(lambda file: file.is_file, model.directory.walk()):
+            pointed = file.parent / file.name.removesuffix(".dvc")
+            path = pointed.relative_to(model.directory)
+            if (pointer := find_pointer(pointed)) is None:
+                self.present |= {path: pointed} if pointed.is_file else {}
+            elif pointer.digest and pointer.digest not in self.recorded.get(path, ()):
+                self.recorded[path] = (pointer.digest,)
+
+    def digest(self, path: str, other: "_Files", largest: float) -> str | None:
+        """Of a kind that the other side can tell too. Raises Unknown."""
+        kinds = [each.partition(":")[0] for each in other.recorded.get(path, ()) if path not in other.present]
+        if path in self.present:
+            with suppress(Unreadable, ValueError):
+                if self.present[path].size <= largest:
+                    with self.present[path].open() as stream:
+                        digest = hashlib.file_digest(stream, (*kinds, "sha256")[0])  # type: ignore[call-overload]
+                    return f"{digest.name}:{digest.hexdigest()}"
+        elif path not in self.recorded:
+            return None
+        elif shared := [each for each in self.recorded[path] if not kinds or each.partition(":")[0] in kinds]:
+            return max(shared)
+        raise Unknown
+
+
+def compare_files(comparison: Comparison, old: Model, new: Model, old_is_checkout: bool, downloads: bool) -> None:
+    """Those of the versions that both sides serve, and those beside them. With `downloads`, weights are not read."""
+    before, after = _Files(old), _Files(new)
+    passed_over = {LOCK_NAME, *map(str, {*old.version_numbers, *new.version_numbers} - _served_by_both(old, new))}
+    if not any(each.document.fatal_faults or each.document.placeholders for each in (old, new)):
+        passed_over |= {old.config_file.name, new.config_file.name}
+    for path in sorted({*before.present, *before.recorded, *after.present, *after.recorded}):
+        if path.partition("/")[0] in passed_over or "/." in f"/{path}":
+            continue
+        try:
+            with suppress(Unreadable):
+                sizes = [side.present[path].size for side in (before, after) if path in side.present]
+                if downloads and len(set(sizes)) == 2:
+                    comparison.add("file", *(f"{size:,} bytes" for size in sizes), name=path)  # type: ignore[arg-type]
+                    continue
+            largest = limits.MIB if downloads else float("inf")
+            was, now = before.digest(path, after, largest), after.digest(path, before, largest)
+            may_be_built = is_bulky(path) or is_ignored(new.directory / path)
+            if may_be_built and ((was is None and old_is_checkout) or (now is None and new.is_checkout)):
+                raise Unknown
+        except Unknown:
+            comparison.unknown.append(f"file[{path}]")
+            continue
+        if was != now:
+            comparison.add("file", was and was[:_SHOWN], now and now[:_SHOWN], name=path)
+
+
+def _served_by_both(old: Model, new: Model) -> set[int]:
+    with suppress(Unknown):
+        return {*old.served_numbers} & {*new.served_numbers}
+    return {*old.version_numbers, *new.version_numbers}
