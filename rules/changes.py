@@ -21,7 +21,7 @@ def breaking_change(model: Model, source: str, changes: Sequence[Change], excuse
     Accept an intended break with a suppression comment, and a removed model with `ignore` in an override of its name.
     """
     renames = _renames(changes)
-    for change in (change for change in changes if change not in renames.values()):
+    for change in (change for change in changes if change.impact != "compatible" and change not in renames.values()):
         successor = renames.get(change.field)
         message, help = _words(change, successor)
         at = _place(model, successor or change)
@@ -65,11 +65,11 @@ def uncompared(model: Model, source: str, fields: Sequence[str]) -> Problems:
 
 
 def _renames(changes: Sequence[Change]) -> dict[str, Change]:
-    """For an input that goes, the only one that arrives."""
+    """For the only input or output that goes, the only one that arrives."""
     renames = {}
-    for version in {change.version for change in changes}:
-        inputs = [change for change in changes if (change.side, change.key, change.version) == ("input", "", version)]
-        gone, come = [each for each in inputs if each.new is None], [each for each in inputs if each.old is None]
+    for group in {(change.side, "", change.version) for change in changes if change.side}:
+        tensors = [change for change in changes if (change.side, change.key, change.version) == group]
+        gone, come = [each for each in tensors if each.new is None], [each for each in tensors if each.old is None]
         if len(gone) == len(come) == 1:
             renames[gone[0].field] = come[0]
     return renames
@@ -80,8 +80,8 @@ def _words(change: Change, successor: Change | None) -> tuple[str, str]:
     was, now = change.shapes or ("", "")
     match change.key:
         case "" if successor:
-            message = f"{tensor} is now {quote(successor.name)}, so every request that sends the old name is refused"
-            return message, f"keep the old name, or {_NEW_NAME}"
+            message = f"{tensor} is now {quote(successor.name)}, so a client that uses the old name fails"
+            return message, f"keep the old name{'' if is_input else ' beside the new one'}, or {_NEW_NAME}"
         case "" if new is None and is_input:
             return f"{tensor} is gone, so a request that still sends it is refused", "keep it, with optional: true"
         case "" if new is None:

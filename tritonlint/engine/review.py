@@ -50,7 +50,7 @@ class Review:
             old = former.model if former else None
             mended = _errors(old, rules) if old and felt else {}
             mended = {key: mended[key] for key in mended.keys() - _errors(model, rules).keys()} if mended else {}
-            found = rules.on(Occasion.CHANGED, model, self.old.label, felt, _excuses(felt, mended))
+            found = rules.on(Occasion.CHANGED, model, self.old.label, comparison.changes, _excuses(felt, mended))
             found += rules.on(Occasion.UNCOMPARED, model, self.old.label, comparison.unknown)
             return found + (list(_rollbacks(old, model, rules)) if old else [])
         except Exception as crash:

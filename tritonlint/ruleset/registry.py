@@ -30,7 +30,7 @@ class Occasion(Enum):
     CRASH = auto()  # model, the crashed rule's name, exception
     FAILED = auto()  # model, setback
     UNTRIED = auto()  # model, setback
-    CHANGED = auto()  # model, the old side's name, the changes that clients feel, the errors that they mend
+    CHANGED = auto()  # model, the old side's name, changes, the error that each mends
     UNCOMPARED = auto()  # model, the old side's name, fields
     REMOVED = auto()  # the model's name, its place, the old side's name, an error that it had
     ROLLBACK = auto()  # model, version, its problem

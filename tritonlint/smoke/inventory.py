@@ -24,7 +24,7 @@ def on_server(url: str, options: SmokeOptions, home: File) -> OldSide:
     try:
         for name, version, ready, reason in client.index():
             if ready and version.isdecimal():
-                text = text_format.MessageToBytes(client.config(name, version))
+                text = text_format.MessageToString(client.config(name, version)).encode()
                 configs.setdefault(name, {})[int(version)] = parse(Source(home, text), config_schema(), None).root
             elif reason != "unloaded":
                 states[name] = f"not ready: {reason or 'not loaded'}"
