@@ -49,7 +49,7 @@ def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
             else "export the model with an INT32, FP32 or BOOL flag",
             None,
         )
-    message = f"{port.label} is {port.dtype}, but the model {verb} {series(types, 'or')}"
+    message = f"{port.label} is {port.dtype}, but the model {verb} {series(types, 'or', 4)}"
     yield error(node, message, help, [witness(version, tensor, f"{verb} {types[0]}", tensor.dtype_evidence)], fix)
 
 

@@ -53,6 +53,7 @@ class PythonFile:
 
     def __init__(self, file: File, python: tuple[int, int] | None = None) -> None:
         self.file = file
+        self._python = python
         data = file.read(limits.PYTHON_BYTES)
         self.source = Source(file, data)
         try:
@@ -79,6 +80,12 @@ class PythonFile:
         ends = (node.col_offset, node.end_col_offset if node.end_lineno == node.lineno else None)
         first, last = (len(encoded[:end].decode("utf-8", "surrogateescape")) for end in ends)
         return self.source.place(start + first, start + last)
+
+    @cached_property
+    def evaluates_annotations(self) -> bool:
+        imports = (node for node in self.tree.body if isinstance(node, ast.ImportFrom) and node.module == "__future__")
+        postponed = any(alias.name == "annotations" for node in imports for alias in node.names)
+        return not postponed and (self._python or (3, 0)) < (3, 14)
 
     @cached_property
     def top_names(self) -> frozenset[str]:

@@ -136,3 +136,4 @@ def _category(dtype: DType) -> int:
 
 
 TORCH, NUMPY = _Torch(), _NumPy()
+EITHER = _NumPy()  # of an array that may be either's, on which only what both agree on is followed

@@ -68,6 +68,56 @@ def python_exception(model: Model) -> Problems:
     yield from (problem_of(fault) for fault in faults(model, "code") if fault.certain or fault.place.file in served)
 
 
+@rule("python-import")
+def python_import(model: Model) -> Problems:
+    """The code imports a module that the server is unlikely to have.
+
+    Its name is a slip of a well-known one; or it lies in the repository, but not in the version's or the model's
+    directory; or the release's Python no longer has it. The files cannot show what is installed, so this is no error.
+    If the server's `PYTHONPATH` names shared code, give the same directory as `--python-path`.
+
+    Server says:
+        ModuleNotFoundError: No module named
+
+    Given:
+        backend: "python"
+        ==> 1/model.py
+        from serving import TritonPythonModel
+    Bad:
+        ==> 1/model.py
+        import nunpy
+    Good:
+        ==> 1/model.py
+        import numpy
+    """
+    yield from (warning(fault.place, fault.message, fault.help) for fault in faults(model, "import"))
+
+
+@rule("undecoded-string")
+def undecoded_string(model: Model) -> Problems:
+    """The code treats the bytes of a `TYPE_STRING` input as if they were text.
+
+    Nothing fails, but `str(b"cat")` is `"b'cat'"`, and `b"cat" == "cat"` is false.
+
+    Given:
+        backend: "python"
+        input [ { name: "text" data_type: TYPE_STRING dims: [ 1 ] } ]
+        ==> 1/model.py
+        import translator, triton_python_backend_utils as pb_utils
+        class TritonPythonModel:
+            def execute(self, requests):
+                raw = pb_utils.get_input_tensor_by_name(requests[0], "text").as_numpy()[0]
+                return translator.respond(as_text(raw))
+    Bad:
+        ==> 1/model.py
+        def as_text(raw): return str(raw)
+    Good:
+        ==> 1/model.py
+        def as_text(raw): return raw.decode("utf-8")
+    """
+    yield from (warning(fault.place, fault.message, fault.help) for fault in faults(model, "undecoded"))
+
+
 @artifact_missing.check()
 def absent_modules_and_checkpoints(model: Model) -> Problems:
     for fault in faults(model, "absent file"):

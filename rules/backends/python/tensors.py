@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tritonlint.artifacts.python.facts import BATCH, Facts
 from tritonlint.backends.python.adapter import has_other_rank
 from tritonlint.ruleset import Gap, Model, Pair, Problem, Problems, Version, note, paired, paired_by_name, quote, remove
-from tritonlint.ruleset import rule, show_dims, show_shape, stated, warning, witness
+from tritonlint.ruleset import input_ports, nearest, set_to, rule, show_dims, show_shape, stated, warning, witness
 
 from ...crosscheck.shapes import shape_mismatch
 from ...crosscheck.signature import missing_input, unknown_tensor
@@ -50,6 +50,22 @@ def dropped_output(model: Model, subject: tuple[Version, Facts]) -> Problems:
         if tensor.name not in used:
             message = f"the code makes {quote(tensor.name or '')}, which the config does not list, so no client gets it"
             yield (note if listed else warning)(tensor.place or version.witness, message, "add it to output")
+
+
+@unknown_tensor.check(each=scripts)
+def ignored_input(model: Model, subject: tuple[Version, Facts]) -> Problems:
+    """The code does without an input that the config lacks, while one that the config has is never read."""
+    version, facts = subject
+    if not facts.all_asked or not model.config_file.exists or version.pairing.unfed:
+        return
+    ports = {port.name: port for port in input_ports(version.config)}
+    unread = [name for name, port in ports.items() if name not in facts.asked and port.role == "input"]
+    absent = [name for name in facts.asked if name not in ports]
+    for name in unread if not any(node["name"].hidden for node in version.config["input"].complete) else ():
+        if meant := nearest(name, absent, 0.5) or (absent[0] if len(absent) == len(unread) == 1 else None):
+            message = f"the code never reads {ports[name].label}: it asks for {quote(meant)}, and does without"
+            node, related = ports[name].name_node, [(facts.asked[meant], "always gives None")]
+            yield warning(node, message, "use one name in both", related, set_to(node, meant))
 
 
 @optional_input.check(each=paired)
@@ -147,3 +163,11 @@ def unseen_checkpoints(model: Model, subject: tuple[Version, Facts]) -> Problems
             else "tritonlint smoke tries it on a server"
         )
         yield note(place, f"{which}, so the tensors were not compared with it", help, gap=Gap.CHECKPOINT)
+
+
+@not_cross_checked.check(each=scripts)
+def unseen_base_class(model: Model, subject: tuple[Version, Facts]) -> Problems:
+    if subject[1].unseen_base:
+        name, place = subject[1].unseen_base
+        message = f"the base class {name} was not found, so what it does was not checked"
+        yield note(place, message, "name the directory that it is imported from with --python-path")

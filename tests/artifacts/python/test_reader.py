@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from tritonlint.artifacts.python.library.imports import Site
+from tritonlint.artifacts.python.library.search_path import Site
 from tritonlint.artifacts.python.reader import read_python
 from tritonlint.errors import NotChecked, OverLimit
 from tritonlint.storage.disk import on_disk

@@ -30,7 +30,13 @@ class CodeFault(NamedTuple):
 
 @dataclass
 class ModelCall:
-    """An InferenceRequest that the model executes. The lists hold the known tensors that it may have."""
+    """An InferenceRequest that the model executes. The lists hold the known tensors that it may have.
+
+    Attributes:
+        correlated: Whether it may have a correlation id.
+        chooses_memory: Whether it may say where its reply is to lie.
+        read_on_cpu: For each output, where as_numpy is always called on it without a look at where it lies.
+    """
 
     model: str
     version: int | None
@@ -41,6 +47,9 @@ class ModelCall:
     streams: bool | None
     place: Place
     certain: bool
+    correlated: bool = True
+    chooses_memory: bool = True
+    read_on_cpu: dict[str, Place | None] = field(default_factory=dict)
 
 
 class Load(NamedTuple):
@@ -87,6 +96,11 @@ class Facts:
             None if the class is not known.
         completes: Whether the class has an auto_complete_config.
         manages_models: Whether the code loads other models itself.
+        unseen_base: The class, or a base of it, whose code was not found, and where it is named.
+        asked: The inputs that the code looks up by name, whether or not the config lists them.
+        all_asked: Whether it can read no others.
+        tested: Those for whose absence it looks.
+        gpus: The GPUs that the code names, with where. Empty if it may follow its instance's device.
     """
 
     faults: list[CodeFault] = field(default_factory=list)
@@ -98,3 +112,8 @@ class Facts:
     completed: dict[Any, Any] | None = None
     completes: bool = False
     manages_models: bool = False
+    unseen_base: tuple[str, Place] | None = None
+    asked: dict[str, Place] = field(default_factory=dict)
+    all_asked: bool = False
+    tested: set[str] = field(default_factory=set)
+    gpus: dict[int | None, Place] = field(default_factory=dict)

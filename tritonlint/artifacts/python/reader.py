@@ -6,30 +6,33 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from tritonlint.artifacts.python.library import array_functions, backend_api, model_files, standard  # noqa: F401
+from tritonlint.artifacts.python.library import array_functions, backend_api, decoders, model_files, standard  # noqa: F401
 from tritonlint.artifacts.python.library.arrays import ArrayValue, Origin
 from tritonlint.artifacts.python.library.backend_names import MODEL_CLASS
 from tritonlint.artifacts.python.library.completion import ModelConfig
+from tritonlint.artifacts.python.library.demands import Cargo, ModelInput
 from tritonlint.artifacts.python.library.given_config import ConfigText, InitializeArguments
 from tritonlint.artifacts.python.library.host import Host, behaviour
-from tritonlint.artifacts.python.library.imports import Site, report_syntax
-from tritonlint.artifacts.python.library.sizes import BatchSize
+from tritonlint.artifacts.python.library.imports import report_syntax
+from tritonlint.artifacts.python.library.search_path import Site
+from tritonlint.artifacts.python.library.sizes import BatchSize, SentSize
 from tritonlint.artifacts.python.library.traffic import IncomingRequest, PbTensor, Response, Traffic
 from tritonlint.artifacts.python.machine.containers import UNKNOWN, Items, Table, to_data
-from tritonlint.artifacts.python.machine.objects import Bound, Class, Function, Instance, Module
+from tritonlint.artifacts.python.machine.objects import Bound, Class, External, Function, Instance, Module
 from tritonlint.artifacts.python.machine.run import PathEnds
 from tritonlint.artifacts.python.machine.scalars import NONE, literal
 from tritonlint.artifacts.python.machine.values import ANY, UNSET, Arguments, Value, agreed, if_set, options
 from tritonlint.artifacts.python_source import InvalidSyntax
 from tritonlint.errors import NotChecked
 from tritonlint.storage.places import Place
-from tritonlint.tensors.array import MOST_AXES, Array, Size
+from tritonlint.tensors.array import MOST_AXES, Array
 from tritonlint.tensors.dialects import NUMPY
 from tritonlint.tensors.dtypes import BY_TRITON
 from tritonlint.tensors.signature import Signature, Tensor
 from tritonlint.wording import nearest
 
 Data = dict[Any, Any]
+_CHOOSE_A_GPU = ("model_instance_device_id", "model_instance_name", "VISIBLE_DEVICES", "set_device", "cuda.device(")
 _USAGE = {
     "__init__": "def __init__(self):",
     "auto_complete_config": "@staticmethod and def auto_complete_config(config):",
@@ -47,17 +50,29 @@ def read_python(site: Site, config: Data) -> Signature:
     except RecursionError:
         raise NotChecked(f"{site.script.name} is nested too deeply to be followed") from None
     traffic, facts = run.traffic, run.facts
-    needed = dict(traffic.needed)
-    for fault in facts.faults:
-        if fault.kind == "input" and fault.certain:
-            needed.setdefault(fault.name, Tensor(fault.name, place=fault.place))
-    unneeded = (Tensor(name, optional=True) for name in traffic.declared if name in traffic.asked - needed.keys())
+    facts.asked, facts.tested = traffic.asked, traffic.tested
+    facts.all_asked = not (traffic.listed or traffic.lost or facts.unseen_base)
+    if facts.unseen_base or run.importer.mentions(*_CHOOSE_A_GPU):
+        facts.gpus.clear()
     return Signature(
-        (*needed.values(), *unneeded),
+        _inputs(traffic),
         tuple(map(_common, traffic.outputs.values())),
         all_inputs=False,
         all_outputs=traffic.all_outputs and bool(traffic.outputs),
         details=facts,
+    )
+
+
+def _inputs(traffic: Traffic) -> tuple[Tensor, ...]:
+    needed = {
+        fault.name: fault.place for fault in traffic.facts.faults[::-1] if fault.kind == "input" and fault.certain
+    }
+    needed = traffic.needed | needed
+    demanded = {name: source.demanded for name, (_, source) in traffic.declared.items() if name in traffic.asked}
+    tensors = (demanded.get(name) or Tensor(name) for name in {**needed, **demanded})
+    return tuple(
+        replace(tensor, optional=tensor.name not in needed, place=tensor.place or needed.get(tensor.name or ""))
+        for tensor in tensors
     )
 
 
@@ -96,7 +111,10 @@ def _serve(run: Host, config: Data) -> None:
     run.script = module.script
     model_class = _find_class(run, module)
     if not isinstance(model_class, Class):
+        if isinstance(model_class, External):
+            run.facts.unseen_base = (model_class.name, Place(site.script))
         return
+    run.facts.unseen_base = next(filter(None, (each.unseen_base for each in model_class.order)), None)
     run.facts.completes = model_class.find("auto_complete_config") is not UNSET
     config = run.facts.completed = _complete(run, model_class, config) if run.facts.completes else config
     if model_class.is_open and not run.facts.completes:  # a base class may have the method
@@ -172,13 +190,15 @@ def _declare_inputs(traffic: Traffic, config: Data, supplied: Sequence[str | Non
             traffic.all_declared = False
             return
         dtype = BY_TRITON.get(str(entry.get("data_type")))
-        array = ArrayValue(NUMPY, Array(dtype), typed_by=name, dtype_evidence=f'it has the type of the input "{name}"')
+        source = ModelInput(name, dtype, entry.get("optional", False) is not False)
+        evidence = f'it has the type of the input "{name}"'
+        array = ArrayValue(NUMPY, Array(dtype), typed_by=source, dtype_evidence=evidence, cargo=Cargo(source))
         if isinstance(reshape := entry.get("reshape"), dict):
             dims = reshape.get("shape")
         if isinstance(limit, int) and isinstance(dims, list) and (dims or reshape) and len(dims) < MOST_AXES:
-            axes = (*batch, *(size if type(size) is int and size > 0 else Size() for size in dims))
-            array = replace(array, tensor=Array(dtype, axes, True), origin=Origin(name, tuple(range(len(axes)))))
-        traffic.declared[name] = (array, entry.get("optional", False) is not False)
+            axes = (*batch, *(size if type(size) is int and size > 0 else SentSize() for size in dims))
+            array = replace(array, tensor=Array(dtype, axes, True), origin=Origin(source, tuple(range(len(axes)))))
+        traffic.declared[name] = (array, source)
     traffic.all_declared = True
 
 

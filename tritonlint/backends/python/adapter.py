@@ -5,7 +5,7 @@ from typing import Any
 
 from tritonlint.artifacts.python.facts import BATCH, Facts
 from tritonlint.artifacts.python.library.backend_names import MODEL_CLASS
-from tritonlint.artifacts.python.library.imports import Site
+from tritonlint.artifacts.python.library.search_path import Site
 from tritonlint.artifacts.python.machine.containers import UNKNOWN
 from tritonlint.artifacts.python.reader import read_python
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
@@ -34,9 +34,15 @@ class Python(Adapter):
         if not artifact.name.endswith(".py"):
             raise NotChecked(f"{artifact.name} is not a Python file")
         config = deployment.config
-        site = Site(artifact, deployment.directory, _python_version(deployment), deployment.mapped, _supplied(config))
-        signature = read_python(site, _as_given(config))
-        classless = any(fault.name == MODEL_CLASS for fault in _facts(signature).faults)
+        signature = read_python(site_of(deployment, artifact), _as_given(config))
+        facts = _facts(signature)
+        if (
+            facts.unseen_base
+            and facts.completed is None
+            and not (signature.inputs or signature.outputs or facts.faults)
+        ):
+            raise NotChecked(f"the code of {facts.unseen_base[0]} was not found; name its directory with --python-path")
+        classless = any(fault.name == MODEL_CLASS for fault in facts.faults)
         if classless and deployment.choice.platform in tables.PLATFORM_HANDLERS:
             raise NotChecked(f"the handler of platform {deployment.choice.platform} serves it")
         return signature
@@ -116,14 +122,15 @@ def _comparable(config: Node, port: Port, tensor: Tensor, signature: Signature) 
     return replace(tensor, shape=(BATCH, *shape[1:]) if batched else shape, usual_rank=None, shape_evidence=evidence)
 
 
-def _python_version(deployment: Deployment) -> tuple[int, int] | None:
+def site_of(deployment: Deployment, script: File) -> Site:
+    config, directory = deployment.config, deployment.directory
     major, _, minor = deployment.release.python.partition(".")
-    has_environment = any(
-        entry["key"].value == tables.ENVIRONMENT_PARAMETER for entry in deployment.config["parameters"]
+    has_environment = any(entry["key"].value == tables.ENVIRONMENT_PARAMETER for entry in config["parameters"])
+    is_known = minor.isdigit() and not has_environment and not (directory.parent / tables.OWN_STUB).exists
+    python = (int(major), int(minor)) if is_known else None
+    return Site(
+        script, directory, python, deployment.mapped, _supplied(config), deployment.python_path, has_environment
     )
-    if not minor.isdigit() or has_environment or (deployment.directory.parent / tables.OWN_STUB).exists:
-        return None
-    return int(major), int(minor)
 
 
 def _supplied(config: Node) -> list[str | None]:

@@ -6,11 +6,14 @@ from functools import partial
 from tritonlint.artifacts.python.library.array_table import FUNCTIONS
 from tritonlint.artifacts.python.library.array_types import DEVICE, PRECISION_SET, dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue, call_function
+from tritonlint.artifacts.python.library.decoders import Stream
+from tritonlint.artifacts.python.library.elements import Garbled
 from tritonlint.artifacts.python.library.host import Behaviour, Host, behave
+from tritonlint.artifacts.python.library.sizes import axis_of
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.scalars import NONE, Scalar
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value, agreed, join, options
-from tritonlint.tensors.array import Array, Size
+from tritonlint.tensors.array import Array
 from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
 from tritonlint.tensors.dtypes import BOOL, BYTES, INT64, OBJECT, UNICODE
 from tritonlint.wording import quote
@@ -23,25 +26,30 @@ def _as_array(run: Host, dialect: Dialect, value: Value, depth: int = 0) -> Arra
     run.spend(2)
     if isinstance(value, ArrayValue):
         return replace(value, dialect=dialect)
+    if isinstance(value, Stream):
+        return ArrayValue(dialect, cargo=value.cargo)
+    if not value.mutable:
+        run.escape(*(option for option in options(value) if isinstance(option, Garbled)))
     if all(isinstance(option, Scalar) for option in options(value)):
         real = None if dialect is TORCH and PRECISION_SET in run.learned else dialect.real
         types = {bool: BOOL, int: INT64, float: real, str: UNICODE, bytes: BYTES}
         dtype = agreed([types.get(option.type) for option in options(value) if isinstance(option, Scalar)])
         evidence = f"without a dtype, {dialect.name} makes it {dtype.name}" if dtype else ""
-        return ArrayValue(dialect, Array(dtype, (), True), dtype_evidence=evidence)
+        is_scalar = all(option != NONE for option in options(value))
+        return ArrayValue(dialect, Array(dtype, (), is_scalar), dtype_evidence=evidence)
     if not isinstance(value, Items) or value.kind is set or not value.contents.items or depth > _DEEPEST_LITERAL:
         return ArrayValue(dialect)
     contents = value.contents
     row = join(*(_as_array(run, dialect, item, depth + 1) for item in contents.items))
     assert isinstance(row, ArrayValue)
-    rows = row.tensor.shaped([len(contents.items) if contents.exact else Size(), *row.tensor.axes])
+    rows = row.tensor.shaped([len(contents.items) if contents.exact else axis_of(contents.count), *row.tensor.axes])
     return replace(row, tensor=rows if rows.ranked else Array(row.dtype), origin=None)
 
 
 def _convert(dialect: Dialect, run: Host, arguments: Arguments) -> Value:
     array, dtype = _as_array(run, dialect, arguments.need(0)), arguments.get(1, "dtype") or NONE
     if dialect is TORCH and array.dtype == OBJECT and array.typed_by:
-        message = f"input {quote(array.typed_by)} is TYPE_STRING, for which torch has no type"
+        message = f"input {quote(array.typed_by.name)} is TYPE_STRING, for which torch has no type"
         run.value_fault(message, "give it a numeric data_type, or decode it first")
         return ANY
     array = array if dtype == NONE else array.cast(dtype_of(dtype))

@@ -10,7 +10,7 @@ import ast
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.scalars import Scalar, const
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value
-from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
+from tritonlint.tensors.dialects import EITHER, NUMPY, TORCH, Dialect
 
 _BOTH = {
     "tanh exp log log2 log10 log1p sqrt sin cos abs negative:neg isnan isinf isfinite logical_not": "x",
@@ -63,10 +63,10 @@ _TORCH = {
 FUNCTIONS: dict[Dialect, dict[str, tuple[str, list[str]]]] = {
     dialect: {
         name.partition(":")[0]: (name.rpartition(":")[2], parameters.split())
-        for names, parameters in (_BOTH | table).items()
+        for names, parameters in table.items()
         for name in names.split()
     }
-    for dialect, table in ((NUMPY, _NUMPY), (TORCH, _TORCH))
+    for dialect, table in ((NUMPY, _BOTH | _NUMPY), (TORCH, _BOTH | _TORCH), (EITHER, {"reshape": "x *size"}))
 }
 SYMBOLS = {
     "Add": "add",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from math import nan
@@ -11,30 +12,64 @@ from typing import NamedTuple
 from tritonlint.artifacts.python.facts import BATCH
 from tritonlint.artifacts.python.library.array_table import FUNCTIONS, SYMBOLS, bind
 from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, conversion, dtype_of
-from tritonlint.artifacts.python.library.sizes import VARIES, BatchSize, SizeValue, pin, settled
+from tritonlint.artifacts.python.library.demands import INDICES, NUMERIC, RAW, TEXTUAL, Cargo, ModelInput
+from tritonlint.artifacts.python.library.elements import TEXT_METHODS, Element
+from tritonlint.artifacts.python.library.sizes import VARIES, BatchSize, SizeValue, axis_of, pin, settled, size_value
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.run import GUARDED
 from tritonlint.artifacts.python.machine.scalars import NONE, Const, Scalar, Slice, const
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Member, Value, agreed
+from tritonlint.artifacts.python.machine.values import (
+    ANY,
+    ANYTHING,
+    Arguments,
+    Contents,
+    Context,
+    Known,
+    Member,
+    Value,
+    agreed,
+)
 from tritonlint.tensors import layers, layout
 from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size, ValueList, fixed
 from tritonlint.tensors.calls import Call, Refusal, Unfollowed, as_tensor
 from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
-from tritonlint.tensors.dtypes import BF16, FLOATS, DType
+from tritonlint.tensors.dtypes import BF16, BYTES, FLOATS, OBJECT, DType
 from tritonlint.tensors.operators import OPERATORS
-from tritonlint.tensors.signature import NO_EVIDENCE, Dim, Evidence
+from tritonlint.tensors.signature import ANY_RANK, NO_EVIDENCE, Dim, Evidence, show_shape
+from tritonlint.wording import quote
 
 _COPIES = ("cpu", "cuda", "detach", "contiguous", "clone", "copy")
 _PERMUTATIONS = ("permute", "transpose", "swapaxes", "t")
+_FOR_NUMBERS = ("sub", "div", "pow", "matmul", "neg")
+_PYTHON_TYPES = {"bool": bool, "int": int, "uint": int, "float": float}
 _BLANK = Array()
 
 
 class Origin(NamedTuple):
     """The model input whose axes, in this order, an array still has."""
 
-    name: str
+    source: ModelInput
     axes: tuple[int, ...]
+
+
+class ShapeTuple(Items):
+    """The shape of an array."""
+
+    origin: Origin | None = None
+
+    def unpacked(self, run: Context, number: int) -> Contents:
+        contents, origin = self.members(run), self.origin
+        if contents.length != number:
+            of = f"of input {quote(origin.source.name)} " if origin else ""
+            shown = show_shape(
+                [BATCH if isinstance(axis := axis_of(each), BatchSize) else fixed(axis) for each in contents.items]
+            )
+            message = f"the shape {of}is {shown}, which cannot be unpacked into {number} names"
+            run.value_fault(message, "correct the code, or the dims of its input")
+        elif origin and origin.source.demanded.shape is None and run.succeeds_given(origin.source):
+            origin.source.need_shape(run, [None] * number, 0, f"its shape is unpacked into {number} names")
+        return contents
 
 
 @dataclass(eq=False)
@@ -44,15 +79,21 @@ class ArrayValue(Known):
     Attributes:
         typed_by: The model input whose type this still has.
         rank_assumed: Whether the shape rests on an unknown input's having its usual rank.
+        cargo: The input whose bytes this still holds.
     """
 
     dialect: Dialect
     tensor: Array = _BLANK
     origin: Origin | None = None
-    typed_by: str | None = None
+    typed_by: ModelInput | None = None
     dtype_evidence: str = ""
     shape_evidence: Evidence = NO_EVIDENCE
     rank_assumed: bool = False
+    cargo: Cargo | None = None
+
+    @property
+    def premise(self) -> object:
+        return self.typed_by if self.typed_by and self.typed_by.optional else None
 
     @property
     def dtype(self) -> DType | None:
@@ -74,8 +115,51 @@ class ArrayValue(Known):
         """The tuple of its shape. An assumed one is unknown."""
         if not self.tensor.ranked or self.rank_assumed:
             return ANY
-        axes = self.on_path(run).tensor.axes
-        return Items((const(axis) if isinstance(axis, int) else SizeValue(int, axis) for axis in axes), kind=tuple)
+        shape = ShapeTuple(map(size_value, self.on_path(run).tensor.axes), kind=tuple)
+        shape.origin = self.origin
+        return shape
+
+    def element(self) -> Value:
+        """One element as Python's own, which is what item() gives."""
+        source = self.typed_by
+        kind = _PYTHON_TYPES.get(self.dtype.kind) if self.dtype else None
+        if self.dtype == BYTES or (self.dtype == OBJECT and source and not source.overwritten):
+            kind = bytes
+        cargo = self.cargo._replace(types=TEXTUAL) if self.cargo and source else self.cargo
+        return Element(kind, source, cargo) if kind else ANY
+
+    def members(self, run: Context) -> Contents:
+        if not self.tensor.ranked or not self.tensor.axes or self.rank_assumed:
+            return ANYTHING
+        length, row = self.on_path(run).tensor.axes[0], self.item(run, Scalar(int))
+        return (
+            Contents((row,) * length)
+            if length in (0, 1) and isinstance(length, int)
+            else Contents((row,), False, size_value(length))
+        )
+
+    def _as_list(self, run: Context) -> Value:
+        if not self.tensor.ranked or self.rank_assumed:
+            return ANY
+        nested = self.element()
+        for axis in reversed(self.on_path(run).tensor.axes):
+            nested = Items.of(Contents((nested,), axis == 1, size_value(axis)))
+        return nested
+
+    def as_index(self, run: Context) -> None:
+        if self.typed_by:
+            self.typed_by.need_type(run, INDICES, "it is used as an index or a count")
+
+    def as_text(self, run: Context) -> Value | None:
+        return self.element().as_text(run)
+
+    def _lacks_text_method(self, run: Context, name: str) -> None:
+        """Only the elements of a STRING array have the methods of text."""
+        if self.typed_by and not (self.dtype == OBJECT and self.tensor.ranked):
+            self.typed_by.need_type(run, TEXTUAL, f"{name} is called on its element")
+        elif self.shape is not None and self.dtype and not self.rank_assumed:
+            message = f"this is still an array, of shape {show_shape(self.shape)}, and only its elements have {name}"
+            run.value_fault(message, "index every axis, the batch axis too, or loop over .reshape(-1)")
 
     def merged(self, other: Value) -> Value | None:
         if not isinstance(other, ArrayValue) or other.dialect is not self.dialect:
@@ -86,9 +170,15 @@ class ArrayValue(Known):
             origin=agreed([self.origin, other.origin]),
             typed_by=agreed([self.typed_by, other.typed_by]),
             rank_assumed=self.rank_assumed or other.rank_assumed,
+            cargo=agreed([self.cargo, other.cargo]),
         )
 
     def attribute(self, run: Context, name: str) -> Value:
+        if name in TEXT_METHODS and self.dialect is NUMPY:
+            self._lacks_text_method(run, name)
+            return ANY
+        if name == "flat" and self.dialect is NUMPY:
+            return self.method(run, "ravel", Arguments())
         if name == "dtype":
             return External(f"{self.dialect.name}.{self.dtype.name}") if self.dtype else ANY
         if name == "ndim" and self.tensor.ranked and not self.rank_assumed:
@@ -102,20 +192,31 @@ class ArrayValue(Known):
 
     def set_item(self, run: Context, key: Value, value: Value) -> None:
         """Neither type nor shape changes."""
+        run.escape(*([] if value.mutable else [value]))
+        if self.typed_by:
+            self.typed_by.overwritten = True
 
     def item(self, run: Context, key: Value) -> Value:
         is_tuple = isinstance(key, Items) and key.kind is tuple and key.contents.exact
         keys = key.members(run).items if is_tuple else (key,)
+        for each in keys if not self.rank_assumed else ():
+            each.as_index(run)
         result = apply(run, self.dialect, "indexing", [self, *keys])
         has_axes = (isinstance(result, ArrayValue) and result.shape) or any(isinstance(each, Slice) for each in keys)
         is_numeric = self.dialect is TORCH or (self.dtype and self.dtype.kind != "text")
-        return result if has_axes or is_numeric else ANY  # an element of an array of objects is no array
+        if has_axes or is_numeric:
+            return result
+        return self.element() if isinstance(result, ArrayValue) and result.shape == () else ANY  # an object is no array
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if name in layout.RESHAPING_IN_PLACE:
             self.set_attribute(run, "shape", ANY)
         elif name in _COPIES:
             return replace(self)
+        elif name in ("item", "tolist"):
+            return self._item(run, arguments) if name == "item" else self._as_list(run)
+        elif name in ("tobytes", "tostring"):
+            return Element(bytes, cargo=self.buffer())
         elif name == "numpy":
             return self._to_numpy(run)
         elif name in ("astype", "type"):
@@ -132,10 +233,28 @@ class ArrayValue(Known):
             return call_function(self.dialect, name, run, arguments.after(self))
         return ANY
 
+    def _item(self, run: Context, arguments: Arguments) -> Value:
+        if (
+            not arguments.positional
+            and not self.rank_assumed
+            and any((fixed(axis) or 1) > 1 for axis in self.tensor.axes)
+        ):
+            message = f"item() needs an array of one element, and this one is {show_shape(self.shape or ())}"
+            run.value_fault(message, "correct the code, or the dims of its input")
+        return self.element()
+
+    def buffer(self) -> Cargo | None:
+        """The bytes of its memory. Those of an array of objects are addresses, and one number is no file."""
+        if self.cargo and self.typed_by and self.tensor.ranked:
+            return self.cargo._replace(types=RAW if self.tensor.axes else ())
+        return self.cargo
+
     def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> Value:
         name = SYMBOLS.get(operator, "")
         result: Value = ANY
         if name and all(_fits("x" if name == "matmul" else "y", each, self.dialect) for each in operands):
+            if self.typed_by and self.dtype == OBJECT and name in _FOR_NUMBERS and not self.typed_by.overwritten:
+                self.typed_by.need_type(run, NUMERIC, "it is computed with")
             # An old NumPy answers False where it cannot compare.
             result = apply(run, self.dialect, name, operands, refuses=self.dialect is TORCH or name not in ("eq", "ne"))
         return replace(self, typed_by=None) if in_place and self.tensor.axes and name != "matmul" else result
@@ -163,6 +282,9 @@ def call_function(dialect: Dialect, name: str, run: Context, arguments: Argument
     if bound is None or not all(_fits(*each, dialect) for each in bound):
         return ANY
     values, asked = [value for parameter, value in bound if parameter != "dtype"], dict(bound).get("dtype", NONE)
+    for size in (value for parameter, value in bound if parameter in ("size", "stop", "k") and name != "arange"):
+        for each in size.contents.items if isinstance(size, Items) else [size]:
+            each.as_index(run)
     if asked == NONE:
         return apply(run, dialect, operator, values)
     values = [value.cast(dtype_of(asked)) if isinstance(value, ArrayValue) else value for value in values]
@@ -182,6 +304,8 @@ def apply(run: Context, dialect: Dialect, name: str, values: Sequence[Value], re
     if isinstance(result, Refusal) and refuses and application.call.certain:
         help = "correct the code, or the dims and data_type of its input"
         run.value_fault(f"{dialect.name} refuses this: {when}{result.reason}", help)
+    elif not isinstance(result, Refusal):
+        application.note_demands(values[0] if values else ANY)
     return application.value(result)
 
 
@@ -207,6 +331,31 @@ class _Application:
             return refusal
         except Unfollowed:
             return UNKNOWN
+
+    def note_demands(self, first: Value) -> None:
+        """Which of an input's sizes, and whether its rank, this operator would refuse to see changed."""
+        origin = first.origin if isinstance(first, ArrayValue) else None
+        if not origin or origin.source.demanded.shape is not None or list(origin.axes) != sorted(origin.axes):
+            return
+        if not self._run.succeeds_given(origin.source):
+            return
+        tensor, probe = as_tensor(self.call.arguments[0]), copy(self)
+        probe.call = replace(self.call, certain=False)
+
+        def refuses(*axes: Axis) -> bool:
+            self._run.spend(2)
+            return isinstance(probe.attempt(tensor.shaped(axes)), Refusal)
+
+        axes = tensor.axes
+        shape = [
+            axis
+            if isinstance(axis, int) and axis > 1 and refuses(*axes[:index], axis + 1, *axes[index + 1 :])
+            else None
+            for index, axis in enumerate(axes)
+        ]
+        exact = refuses(1, *axes) and refuses(*axes[1:])
+        if exact or any(shape):
+            origin.source.need_shape(self._run, shape, 0 if exact else ANY_RANK, f"{self.call.name} needs it")
 
     def _axis(self, axis: Axis) -> Axis:
         axis = settled(self._run, axis)
@@ -262,6 +411,7 @@ class _Application:
             arrays[0].dtype_evidence if dtype == arrays[0].dtype else "",
             next((array.shape_evidence for array in arrays if array.shape_evidence and keeps_sizes), NO_EVIDENCE),
             not self._states_shape and any(array.rank_assumed for array in arrays),
+            agreed([array.cargo for array in arrays]) if self._moves else None,
         )
 
     def _origin(self, result: Array) -> Origin | None:
@@ -271,4 +421,4 @@ class _Application:
         if self.call.name not in _PERMUTATIONS:
             return first.origin if result.axes == first.on_path(self._run).tensor.axes else None
         moved = as_tensor(self.attempt(Array(None, first.origin.axes, True)))
-        return Origin(first.origin.name, tuple(axis for axis in moved.axes if isinstance(axis, int)))
+        return Origin(first.origin.source, tuple(axis for axis in moved.axes if isinstance(axis, int)))

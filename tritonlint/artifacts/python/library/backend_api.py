@@ -33,7 +33,10 @@ def _tensor_by_name(run: Host, arguments: Arguments) -> Value:
     name = literal(arguments.get(1, "name"), str)
     if isinstance(holder, Items):
         run.value_fault("this takes one request or response, not a list", "loop over the list")
-    return holder.lookup(run, name) if isinstance(holder, IncomingRequest | Reply) and name is not None else ANY
+    if isinstance(holder, IncomingRequest | Reply) and name is not None:
+        return holder.lookup(run, name)
+    run.traffic.listed |= not isinstance(holder, Reply)
+    return ANY
 
 
 def _config_by_name(side: str, run: Host, arguments: Arguments) -> Value:

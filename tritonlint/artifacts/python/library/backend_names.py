@@ -19,6 +19,20 @@ _UTILS_NAMES = frozenset(UTILS_CONSTANTS) | frozenset(
     "get_output_tensor_by_name is_model_ready json load_model np numpy_to_triton_type serialize_byte_tensor struct "
     "triton_string_to_numpy triton_to_numpy_type unload_model using_decoupled_model_transaction_policy".split()
 )
+# The stub adds these to the module once it has imported the model. Source: Stub::StubSetup.
+LATE_NAMES = frozenset(
+    "InferenceRequest InferenceResponse Logger MetricFamily PreferredMemory TRITONSERVER_MEMORY_CPU "
+    "TRITONSERVER_MEMORY_GPU Tensor TritonError TritonModelException get_model_dir is_model_ready load_model "
+    "unload_model".split()
+)
+MISTAKEN_NAMES = {
+    **dict.fromkeys(
+        ("get_model_config", "model_config", "get_config", "load_model_config", "parse_model_config"),
+        'in initialize, write json.loads(args["model_config"])',
+    ),
+    **dict.fromkeys(("get_model_name", "model_name"), 'in initialize, write args["model_name"]'),
+    **dict.fromkeys(("get_model_version", "model_version"), 'in initialize, write args["model_version"]'),
+}
 MEMBERS = {
     UTILS: _UTILS_NAMES,
     f"{UTILS}.Logger": frozenset(

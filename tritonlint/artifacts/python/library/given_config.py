@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tritonlint.artifacts.python.library.imports import Site
+from tritonlint.artifacts.python.library.search_path import Site
 from tritonlint.artifacts.python.machine.containers import Table, from_data
 from tritonlint.artifacts.python.machine.scalars import NONE, TEXT, const, literal
 from tritonlint.artifacts.python.machine.values import ANY, UNSET, Absent, Context, Known, Slots, Value

@@ -1,6 +1,5 @@
 """What the model classes of transformers take and return. Source: transformers 5.27."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from tritonlint.artifacts.huggingface import families
@@ -12,7 +11,7 @@ from tritonlint.artifacts.python.machine.values import Arguments
 from tritonlint.tensors.array import Array, Axis, Size
 from tritonlint.tensors.dialects import TORCH
 from tritonlint.tensors.dtypes import INT32, INT64, DType
-from tritonlint.tensors.signature import ANY_RANK, NO_EVIDENCE, Dim, Evidence, SizeKey, Tensor, show_shape
+from tritonlint.tensors.signature import ANY_RANK, NO_EVIDENCE, Dim, Evidence, SizeKey, show_shape
 from tritonlint.wording import series
 
 _KINDS = {
@@ -108,7 +107,7 @@ def _take_ids(run: Host, config: CheckpointConfig, ids: ArrayValue) -> bool:
     _demand_type(run, ids, "input_ids", (INT64, INT32), "it indexes the table of embeddings")
     # A further axis of one may pass by broadcasting.
     exact = config.model_type in _TWO_AXES and 1 not in (ids.shape or ())[1:-1]
-    fits = _demand_shape(run, ids, "input_ids", ("batch", "sequence") if exact else ("sequence",), exact, "")
+    fits = demand_shape(run, ids, "input_ids", ("batch", "sequence") if exact else ("sequence",), exact, "")
     positions, kind = config.positions, config.position_kind
     if (
         ids.origin
@@ -119,7 +118,7 @@ def _take_ids(run: Host, config: CheckpointConfig, ids: ArrayValue) -> bool:
         and ids.origin.axes[-1:] == (len(ids.origin.axes) - 1,)
     ):
         token_input = TokenInput(
-            ids.origin.name, positions.value, kind == "learned", positions.evidence, positions.place
+            ids.origin.source.name, positions.value, kind == "learned", positions.evidence, positions.place
         )
         run.facts.token_inputs.append(token_input)
     return fits
@@ -134,27 +133,19 @@ def _take_pixels(
     channels, size = config.channels, config.image_size if fixed and len(arguments.positional) < 2 else None
     sides: tuple[Dim, Dim] = size.value if size else ("height", "width")
     evidence = series(fact.evidence for fact in (channels, size) if fact) if channels or size else ""
-    return _demand_shape(
+    return demand_shape(
         run, pixels, "pixel_values", ("batch", channels.value if channels else None, *sides), True, evidence
     )
 
 
-def _need(run: Host, name: str) -> Tensor:
-    return replace(run.traffic.needed.get(name) or Tensor(name, optional=True), place=run.place)
-
-
 def _demand_type(run: Host, array: ArrayValue, parameter: str, dtypes: tuple[DType, ...], reason: str) -> None:
     if array.typed_by and run.must_succeed:
-        types = tuple(dtype.triton for dtype in dtypes)
-        evidence = f"it is passed as {parameter}, and {reason}"
-        run.traffic.needed[array.typed_by] = replace(
-            _need(run, array.typed_by), dtypes=types, dtype_evidence=Evidence(evidence)
-        )
+        array.typed_by.need_type(run, dtypes, f"it is passed as {parameter}, and {reason}")
     elif array.dtype and array.dtype not in dtypes and not array.typed_by:
         run.value_fault(f"{parameter} is {array.dtype.name}, but {reason}", f"cast it to {dtypes[0].name}")
 
 
-def _demand_shape(run: Host, array: ArrayValue, parameter: str, wanted: Shape, exact: bool, evidence: str) -> bool:
+def demand_shape(run: Host, array: ArrayValue, parameter: str, wanted: Shape, exact: bool, evidence: str) -> bool:
     """Whether the array may fit. If it still has an input's axes, that input's dims must."""
     shape, origin = array.shape, array.origin
     if shape is None or array.rank_assumed:
@@ -165,12 +156,12 @@ def _demand_shape(run: Host, array: ArrayValue, parameter: str, wanted: Shape, e
     )
     in_order = origin is not None and list(origin.axes) == sorted(origin.axes)
     if origin and run.must_succeed and (in_order or len(origin.axes) == len(wanted)):
-        run.traffic.needed[origin.name] = replace(
-            _need(run, origin.name),
+        origin.source.need_shape(
+            run,
             shape=wanted if in_order else tuple(wanted[origin.axes.index(axis)] for axis in range(len(wanted))),
             extra_axes=0 if exact else ANY_RANK,
             usual_rank=None if exact else 2,
-            shape_evidence=Evidence(f"it is passed as {parameter}" + (f"; {evidence}" if evidence else "")),
+            reason=f"it is passed as {parameter}" + (f"; {evidence}" if evidence else ""),
         )
     elif not fits:
         message = f"{parameter} is {show_shape(shape)} here, but the model takes {show_shape(wanted)}"

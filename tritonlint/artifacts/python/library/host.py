@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tritonlint.artifacts.python.facts import CodeFault, Facts, Stage
 from tritonlint.artifacts.python.library.array_types import PRECISION_SET
-from tritonlint.artifacts.python.library.backend_names import MEMBERS, UTILS, UTILS_CONSTANTS
-from tritonlint.artifacts.python.library.imports import Importer, Site
+from tritonlint.artifacts.python.library.backend_names import LATE_NAMES, MEMBERS, UTILS, UTILS_CONSTANTS
+from tritonlint.artifacts.python.library.called_names import gpus_named, result_of_method
+from tritonlint.artifacts.python.library.imports import Importer
+from tritonlint.artifacts.python.library.search_path import Site
 from tritonlint.artifacts.python.library.traffic import Traffic, ends_in_failure, is_offered
 from tritonlint.artifacts.python.machine.interpreter import Interpreter
 from tritonlint.artifacts.python.machine.objects import External, Module
-from tritonlint.artifacts.python.machine.scalars import const
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Kind, Slots, Value
+from tritonlint.artifacts.python.machine.scalars import NONE, const, literal
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Kind, Member, Slots, Value, join, options
 from tritonlint.storage.places import Place
 
 Behaviour = Callable[["Host", Arguments], Value]
@@ -73,12 +75,42 @@ class Host(Interpreter):
         if not (self._patches_utils or is_offered(self, owner, name)):
             return ANY
         dotted = f"{owner}.{name}"
+        if (
+            owner == UTILS
+            and name in LATE_NAMES
+            and self.stage == "import"
+            and self.certain
+            and not self._patches_utils
+        ):
+            message = f"{UTILS} has no {name} yet: the backend adds it only after it has imported the model"
+            help = "use it only inside the methods; for annotations, add from __future__ import annotations"
+            self.fault("code", "AttributeError", message, help, "late name")
+        if dotted == "sys.path":
+            return self.importer.path.value
         if dotted in _CONSTANTS:
             return const(_CONSTANTS[dotted])
         return External(dotted) if len(dotted) < _LONGEST_NAME else ANY
 
-    def patch_external(self, owner: str) -> None:
+    def patch_external(self, owner: str, name: str, value: Value) -> None:
         self._patches_utils |= owner in MEMBERS
+        if (owner, name) == ("sys", "path"):
+            self.importer.path.value = value
+        else:
+            self.escape(value)
+
+    def absent_key(self, keys: Iterable[object], key: Value) -> Value:
+        """A dictionary of all the inputs by name lacks what the config lacks."""
+        traffic, name = self.traffic, literal(key, str)
+        is_inputs = traffic.listed and traffic.all_declared and traffic.declared and set(keys) == set(traffic.declared)
+        return traffic.absent(self, name) if is_inputs and name is not None else NONE
+
+    def review_call(self, name: str, callee: Value, arguments: Arguments, result: Value) -> Value:
+        for gpu in gpus_named(name, arguments):
+            self.facts.gpus.setdefault(gpu, self.place)
+        if ANY in options(result) and all(each is ANY or isinstance(each, Member) for each in options(callee)):
+            guess = result_of_method(self, name, arguments)
+            return join(*(guess if option is ANY else option for option in options(result)))
+        return result
 
     def call_external(self, name: str, arguments: Arguments) -> Value:
         if name in BEHAVIOURS:
@@ -88,7 +120,7 @@ class Host(Interpreter):
             return method(self, arguments.after(const(parts[-2])))
         if name.endswith(_PRECISION_SWITCHES):
             self.write(self.learned, PRECISION_SET, PRECISION_SET)
-        if name.startswith(_LOGGERS):
+        if name.startswith(_LOGGERS) or parts[-1] in _LOGGING_METHODS:
             return ANY
         if name.startswith(_KEEP_NO_CONTAINERS) and not name.endswith("shuffle"):
             return self.unknown(Arguments([value for value in arguments if not (value.is_data and value.mutable)]))

@@ -6,15 +6,16 @@ Source: ModelContext::StubSetup in pb_stub.cc of triton-inference-server/python_
 
 import ast
 import re
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from tritonlint import limits
 from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.artifacts.python.library.backend_names import UTILS
+from tritonlint.artifacts.python.library.module_names import GONE_IN, STANDARD, SUCCESSORS, WELL_KNOWN, meant_module
+from tritonlint.artifacts.python.library.search_path import SearchPath, Site, find_module, is_regular
 from tritonlint.artifacts.python.machine.interpreter import Interpreter
 from tritonlint.artifacts.python.machine.objects import External, Module
 from tritonlint.artifacts.python.machine.scalars import const
@@ -25,7 +26,6 @@ from tritonlint.storage.files import File
 
 _LOOKUP_STEPS = 20  # for a search of the directories
 _INSTALLED = (UTILS, "numpy", "torch", "transformers")
-_STANDARD = sys.stdlib_module_names - {"asynchat", "asyncore", "distutils", "imp", "smtpd"}  # gone in 3.12
 # Every lower-case name that these standard modules have had. Of the others, it is not proven what they lack.
 _STANDARD_NAMES = {
     "tokenize": "any collections cookie_re blank_re detect_encoding endpats functools generate_tokens group lookup "
@@ -33,25 +33,6 @@ _STANDARD_NAMES = {
     "queue": "deque heappop heappush threading time types",
     "copy": "copy deepcopy dispatch_table error replace",
 }
-
-
-class Site(NamedTuple):
-    """Where the model is deployed.
-
-    Attributes:
-        mapped: Finds the local file for a path on the server.
-        supplied: The inputs that a scheduler adds to each request. None stands for unknown ones.
-    """
-
-    script: File
-    version_directory: File
-    python: tuple[int, int] | None
-    mapped: Callable[[str], File | None]
-    supplied: Sequence[str | None] = ()
-
-    @property
-    def model_directory(self) -> File:
-        return self.version_directory.parent
 
 
 @dataclass(frozen=True)
@@ -84,6 +65,8 @@ class Importer:
         self._site = site
         self._modules: dict[tuple[File, int], Module] = {}
         self._path_changed = False
+        self._not_found: set[str] = set()
+        self.path = SearchPath(site)
 
     def load(self, file: File, depth: int) -> Module:
         """The module in a file, or the package in a directory. Raises as PythonFile does."""
@@ -131,28 +114,58 @@ class Importer:
                 yield ANY, ANY
 
     def _absolute(self, parts: list[str]) -> Value:
-        site, name = self._site, parts[0]
+        name = parts[0]
         if name in _INSTALLED:
             return External(name)
         self._run.spend(_LOOKUP_STEPS)
-        found = next(
-            filter(None, (_find(home, name) for home in (site.script.parent, site.script.parent.parent))), None
-        )
-        if name in _STANDARD:
-            if found and self._path_changed:
+        matches = self.path.matches(self._run, name)
+        found = matches[0] if matches else None
+        if name in STANDARD:
+            if found and (self._path_changed or found.parent not in self.path.own):
                 return ANY
             return self._shadowing(name, found) if found and found.is_file else External(name)
-        if found is None:
-            others = [version for version in site.model_directory.subdirectories() if version.name.isdigit()]
-            if not self._path_changed and (other := next((v for v in others if (v / f"{name}.py").is_file), None)):
-                message = f"{name}.py is in version {other.name}, but not in {site.version_directory.name}"
-                with self._run.doubting():
-                    self._run.fault("absent file", "", message, "copy it there, unless the server has it installed")
-            return External(name)
-        # Any installed package of that name wins over a directory without __init__.py.
-        if found.is_directory and not (found / "__init__.py").exists and not (parts[1:] and _find(found, parts[1])):
-            return External(name)
-        return self._import(found, int(found.is_directory))
+        if len(matches) > 1:
+            return ANY
+        if found and (is_regular(found) or (parts[1:] and find_module(found, parts[1]))):
+            return self._import(found, int(found.is_directory))
+        if name not in self._not_found:
+            self._not_found.add(name)
+            self._report_not_found(parts)
+        return External(name)
+
+    def _report_not_found(self, parts: list[str]) -> None:
+        """The server may have any package installed, so nothing here is certain."""
+        site, run, name = self._site, self._run, parts[0]
+        others = [version for version in site.model_directory.subdirectories() if version.name.isdigit()]
+        if not self._path_changed and (other := next((v for v in others if (v / f"{name}.py").is_file), None)):
+            message = f"{name}.py is in version {other.name}, but not in {site.version_directory.name}"
+            with run.doubting():
+                run.fault("absent file", "", message, "copy it there, unless the server has it installed")
+        elif doubt := self._doubt_about(parts):
+            run.fault("import", "ModuleNotFoundError", *doubt, name, run.place._replace(route=name))
+
+    def _doubt_about(self, parts: list[str]) -> tuple[str, str] | None:
+        site, name = self._site, parts[0]
+        if name in GONE_IN:
+            if site.python is None or site.python < GONE_IN[name] or not self._run.certain:
+                return None
+            message = f"this release's Python is {'.'.join(map(str, site.python))}, which no longer has {name}"
+            instead = f"use {SUCCESSORS[name]}" if name in SUCCESSORS else "do without it"
+            return message, f"{instead}, or install a package that brings it back"
+        if name in WELL_KNOWN or None in self.path.added(self._run) or self.mentions("sys.modules", "addsitedir"):
+            return None
+        if not site.has_environment and (found := self.path.off_the_path(parts)):
+            message = (
+                f"{found.relative_to(site.model_directory.parent)} is in the repository, but not on this model's path"
+            )
+            return message, "put it beside model.py; or, if the server's PYTHONPATH has it, pass --python-path"
+        meant = meant_module(name)
+        return (f"{name} looks like a slip for {meant}", f"import {meant}") if meant else None
+
+    def mentions(self, *words: str) -> bool:
+        """Whether any module that was loaded has one of these in its text, on whatever path."""
+        scripts = (module.script for module in self._modules.values() if module.script)
+        return any(word in script.source.text for script in scripts for word in words)
 
     def _shadowing(self, name: str, hidden: File) -> Value:
         self._run.spend(hidden.size // 50)
@@ -178,7 +191,7 @@ class Importer:
             self._run.spend(_LOOKUP_STEPS)
             if not isinstance(package, Module) or not package.is_package:
                 package = package.attribute(self._run, name) if isinstance(package, External) else ANY
-            elif found := _find(package.directory, name):
+            elif found := find_module(package.directory, name):
                 inner = self._import(found, package.depth + found.is_directory)
                 if name not in package.slots:
                     package.set_attribute(self._run, name, inner)
@@ -206,7 +219,7 @@ class Importer:
             return if_set(source.slots[name])
         script = source.script
         vague = script and (source.is_open or not source.loaded or script.bound_names & {name, "__getattr__"})
-        if source.is_package and (_find(source.directory, name) or not vague):
+        if source.is_package and (find_module(source.directory, name) or not vague):
             return self._descend(source, [name])
         if script and not vague and not self._path_changed and not name.startswith("__"):
             meant = self._run.suggest(name, source.slots)
@@ -232,10 +245,3 @@ class Importer:
 def report_syntax(run: Context, error: InvalidSyntax) -> None:
     message = f"{error.place.file.name} is not valid Python: {error.reason}"
     run.fault("code", "SyntaxError", message, "correct the syntax", place=error.place)
-
-
-def _find(directory: File, name: str) -> File | None:
-    package, module = directory / name, directory / f"{name}.py"
-    if module.is_file and not (package / "__init__.py").is_file:
-        return module
-    return package if package.is_directory else None

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 
 from tritonlint.artifacts.python.machine.scalars import Scalar, const, literal
-from tritonlint.artifacts.python.machine.values import Context
+from tritonlint.artifacts.python.machine.values import Context, Value
 from tritonlint.tensors.array import Axis, Size
 
 VARIES = Size()  # in a value that stands for several arrays: another size at each use
 
 
-class BatchSize(Size):
+class SentSize(Size):
+    """A size that the client chooses. A request is taken to hold something."""
+
+
+class BatchSize(SentSize):
     """The size of a request's batch. What fails at each of the `tried` sizes is taken to fail."""
 
     def __init__(self, limit: int) -> None:
@@ -22,6 +26,18 @@ class SizeValue(Scalar):
     """A number from an array's shape, which keeps its meaning when it is used in another."""
 
     size: Size
+
+    def truth(self, run: Context) -> bool | None:
+        return True if isinstance(self.size, SentSize) else None
+
+
+def size_value(axis: Axis) -> Value:
+    return const(axis) if isinstance(axis, int) else SizeValue(int, axis)
+
+
+def axis_of(value: Value | None) -> Axis:
+    number = literal(value, int)
+    return value.size if isinstance(value, SizeValue) else Size() if number is None or number < 0 else number
 
 
 def pin(run: Context, size: Size, value: int, reason: str) -> None:

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from functools import partial
 
 from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.library.decoders import decode
+from tritonlint.artifacts.python.library.elements import Element
 from tritonlint.artifacts.python.library.given_config import ConfigText
 from tritonlint.artifacts.python.library.host import Host, behave, behaviour
+from tritonlint.artifacts.python.library.sizes import SizeValue
 from tritonlint.artifacts.python.machine.containers import Items, Table, from_data
-from tritonlint.artifacts.python.machine.objects import Descriptor, Function, Instance
+from tritonlint.artifacts.python.machine.objects import Descriptor, External, Function, Instance
 from tritonlint.artifacts.python.machine.scalars import (
     NONE,
     TEXT,
@@ -24,9 +27,12 @@ from tritonlint.artifacts.python.machine.scalars import (
     path_object,
     path_text,
 )
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Contents, Native, Value
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Contents, Native, Value, agreed
+from tritonlint.tensors.dialects import NUMPY
+from tritonlint.tensors.signature import show_shape
 
 _LONGEST_RANGE = 512
+_UNRELATED_CLASSES = frozenset("bytes bytearray str list tuple dict numpy.ndarray torch.Tensor".split())
 _IDENTITY = Native(lambda run, arguments: arguments.need(0))
 
 
@@ -37,7 +43,10 @@ def _transparent(run: Host, arguments: Arguments) -> Value:
 
 @behaviour("str", "os.fspath")
 def _str(run: Host, arguments: Arguments) -> Value:
-    return as_text(arguments.need(0)) if len(list(arguments)) == 1 else TEXT
+    if len(list(arguments)) == 1:
+        return as_text(run, arguments.need(0))
+    given = arguments.need(0)
+    return given.method(run, "decode", Arguments()) if isinstance(given, Element) else TEXT
 
 
 def _number(kind: type, run: Host, arguments: Arguments) -> Value:
@@ -62,25 +71,31 @@ def _len(run: Host, arguments: Arguments) -> Value:
     if isinstance(value, ArrayValue):
         value = value.sizes(run).item(run, const(0))
         return Scalar(int) if value is ANY else value
-    if isinstance(value, Items | Table) and (contents := value.members(run)).exact:
-        return const(len(contents.items))
+    if isinstance(value, Items | Table):
+        contents = value.members(run)
+        return const(len(contents.items)) if contents.exact else contents.count or Scalar(int)
     return Scalar(int)
 
 
 @behaviour("range")
 def _range(run: Host, arguments: Arguments) -> Value:
+    for bound in arguments.positional:
+        bound.as_index(run)
     bounds = [number for value in arguments if (number := literal(value, int)) is not None]
     known = 1 <= len(bounds) == len(arguments.positional) <= 3 and bounds[2:] != [0] and not arguments.open
     if known and len(numbers := range(*bounds)[: _LONGEST_RANGE + 1]) <= _LONGEST_RANGE:
         run.spend(len(numbers) // 8)
         return Items(map(const, numbers), kind=tuple)
-    return Items([Scalar(int)], False, tuple)
+    stop = arguments.positional[-1] if arguments.positional[:-1] in ((), (const(0),)) and arguments.positional else ANY
+    return Items.of(Contents((Scalar(int),), False, stop if isinstance(stop, SizeValue) else None), tuple)
 
 
 def _collection(kind: type, keeps_order: bool, run: Host, arguments: Arguments) -> Value:
     source = arguments.get(0)
     contents = source.members(run) if source else Contents()
-    return Items(contents.items, contents.exact and (keeps_order or len(contents.items) < 2), kind)
+    if keeps_order or len(contents.items) < 2:
+        return Items.of(contents, kind)
+    return Items(contents.items, False, kind)
 
 
 @behaviour("dict", "collections.OrderedDict")
@@ -98,7 +113,7 @@ def _enumerate(run: Host, arguments: Arguments) -> Value:
         Items([const(start + index) if contents.exact and start is not None else Scalar(int), item], kind=tuple)
         for index, item in enumerate(contents.items)
     )
-    return Items(pairs, contents.exact, tuple)
+    return Items.of(Contents(tuple(pairs), contents.exact, contents.count), tuple)
 
 
 @behaviour("zip")
@@ -108,7 +123,8 @@ def _zip(run: Host, arguments: Arguments) -> Value:
         return run.unknown(arguments)
     if all(column.exact for column in columns):
         return Items((Items(row, kind=tuple) for row in zip(*(c.items for c in columns), strict=False)), kind=tuple)
-    return Items([Items((column.any_item for column in columns), kind=tuple)], False, tuple)
+    row = Items((column.any_item for column in columns), kind=tuple)
+    return Items.of(Contents((row,), False, agreed([column.count for column in columns])), tuple)
 
 
 @behaviour("map")
@@ -124,6 +140,21 @@ def _map(run: Host, arguments: Arguments) -> Value:
 @behaviour("asyncio.gather")
 def _gather(run: Host, arguments: Arguments) -> Value:
     return run.unknown(arguments) if arguments.open or arguments.keywords else Items(arguments.positional)
+
+
+@behaviour("isinstance")
+def _isinstance(run: Host, arguments: Arguments) -> Value:
+    """Only what comes out of an input is told apart."""
+    value, wanted = arguments.need(0), arguments.need(1)
+    classes = wanted.members(run).items if isinstance(wanted, Items) else [wanted]
+    names = {each.name if isinstance(each, External) else "" for each in classes}
+    if isinstance(value, Element) and value.type in (bytes, str) and (value.typed_by or value.type is str):
+        own = value.type.__name__
+    elif isinstance(value, ArrayValue) and value.dialect is NUMPY and value.shape and not value.rank_assumed:
+        own = "numpy.ndarray"
+    else:
+        return ANY
+    return boolean(True if own in names else False if names <= _UNRELATED_CLASSES else None)
 
 
 @behaviour("hasattr")
@@ -155,6 +186,10 @@ def _setattr(run: Host, arguments: Arguments) -> Value:
 @behaviour("json.loads")
 def _loads(run: Host, arguments: Arguments) -> Value:
     text = arguments.need(0)
+    decode(run, text, "json")
+    if isinstance(text, ArrayValue) and text.shape and not text.rank_assumed:
+        message = f"json.loads takes text or bytes, and this is still an array, of shape {show_shape(text.shape)}"
+        run.value_fault(message, "index every axis of a STRING input, the batch axis too; or call tobytes()")
     if arguments.keywords:
         return ANY
     if isinstance(text, ConfigText):
@@ -173,7 +208,9 @@ def _of_path(function: Callable[[str], str], run: Host, arguments: Arguments) ->
 
 behave(
     {
-        "print isinstance type id min max sum callable pprint.pprint": lambda run, arguments: ANY,  # they only read
+        "print ast.literal_eval type id min max sum callable pprint.pprint": lambda run, arguments: (
+            ANY
+        ),  # they only read
         "repr json.dumps": lambda run, arguments: TEXT,
         "bool": lambda run, arguments: boolean(arguments.need(0).truth(run)),
         "any": partial(_quantify, True),
@@ -187,6 +224,7 @@ behave(
         "os.path.join": lambda run, arguments: joined_path(arguments),
         "os.path.abspath os.path.realpath os.path.normpath": partial(_of_path, os.path.normpath),
         "os.path.dirname": partial(_of_path, os.path.dirname),
+        "site.addsitedir": lambda run, arguments: run.importer.path.value.method(run, "append", arguments),
         "os.path.basename": partial(_of_path, os.path.basename),
         **{kind.__name__: partial(_number, kind) for kind in (int, float)},
         **{kind.__name__: partial(_collection, kind, True) for kind in (list, tuple, set)},

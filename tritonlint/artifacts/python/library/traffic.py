@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from tritonlint.artifacts.python.facts import Facts, ModelCall
 from tritonlint.artifacts.python.library.arrays import ArrayValue
-from tritonlint.artifacts.python.library.backend_names import MEMBERS, UTILS
+from tritonlint.artifacts.python.library.backend_names import MEMBERS, MISTAKEN_NAMES, UTILS
+from tritonlint.artifacts.python.library.demands import ModelInput
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.run import FAILING
 from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, const
@@ -17,6 +18,7 @@ from tritonlint.artifacts.python.machine.values import (
     Arguments,
     Contents,
     Context,
+    Handle,
     Known,
     Member,
     Slots,
@@ -34,23 +36,31 @@ class Traffic:
     """What the code did with them, on any path.
 
     Attributes:
-        declared: The inputs that a request may hold, each with whether it is optional.
-        needed: The inputs that every request must hold, with what a model demands of them.
+        declared: The inputs that a request may hold, as the code gets them.
+        asked: The names that the code looks up, declared or not.
+        listed: Whether it may also read inputs without naming them.
+        needed: The inputs that every request must hold, each with where that shows.
         tested: The inputs for whose absence the code looks.
         lost: Whether code that was not followed may answer requests.
     """
 
     facts: Facts
-    declared: dict[str, tuple[ArrayValue, bool]] = field(default_factory=dict)
+    declared: dict[str, tuple[ArrayValue, ModelInput]] = field(default_factory=dict)
     all_declared: bool = False
-    asked: set[str] = field(default_factory=set)
-    needed: dict[str, Tensor] = field(default_factory=dict)
+    asked: dict[str, Place] = field(default_factory=dict)
+    listed: bool = False
+    needed: dict[str, Place] = field(default_factory=dict)
     tested: set[str] = field(default_factory=set)
     outputs: dict[str, list[PbTensor]] = field(default_factory=dict)
     all_outputs: bool = True
     sender_taken: bool = False
     finished: bool = False
     lost: bool = False
+
+    def absent(self, run: Context, name: str) -> Value:
+        self.asked.setdefault(name, run.place)
+        message = f"the code uses the input {quote(name)}, which the config does not list"
+        return Absent("input", name, run.place, message, "add it to input, or test it for None")
 
     def note_reply(self, response: Value) -> None:
         """A reply that the code did not build may hold any output."""
@@ -68,8 +78,9 @@ def is_offered(run: Context, owner: str, name: str) -> bool:
     """Whether the backend's module or class of this dotted name may have the attribute. If not, that is a fault."""
     if owner not in MEMBERS or name in MEMBERS[owner] or name.startswith("__"):
         return True
-    meant = run.suggest(name, sorted(each for each in MEMBERS[owner] if each.isupper() == name.isupper()), 0.6)
-    help = f"write {meant}" if meant else "use a name that the backend provides"
+    alike = (each for each in MEMBERS[owner] if (each.isupper(), each.islower()) == (name.isupper(), name.islower()))
+    meant = run.suggest(name, MEMBERS[owner], 1) or run.suggest(name, sorted(alike), 0.6)
+    help = MISTAKEN_NAMES.get(name) or (f"write {meant}" if meant else "use a name that the backend provides")
     run.fault("code", "AttributeError", f"{owner} has no {name}", help)
     return False
 
@@ -82,21 +93,33 @@ def _member(run: Context, owner: Value, class_name: str, name: str) -> Value:
 
 
 @dataclass(eq=False)
-class PbTensor(Known):
+class PbTensor(Handle):
     name: str | None
     array: ArrayValue
     place: Place
     traffic: Traffic | None = None  # set for an input
     optional: bool = False
+    reply_to: ModelCall | None = None  # set for another model's output
+
+    @property
+    def premise(self) -> object:
+        return self.array.premise if self.traffic or not self.optional else None
 
     def attribute(self, run: Context, name: str) -> Value:
         if self.traffic and self.name and run.must_succeed and self.name not in self.traffic.tested:
-            self.traffic.needed.setdefault(self.name, Tensor(self.name, place=self.place))
+            self.traffic.needed.setdefault(self.name, self.place)
         return _member(run, self, "Tensor", name)
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if name == "name":
             return Scalar(str) if self.name is None else const(self.name)
+        if name == "shape" and isinstance(sizes := self.array.sizes(run), Items):
+            sizes.kind = list
+            return sizes
+        if self.reply_to and self.name and name in ("as_numpy", "is_cpu"):
+            self.reply_to.read_on_cpu.setdefault(
+                self.name, run.place if name == "as_numpy" and run.must_succeed else None
+            )
         if name == "as_numpy":
             return replace(self.array, dialect=NUMPY)
         return Capsule(self.array) if name == "to_dlpack" else ANY
@@ -146,14 +169,11 @@ class IncomingRequest(Known):
 
     def lookup(self, run: Context, name: str) -> Value:
         traffic = self.traffic
-        traffic.asked.add(name)
+        traffic.asked.setdefault(name, run.place)
         if name in traffic.declared:
-            array, optional = traffic.declared[name]
-            return PbTensor(name, array, run.place, traffic, optional)
-        if not traffic.all_declared:
-            return ANY
-        message = f"the code uses the input {quote(name)}, which the config does not list"
-        return Absent("input", name, run.place, message, "add it to input, or test it for None")
+            array, source = traffic.declared[name]
+            return PbTensor(name, array, run.place, traffic, source.optional)
+        return traffic.absent(run, name) if traffic.all_declared else ANY
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         traffic = self.traffic
@@ -165,13 +185,14 @@ class IncomingRequest(Known):
             return ANY
         run.spend(len(traffic.declared))
         traffic.tested.update(traffic.declared)
-        traffic.asked.update(traffic.declared)
-        place = run.place
-        tensors = [PbTensor(key, array, place) for key, (array, _) in traffic.declared.items()]
+        traffic.listed, place = True, run.place
+        traffic.asked = dict.fromkeys(traffic.declared, place) | traffic.asked
+        tensors = tuple(PbTensor(key, array, place) for key, (array, _) in traffic.declared.items())
         if not traffic.all_declared:
             return Items([*tensors, ANY], False)
+        sure = tuple(tensor for tensor in tensors if not tensor.premise)
         # The client chooses the order.
-        return Items(tensors, len(tensors) == 1 and not any(optional for _, optional in traffic.declared.values()))
+        return Items(tensors) if len(tensors) == len(sure) == 1 else Items.of(Contents(tensors, False, sure=sure))
 
     def escape(self, run: Context) -> None:
         self.traffic.lost = True
@@ -181,7 +202,7 @@ class ErrorObject(Known):
     """A TritonError."""
 
 
-class Response(Known):
+class Response(Handle):
     """An InferenceResponse. Its tensors are noted when it is built."""
 
 
@@ -235,7 +256,7 @@ class OutgoingRequest(Known):
         if name not in ("exec", "async_exec") or self.prepared is None:
             return ANY
         streams = (arguments.get(0, "decoupled") or FALSE).truth(run)
-        call = replace(self.prepared, streams=streams, certain=run.must_succeed)
+        call = replace(self.prepared, streams=streams, certain=run.must_succeed, read_on_cpu={})
         self.facts.calls.append(call)
         return Reply(call) if streams is False else ANY
 
@@ -251,7 +272,7 @@ class Reply(Known):
         if requested and self.source.all_outputs and name not in requested:
             message = f"the call to {quote(self.source.model)} asks for {quoted(requested)}, not for {quote(name)}"
             return Absent("call", name, run.place, message, "add it to requested_output_names, or correct the name")
-        return PbTensor(name, ArrayValue(NUMPY), run.place, optional=True)
+        return PbTensor(name, ArrayValue(NUMPY), run.place, optional=True, reply_to=self.source)
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         test = run.statement

@@ -1,7 +1,7 @@
 """Lists, tuples, sets and dictionaries."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
 from tritonlint.artifacts.python.machine.scalars import NONE, Const, Slice, const, literal
 from tritonlint.artifacts.python.machine.values import (
@@ -22,6 +22,7 @@ from tritonlint.artifacts.python.machine.values import (
 
 _MOST_ITEMS = 512
 _DEEPEST_DATA = 12
+_ARRAY_ONLY = frozenset("astype reshape shape dtype flatten squeeze tolist numpy cpu transpose".split())
 
 UNKNOWN: Any = ...
 """In plain data: an unknown value. As a list's item or a dictionary's key: there may be more."""
@@ -35,6 +36,12 @@ class Items(Known):
     def __init__(self, items: Iterable[Value] = (), exact: bool = True, kind: type = list) -> None:
         self.kind = kind
         self._slots: Slots = {"contents": self._bounded(Contents(tuple(items), exact))}
+
+    @classmethod
+    def of(cls, contents: Contents, kind: type = list) -> Self:
+        made = cls(kind=kind)
+        made._slots["contents"] = made._bounded(contents)
+        return made
 
     def _bounded(self, contents: Contents) -> Contents:
         if len(contents.items) > _MOST_ITEMS:
@@ -56,7 +63,13 @@ class Items(Known):
         run.write(self._slots, "contents", self._bounded(contents))
 
     def extend(self, run: Context, more: Contents) -> None:
-        self._replace(run, Contents(self.contents.items + more.items, self.contents.exact and more.exact))
+        exact = self.contents.exact and more.exact and not run.in_any_order
+        self._replace(run, Contents(self.contents.items + more.items, exact))
+
+    def attribute(self, run: Context, name: str) -> Value:
+        if name in _ARRAY_ONLY and self.kind is list:
+            run.value_fault(f"this is a Python list, which has no {name}", "make it an array first, with np.array")
+        return super().attribute(run, name)
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         contents = self.contents
@@ -65,7 +78,7 @@ class Items(Known):
         elif name == "extend":
             self.extend(run, arguments.need(0).members(run))
         elif name == "copy":
-            return Items(contents.items, contents.exact, self.kind)
+            return Items.of(contents, self.kind)
         elif name in ("insert", "pop", "remove", "discard", "clear", "sort", "reverse"):
             self._replace(run, Contents((*contents.items, *arguments.positional[1:])).loosened())
             return contents.any_item if name == "pop" else NONE
@@ -75,6 +88,7 @@ class Items(Known):
 
     def item(self, run: Context, key: Value) -> Value:
         contents, index = self.members(run), literal(key, int)
+        key.as_index(run)
         if isinstance(key, Slice):
             known = contents.exact and key.plain is not None
             return Items(contents.items[key.plain or slice(0)] if known else contents.items, known, self.kind)
@@ -93,7 +107,8 @@ class Items(Known):
             self._replace(run, Contents((*items, *added)).loosened())
 
     def truth(self, run: Context) -> bool | None:
-        return bool(self.contents.items) if self.contents.exact else None
+        contents = self.contents
+        return bool(contents.items) if contents.exact else contents.count.truth(run) if contents.count else None
 
     def escape(self, run: Context) -> None:
         items = self.contents.items
@@ -109,6 +124,7 @@ class Table(Known):
 
     def __init__(self, entries: Slots | None = None) -> None:
         self.entries = entries or {}
+        self._shuffled = False  # whether the order of its keys is unknown
 
     @property
     def complete(self) -> bool:
@@ -137,9 +153,10 @@ class Table(Known):
         return ANY if found is UNSET else found
 
     def absent(self, run: Context, key: Value) -> Value:
-        return NONE
+        return run.absent_key(self.entries, key)
 
     def set_item(self, run: Context, key: Value, value: Value) -> None:
+        self._shuffled |= run.in_any_order
         if isinstance(key, Const) and len(self.entries) < _MOST_ITEMS:
             run.write(self.entries, key.value, value)
             return
@@ -155,8 +172,12 @@ class Table(Known):
         return [(ANY if key is ANY else const(key), if_set(value)) for key, value in self.entries.items()], exact
 
     def members(self, run: Context) -> Contents:
+        return self._view(run, lambda key, value: key)
+
+    def _view(self, run: Context, pick: Callable[[Value, Value], Value]) -> Contents:
         pairs, exact = self.pairs(run)
-        return Contents(tuple(key for key, _ in pairs), exact)
+        items = tuple(pick(*pair) for pair in pairs)
+        return Contents(items, False, sure=items) if exact and self._shuffled else Contents(items, exact)
 
     def update(self, run: Context, other: Value) -> None:
         if isinstance(other, Table):
@@ -181,10 +202,8 @@ class Table(Known):
                 self.set_item(run, key, UNSET if name == "pop" else value)
             return value
         if name in ("keys", "values", "items"):
-            pairs, exact = self.pairs(run)
-            return Items(
-                (Items(p, kind=tuple) if name == "items" else p[name == "values"] for p in pairs), exact, tuple
-            )
+            view = self._view(run, lambda *pair: Items(pair, kind=tuple) if name == "items" else pair[name == "values"])
+            return Items.of(view, tuple)
         if name == "copy":
             run.spend(len(self.entries) // 32)
             return type(self)(dict(self.entries))

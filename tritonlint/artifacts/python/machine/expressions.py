@@ -20,8 +20,19 @@ from tritonlint.artifacts.python.machine.scalars import (
     const,
     literal,
     scalar_operation,
+    text_of,
 )
-from tritonlint.artifacts.python.machine.values import ANY, UNSET, Arguments, Contents, Value, if_set, join, options
+from tritonlint.artifacts.python.machine.values import (
+    ANY,
+    UNSET,
+    Arguments,
+    Contents,
+    Handle,
+    Value,
+    if_set,
+    join,
+    options,
+)
 
 _REFLECTION = ("globals", "locals", "vars", "exec", "eval")
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
@@ -32,6 +43,10 @@ class Evaluator(Run):
 
     @abstractmethod
     def invoke(self, function: Function, scope: Scope) -> Value: ...
+
+    @abstractmethod
+    def review_call(self, name: str, callee: Value, arguments: Arguments, result: Value) -> Value:
+        """The result of a call, with what the called `name` alone tells of it."""
 
     def evaluate(self, node: ast.expr, scope: Scope) -> Value:
         self.spend()
@@ -62,10 +77,12 @@ class Evaluator(Run):
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
                 return self._comprehension(node, scope)
             case ast.JoinedStr():
-                parts = [literal(self.evaluate(part, scope), str) for part in node.values]
-                return TEXT if None in parts else const("".join(filter(None, parts)))
+                values = [self.evaluate(part, scope) for part in node.values]
+                parts = [literal(value, str) for value in values]
+                return text_of(values) if None in parts else const("".join(filter(None, parts)))
             case ast.FormattedValue():
-                text = as_text(self.evaluate(node.value, scope))
+                value, self.node = self.evaluate(node.value, scope), node.value
+                text = as_text(self, value)
                 return text if node.conversion == -1 and node.format_spec is None else TEXT
             case ast.BinOp():
                 left, right = self.evaluate(node.left, scope), self.evaluate(node.right, scope)
@@ -81,10 +98,11 @@ class Evaluator(Run):
                 self.node = node
                 return self._compare(node.ops[0], *operands) if len(node.ops) == 1 else ANY
             case ast.IfExp():
-                answer = self.evaluate(node.test, scope).truth(self)
+                answer, premise = self.decide(node.test, scope)
                 if answer is not None:
                     return self.evaluate(node.body if answer else node.orelse, scope)
-                return self.either(*(partial(self.evaluate, side, scope) for side in (node.body, node.orelse)))
+                sides = (partial(self.evaluate, side, scope) for side in (node.body, node.orelse))
+                return self.either(*sides, premise=premise)
             case ast.NamedExpr():
                 value = self.evaluate(node.value, scope)
                 self.assign(node.target, value, scope)
@@ -97,6 +115,30 @@ class Evaluator(Run):
                 value = self.optional(node.value, scope)
                 scope.yielded.extend(self, Contents((value,)) if isinstance(node, ast.Yield) else value.members(self))
         return ANY
+
+    def decide(self, test: ast.expr, scope: Scope) -> tuple[bool | None, object]:
+        """The answer of a test, and its premise if all that it asks is whether a variable is None."""
+        answer = self.evaluate(test, scope).truth(self)
+        match test:
+            case (
+                ast.Name(id=name)
+                | ast.UnaryOp(op=ast.Not(), operand=ast.Name(id=name))
+                | ast.Compare(
+                    left=ast.Name(id=name) | ast.NamedExpr(target=ast.Name(id=name)),
+                    comparators=[ast.Constant(value=None)],
+                )
+            ) if slots := scope.home(name):
+                return answer, slots[name].premise
+        return answer, None
+
+    def annotate(self, annotation: ast.expr | None, scope: Scope) -> None:
+        """Look up what an annotation takes from installed modules, where Python does."""
+        script = scope.module.script
+        for part in self.walk(annotation) if annotation and script and script.evaluates_annotations else ():
+            if isinstance(part, ast.Attribute) and isinstance(part.value, ast.Name):
+                slots = scope.home(part.value.id)
+                if slots and isinstance(slots[part.value.id], External):
+                    self.evaluate(part, scope)
 
     def walk(self, node: ast.AST) -> list[ast.AST]:
         parts = list(ast.walk(node))
@@ -112,6 +154,9 @@ class Evaluator(Run):
         positional = zip(reversed((*spec.posonlyargs, *spec.args)), reversed(spec.defaults), strict=False)
         pairs = [*positional, *zip(spec.kwonlyargs, spec.kw_defaults, strict=True)]
         defaults = {parameter.arg: self.evaluate(default, scope) for parameter, default in pairs if default}
+        if not isinstance(node, ast.Lambda):
+            for annotation in (*(each.annotation for each in (*spec.args, *spec.kwonlyargs)), node.returns):
+                self.annotate(annotation, scope)
         enclosing = scope.parent if scope.is_class_body and scope.parent else scope
         return Function(node, enclosing, defaults, scope.owner, self.invoke)
 
@@ -129,20 +174,30 @@ class Evaluator(Run):
             case ast.Starred():
                 self.assign(target.value, Items([value], exact=False), scope)
             case ast.Tuple() | ast.List():
-                contents = value.members(self)
-                starred = any(isinstance(part, ast.Starred) for part in target.elts)
-                aligned = contents.exact and len(contents.items) == len(target.elts) and not starred
-                for index, part in enumerate(target.elts):
-                    self.spend(1 if aligned else 1 + 2 * len(contents.items))
-                    self.assign(part, contents.items[index] if aligned else contents.any_item, scope)
+                self._unpack(target, value, scope)
+
+    def _unpack(self, target: ast.Tuple | ast.List, value: Value, scope: Scope) -> None:
+        parts, self.node = target.elts, target
+        star = next((index for index, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
+        contents = value.unpacked(self, len(parts)) if star is None else value.members(self)
+        surplus = len(contents.items) - len(parts)
+        aligned = contents.exact and (surplus == 0 if star is None else surplus >= -1)
+        for index, part in enumerate(parts):
+            if aligned and index != star:
+                self.spend()
+                self.assign(part, contents.items[index if star is None or index < star else index + surplus], scope)
+            else:
+                self.spend(1 + 2 * len(contents.items))
+                self.assign(part, contents.any_item, scope)
 
     def operate(self, operator: ast.operator | ast.cmpop, left: Value, right: Value, in_place: bool = False) -> Value:
         name = type(operator).__name__
         if result := left.operate(self, name, (left, right), in_place) or right.operate(self, name, (left, right)):
             return result
-        if isinstance(left, Items) and isinstance(right, Items) and name == "Add":
+        lists = [option for option in (*options(left), *options(right)) if isinstance(option, Items)]
+        if name == "Add" and lists and _may_be_joined(self, lists, left, right):
             one, other = left.members(self), right.members(self)
-            return Items(one.items + other.items, one.exact and other.exact, left.kind)
+            return Items(one.items + other.items, one.exact and other.exact, lists[0].kind)
         if isinstance(left, Items) and name == "Mult":
             contents, times = left.members(self), literal(right, int)
             if times is not None and times <= MOST_UNROLLED:
@@ -211,7 +266,9 @@ class Evaluator(Run):
             self.escape(scope.module, *scope.slots.values())
         elif callee is ANY and isinstance(node.func, ast.Attribute) and node.func.attr in self.harmless_methods:
             return ANY
-        return callee.call(self, arguments)
+        result, self.node = callee.call(self, arguments), node
+        name = node.func.attr if isinstance(node.func, ast.Attribute) else ""
+        return self.review_call(name, callee, arguments, result)
 
     def _dictionary(self, node: ast.Dict, scope: Scope) -> Value:
         table = Table()
@@ -281,3 +338,11 @@ class Evaluator(Run):
             return self.operate(operator, left, right)
         negated = isinstance(operator, ast.NotIn | ast.IsNot | ast.NotEq)
         return boolean(None if answer is None else answer != negated)
+
+
+def _may_be_joined(run: Run, lists: Sequence[Items], *operands: Value) -> bool:
+    """Whether + joins lists. An unknown operand may be an array, unless the lists hold what no array does."""
+    if all(isinstance(option, Items) for operand in operands for option in options(operand)):
+        return True
+    items = [option for each in lists for item in each.members(run).items for option in options(item)]
+    return any(isinstance(item, Handle) for item in items)

@@ -13,7 +13,7 @@ from tritonlint.artifacts.python.machine.expressions import Evaluator
 from tritonlint.artifacts.python.machine.objects import Class, Definition, External, Function, Module, Scope
 from tritonlint.artifacts.python.machine.run import GUARDED, Junction, PathEnds
 from tritonlint.artifacts.python.machine.scalars import NONE
-from tritonlint.artifacts.python.machine.values import ANY, ANYTHING, Arguments, Contents, Member, Value
+from tritonlint.artifacts.python.machine.values import ANY, ANYTHING, EXCEPTION, Arguments, Contents, Member, Value
 from tritonlint.storage.files import File
 from tritonlint.storage.places import Place
 
@@ -99,8 +99,10 @@ class Interpreter(Evaluator):
                 value = self.evaluate(node.value, scope)
                 for target in node.targets:
                     self.assign(target, value, scope)
-            case ast.AnnAssign() if node.value is not None:
-                self.assign(node.target, self.evaluate(node.value, scope), scope)
+            case ast.AnnAssign():
+                self.annotate(node.annotation if scope.end is None else None, scope)
+                if node.value is not None:
+                    self.assign(node.target, self.evaluate(node.value, scope), scope)
             case ast.AugAssign():
                 self._augment(node, scope)
             case ast.Delete():
@@ -152,7 +154,7 @@ class Interpreter(Evaluator):
             self.assign(node.target, self.operate(node.op, current, operand, in_place=True), scope)
 
     def _branch(self, node: ast.If, scope: Scope) -> None:
-        answer = self.evaluate(node.test, scope).truth(self)
+        answer, premise = self.decide(node.test, scope)
         if answer is not None:
             self.block(node.body if answer else node.orelse, scope)
             return
@@ -160,7 +162,8 @@ class Interpreter(Evaluator):
         needed = failing.index(False) if sum(failing) == 1 else None
         if needed is not None:
             self.write(self.learned, GUARDED, GUARDED)
-        self.either(partial(self.block, node.body, scope), partial(self.block, node.orelse, scope), needed=needed)
+        sides = (partial(self.block, side, scope) for side in (node.body, node.orelse))
+        self.either(*sides, needed=needed, premise=premise)
 
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While, scope: Scope) -> None:
         def one_round(end: Junction, item: Value) -> None:
@@ -217,7 +220,7 @@ class Interpreter(Evaluator):
             # What ends a body that succeeds, such as adding its response, is taken not to precede a failure.
             self.adopt({key: change for key, change in attempted.items() if not isinstance(change[1], Contents)}, {})
             if handler.name:
-                self.bind(handler.name, ANY, scope)
+                self.bind(handler.name, EXCEPTION, scope)
             with self.doubting():
                 arrive(partial(self.block, handler.body, scope))
         self.undo(end.mark)
@@ -229,9 +232,10 @@ class Interpreter(Evaluator):
             manager = item.context_expr
             if isinstance(manager, ast.Call) and _exception_names(manager.func) == ["suppress"]:
                 suppressed += [name for argument in manager.args for name in _exception_names(argument)]
-            self.escape(self.evaluate(manager, scope))
+            value = self.evaluate(manager, scope)
+            self.escape(value)
             if item.optional_vars is not None:
-                self.assign(item.optional_vars, ANY, scope)
+                self.assign(item.optional_vars, value if value.enters_as_itself else ANY, scope)
         if not suppressed:
             self.block(node.body, scope)
             return
@@ -251,10 +255,14 @@ class Interpreter(Evaluator):
         raise PathEnds
 
     def _class(self, node: ast.ClassDef, scope: Scope) -> Class:
-        bases = [base for each in node.bases if (base := self.evaluate(each, scope)) not in _NEUTRAL_BASES]
+        written = {each: base for each in node.bases if (base := self.evaluate(each, scope)) not in _NEUTRAL_BASES}
+        bases = list(written.values())
         # A foreign base may override whatever the later ones define.
         own = [base for base in takewhile(lambda base: isinstance(base, Class), bases) if isinstance(base, Class)]
         created = Class(node.name, own, foreign=len(own) < len(bases) or bool(node.keywords))
+        if len(own) < len(bases) and self.script:
+            unseen = list(written)[len(own)]
+            created.unseen_base = (getattr(unseen, "attr", getattr(unseen, "id", "")), self.script.place(unseen))
         self.block(node.body, Scope(scope.module, created.slots, scope, owner=created, is_class_body=True))
         return created
 

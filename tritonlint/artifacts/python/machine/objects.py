@@ -24,6 +24,7 @@ from tritonlint.artifacts.python.machine.values import (
 )
 from tritonlint.artifacts.python_source import PythonFile
 from tritonlint.storage.files import File
+from tritonlint.storage.places import Place
 from tritonlint.wording import count
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -40,8 +41,7 @@ class External(Value):
         return run.read_external(self.name, name)
 
     def set_attribute(self, run: Context, name: str, value: Value) -> None:
-        run.patch_external(self.name)
-        run.escape(value)
+        run.patch_external(self.name, name, value)
 
     def call(self, run: Context, arguments: Arguments) -> Value:
         return run.call_external(self.name, arguments)
@@ -196,6 +196,7 @@ class Class(Namespace):
     def __init__(self, name: str, bases: list[Class], foreign: bool) -> None:
         super().__init__()
         self.name = name
+        self.unseen_base: tuple[str, Place] | None = None  # the first base that was not found
         # Keeping the last of each repeated ancestor gives Python's order for all usual hierarchies.
         ancestors = list(dict.fromkeys(reversed([ancestor for base in bases for ancestor in base.order])))[::-1]
         self.order: list[Class] = [self, *ancestors[:_MOST_ANCESTORS]]

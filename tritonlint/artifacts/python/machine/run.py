@@ -4,7 +4,7 @@ import ast
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NoReturn
 
@@ -35,6 +35,7 @@ _PARENT_EXCEPTIONS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportE
 # What a path may learn, each under itself.
 FAILING = Known()  # it has reported an error without raising
 GUARDED = Known()  # it has passed a check that was not understood
+LATER_ROUND = object()  # the premise of a loop's rounds after a certain first one
 
 Changes = dict[tuple[int, object], tuple[Slots, Value]]
 
@@ -49,7 +50,7 @@ class Junction:
 
     mark: int
     arrivals: list[tuple[Changes, Value]] = field(default_factory=list)
-    bypassed: bool = False  # whether a path that may succeed has skipped what is now being followed
+    bypassed: set[object] = field(default_factory=set)  # the doubts of the paths that may succeed, and have left
 
 
 class Run(Context):
@@ -65,7 +66,8 @@ class Run(Context):
         self.has_callbacks = False  # whether code that was not followed may call the model's functions
         self.learned: Slots = {}  # what holds on this path, beyond its variables
         self._caught: list[Sequence[str]] = []  # the exceptions that enclosing handlers recover from
-        self._doubts = 0
+        self.in_any_order = False  # whether the rounds of an enclosing loop may come in another order
+        self._doubts: list[object] = []  # the premise of each test that was not decided, or None
         self._junctions: list[Junction] = []
         self._trail: list[tuple[Slots, object, Value]] = []
         self._escaping: set[int] = set()
@@ -113,11 +115,16 @@ class Run(Context):
     def must_succeed(self) -> bool:
         return self.certain and not self.recovers_from("")
 
+    def succeeds_given(self, premise: object) -> bool:
+        """Whether nothing but this premise, such as that an optional input is sent, decides that a run comes here."""
+        doubts = {*self._doubts}.union(*(junction.bypassed for junction in self._junctions))
+        return doubts <= {premise} and not self.recovers_from("")
+
     def fault(
         self, kind: Kind, exception: str, message: str, help: str, name: str = "", place: Place | None = None
     ) -> None:
         """Record that `exception` is raised here; an empty one stands for any. The path goes on, to find more."""
-        if not self.recovers_from(exception):
+        if kind == "undecoded" or not self.recovers_from(exception):  # that kind raises nothing
             self.record(kind, place or self.place, message, help, name)
 
     def value_fault(self, message: str, help: str) -> None:
@@ -177,12 +184,13 @@ class Run(Context):
             self.write(slots, key, join(*(path.get((identity, key), before)[1] for path in paths)))
 
     @contextmanager
-    def doubting(self, doubt: bool = True) -> Iterator[None]:
-        self._doubts += doubt
+    def doubting(self, doubt: bool = True, premise: object = None) -> Iterator[None]:
+        depth = len(self._doubts)
+        self._doubts += [premise] * doubt
         try:
             yield
         finally:
-            self._doubts -= doubt
+            del self._doubts[depth:]
 
     @contextmanager
     def catching(self, exceptions: Sequence[str]) -> Iterator[None]:
@@ -192,12 +200,12 @@ class Run(Context):
         finally:
             self._caught.pop()
 
-    def either(self, *branches: Callable[[], Value | None], needed: int | None = None) -> Value:
+    def either(self, *branches: Callable[[], Value | None], needed: int | None = None, premise: object = None) -> Value:
         """Follow each branch from the present state. `needed` is the only one that can succeed, if that is known."""
         junction = Junction(self.mark)
         for index, branch in enumerate(branches):
             self.spend()
-            with self.doubting(index != needed), suppress(PathEnds):
+            with self.doubting(index != needed, premise), suppress(PathEnds):
                 value = branch() or ANY
                 junction.arrivals.append((self.changes(junction.mark), value))
             self.undo(junction.mark)
@@ -211,10 +219,44 @@ class Run(Context):
         if contents.exact and len(contents.items) <= (MOST_UNROLLED if self.in_detail else 2):
             for item in contents.items:
                 body(item)
+        elif contents.sure is not None and self.in_detail:
+            self._in_any_order(contents, body)
+        elif contents.items and contents.count and contents.count.truth(self):
+            self._counted(contents, body)
         elif contents.items:
             self.spend(2 * len(contents.items))
             for _ in range(2):
                 self.maybe(partial(body, contents.any_item))
+
+    def _in_any_order(self, contents: Contents, body: Callable[[Value], None]) -> None:
+        outer, self.in_any_order = self.in_any_order, True
+        try:
+            for item in contents.items:
+                if item in (contents.sure or ()):
+                    body(item)
+                else:
+                    self.either(partial(body, item), lambda: None, premise=item.premise)
+        finally:
+            self.in_any_order = outer
+
+    def _counted(self, contents: Contents, body: Callable[[Value], None]) -> None:
+        """The first round is certain. A list that starts empty and gains one item in each gets the loop's count."""
+        mark, item = self.mark, contents.any_item
+        body(item)
+        self.spend(2 * len(contents.items) + (self.mark - mark) // 8)
+        growing = [
+            (slots, key) for slots, key, old in self._trail[mark:] if old == Contents() and _holds(slots[key], 1)
+        ]
+        steady: list[tuple[Slots, object]] = []
+
+        def again() -> None:
+            body(item)
+            steady.extend((slots, key) for slots, key in growing if _holds(slots[key], 2))
+
+        self.either(again, lambda: None, premise=LATER_ROUND)
+        for slots, key in steady:
+            if isinstance(grown := slots[key], Contents):
+                self.write(slots, key, replace(grown, count=contents.count))
 
     def through(self, body: Callable[[Junction], Value]) -> Value:
         """Follow `body`, whose paths may `leave` for its end."""
@@ -233,7 +275,8 @@ class Run(Context):
 
     def leave(self, junction: Junction, value: Value = ANY) -> NoReturn:
         junction.arrivals.append((self.changes(junction.mark), value))
-        junction.bypassed |= self.learned.get(FAILING) is not FAILING
+        if self.learned.get(FAILING) is not FAILING:
+            junction.bypassed.update(self._doubts or [None])
         raise PathEnds
 
     def meet(self, junction: Junction) -> Value:
@@ -242,6 +285,10 @@ class Run(Context):
         self.spend(len(junction.arrivals) * sum(len(changes) for changes, _ in junction.arrivals) // 16)
         self.adopt(*(changes for changes, _ in junction.arrivals))
         return join(*(value for _, value in junction.arrivals))
+
+
+def _holds(value: Value, number: int) -> bool:
+    return isinstance(value, Contents) and value.exact and len(value.items) == number
 
 
 def _put(slots: Slots, key: object, value: Value) -> None:

@@ -3,8 +3,9 @@
 import operator
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Member, Value
@@ -44,7 +45,7 @@ class Scalar(Known):
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if self.type is str and name in (*_TO_TEXT, "join"):
-            return TEXT
+            return text_of(as_text(run, each) for each in arguments) if name == "format" else TEXT
         return Scalar(bytes) if name == "encode" else TEXT if name == "decode" else ANY
 
     def merged(self, other: Value) -> Value | None:
@@ -55,11 +56,15 @@ class Scalar(Known):
 class Const(Scalar):
     value: Any
 
+    @property
+    def is_nothing(self) -> bool:
+        return self.value is None
+
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if self.type is str and name == "join":
             contents = arguments.need(0).members(run)
             parts = [literal(item, str) for item in contents.items]
-            return computed(self.value.join, parts) if contents.exact and None not in parts else TEXT
+            return computed(self.value.join, parts) if contents.exact and None not in parts else text_of(contents.items)
         plain = [argument.value for argument in arguments.positional if isinstance(argument, Const)]
         known = len(plain) == len(arguments.positional) and not (arguments.keywords or arguments.open)
         if known and self.type in (str, bytes) and name in _TEXT_METHODS:
@@ -99,6 +104,10 @@ class Const(Scalar):
 class Slice(Known):
     bounds: tuple[Value, Value, Value]
 
+    def as_index(self, run: Context) -> None:
+        for bound in self.bounds:
+            bound.as_index(run)
+
     @property
     def plain(self) -> slice | None:
         numbers = [literal(bound, int) for bound in self.bounds]
@@ -114,6 +123,8 @@ class PathObject(Known):
     is_data = True
 
     def attribute(self, run: Context, name: str) -> Value:
+        if name == "parents":
+            return run.collect((PathObject(str(each)) for each in PurePosixPath(self.text).parents), tuple)
         if name == "parent":
             return PathObject(os.path.dirname(self.text))
         return const(os.path.basename(self.text)) if name == "name" else Member(self, name)
@@ -163,8 +174,18 @@ def path_object(arguments: Arguments) -> Value:
     return ANY if text is None else PathObject(text.rstrip("/") or text)
 
 
-def as_text(value: Value) -> Value:
+def text_of(parts: Iterable[Value]) -> Value:
+    """Some text that is built from these."""
+    text: Value = TEXT
+    for part in parts:
+        text = part.within(text)
+    return text
+
+
+def as_text(run: Context, value: Value) -> Value:
     """What str() gives."""
+    if text := value.as_text(run):
+        return text
     if isinstance(value, Const) and value.type is not bytes:
         return const(str(value.value))
     return const(value.text) if isinstance(value, PathObject) else TEXT
@@ -185,6 +206,10 @@ def scalar_operation(name: str, left: Value, right: Value) -> Value:
         return TEXT if name == "Mod" and isinstance(left, Scalar) and left.type is str else ANY
     textual = {left.type, right.type} & {str, bytes}
     if not (isinstance(left, Const) and isinstance(right, Const)):
+        if name == "Add" and left.type is right.type is str:
+            return text_of((left, right))
+        if {left.type, right.type} <= {int, float} and name in ("Add", "Sub", "Mult", "Div", "FloorDiv", "Mod"):
+            return Scalar(float if name == "Div" or float in (left.type, right.type) else int)
         return Scalar(left.type) if name == "Add" and left.type is right.type and left.type is not bool else ANY
     if textual and (name == "Mult" or (name == "Mod" and not _PLAIN_TEMPLATE.fullmatch(str(left.value)))):
         return Scalar(textual.pop())

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, Protocol, TypeVar
 
 from tritonlint.storage.places import Place
 
 T = TypeVar("T")
-Kind = Literal["code", "interface", "absent file", "input", "tensor name", "parameter", "completion", "call"]
+Kind = Literal[
+    "code", "interface", "absent file", "pointer", "import", "input", "tensor name", "parameter", "completion", "call",
+    "undecoded",
+]  # fmt: skip
 Slots = dict[Any, "Value"]
 _MOST_OPTIONS = 16
 
@@ -24,6 +27,7 @@ class Context(Protocol):
     suspect: tuple[Absent, ast.stmt | None] | None
     has_callbacks: bool
     learned: Slots
+    in_any_order: bool
 
     @property
     def place(self) -> Place: ...
@@ -31,6 +35,7 @@ class Context(Protocol):
     def certain(self) -> bool: ...
     @property
     def must_succeed(self) -> bool: ...
+    def succeeds_given(self, premise: object) -> bool: ...
     def spend(self, steps: int = 1) -> None: ...
     def write(self, slots: Slots, key: object, value: Value) -> None: ...
     def either(self, *branches: Callable[[], Value | None]) -> Value: ...
@@ -45,7 +50,8 @@ class Context(Protocol):
 
     # What lies outside the language.
     def read_external(self, owner: str, name: str) -> Value: ...
-    def patch_external(self, owner: str) -> None: ...
+    def patch_external(self, owner: str, name: str, value: Value) -> None: ...
+    def absent_key(self, keys: Iterable[object], key: Value) -> Value: ...
     def call_external(self, name: str, arguments: Arguments) -> Value: ...
     def share_text(self, text: str) -> None: ...
     def report_unset(self, class_name: str, name: str, own: Slots, inherited: Slots) -> None: ...
@@ -54,6 +60,12 @@ class Context(Protocol):
 class Value:
     mutable = False  # whether other names may see a change made through this one
     is_data = False  # whether it is a plain container or scalar
+    enters_as_itself = False  # whether a with statement binds this very value
+
+    @property
+    def is_nothing(self) -> bool:
+        """Whether it is a plain None, on which any use fails."""
+        return False
 
     def attribute(self, run: Context, name: str) -> Value:
         return Member(self, name)
@@ -80,6 +92,30 @@ class Value:
         self.escape(run)
         return ANYTHING
 
+    def unpacked(self, run: Context, number: int) -> Contents:
+        """What assigning it to this many names gives."""
+        contents = self.members(run)
+        if contents.length not in (None, number):
+            message = f"{contents.length} values cannot be unpacked into {number} names"
+            run.value_fault(message, "make the two agree; the arrays of a batching model have the batch axis first")
+        return contents
+
+    def as_index(self, run: Context) -> None:
+        """It stands where only a whole number may."""
+
+    def as_text(self, run: Context) -> Value | None:
+        """What str() gives, if this kind of value has more to say than that it is text."""
+        return None
+
+    def within(self, text: Value) -> Value:
+        """A text that was built from this value."""
+        return text
+
+    @property
+    def premise(self) -> object:
+        """What decides whether this is None, if that has a name."""
+        return None
+
     def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> Value | None:
         """An operator, named by its ast class, that has this among its operands. None leaves it to the language."""
         return None
@@ -105,6 +141,10 @@ class Known(Value):
         return False
 
 
+class Handle(Known):
+    """An object that takes part in no arithmetic."""
+
+
 class Sealed(Known):
     """An object of which no attribute is followed."""
 
@@ -118,6 +158,7 @@ class _Any(Value):
 
 
 ANY = _Any()
+EXCEPTION = Sealed()
 UNSET = _Any()  # a variable, attribute or key that has no value on some path
 
 
@@ -205,10 +246,21 @@ class Absent(Value):
 
 @dataclass(frozen=True)
 class Contents(Value):
-    """The items of a container in order or, if not `exact`, the values that it may hold any number of."""
+    """The items of a container in order or, if not `exact`, the values that it may hold any number of.
+
+    Attributes:
+        count: How many there are, where that is known although they are not `exact`.
+        sure: Those that are certainly there, if each item is there at most once and only their order is unknown.
+    """
 
     items: tuple[Value, ...] = ()
     exact: bool = True
+    count: Value | None = None
+    sure: tuple[Value, ...] | None = None
+
+    @property
+    def length(self) -> int | None:
+        return len(self.items) if self.exact else getattr(self.count, "value", None)
 
     @property
     def any_item(self) -> Value:
@@ -221,7 +273,7 @@ class Contents(Value):
         assert isinstance(other, Contents)
         if self.exact and other.exact and len(self.items) == len(other.items):
             return Contents(tuple(map(join, self.items, other.items)))
-        return Contents(self.items + other.items).loosened()
+        return replace(Contents(self.items + other.items).loosened(), count=agreed([self.count, other.count]))
 
 
 ANYTHING = Contents((ANY,), False)
@@ -235,7 +287,14 @@ class OneOf(Value):
     mutable = True
 
     def _each(self, run: Context, use: Callable[[Value], Value | None]) -> Value:
+        usable = [option for option in self.options if not option.is_nothing]
+        if len(usable) == 1 and usable[0].premise:
+            return use(usable[0]) or ANY
         return run.either(*(partial(use, option) for option in self.options))
+
+    @property
+    def premise(self) -> object:
+        return agreed([option.premise for option in self.options if not option.is_nothing])
 
     def attribute(self, run: Context, name: str) -> Value:
         return self._each(run, lambda option: option.attribute(run, name))

@@ -1,0 +1,41 @@
+"""What the name of a call tells, whatever it is called on: the array that it makes, and the GPU that it chooses."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tritonlint.artifacts.python.library.array_types import CASTS, dtype_of
+from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.machine.scalars import const, literal
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Value, options
+from tritonlint.tensors.dialects import EITHER, NUMPY, TORCH
+
+_DEVICE_KEYWORDS = ("device", "map_location", "device_map")
+
+
+def result_of_method(run: Context, name: str, arguments: Arguments) -> Value:
+    """The receiver may only resemble an array, as a data frame does, so its rank is never relied on."""
+    if name == "reshape":
+        result = ArrayValue(EITHER).method(run, name, arguments)
+        return result if isinstance(result, ArrayValue) and 0 not in result.tensor.axes else ANY
+    if name == "astype" and (dtype := dtype_of(arguments.get(0, "dtype"))) and dtype.kind != "text":
+        return replace(ArrayValue(NUMPY).cast(dtype), rank_assumed=True)
+    if name in CASTS and not (list(arguments) or arguments.open):
+        return replace(ArrayValue(TORCH).cast(CASTS[name]), rank_assumed=True)
+    return ANY
+
+
+def gpus_named(name: str, arguments: Arguments) -> Iterator[int | None]:
+    """The number of each GPU that a call may choose. None stands for one that is not known."""
+    if name == "cuda":
+        yield literal(arguments.get(0, "device") or const(0), int)
+        return
+    given = [arguments.keywords[key] for key in _DEVICE_KEYWORDS if key in arguments.keywords]
+    given += arguments.positional[:1] if name in ("to", "device") else []
+    for option in (option for value in given for option in options(value)):
+        text = literal(option, str)
+        if match := re.fullmatch(r"cuda(?::(\d{1,3}))?", text or "", re.ASCII):
+            index = arguments.get(1, "index") if name == "device" else None
+            yield literal(index, int) if index else int(match[1] or 0)
+        elif text in ("auto", "balanced") or (text is None and (name == "device" or option.is_data)):
+            yield None

@@ -1,0 +1,103 @@
+"""Python's own numbers, bytes and text, where they come out of an input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tritonlint.artifacts.python.library.demands import INDICES, TEXTUAL, Cargo, ModelInput
+from tritonlint.artifacts.python.machine.run import LATER_ROUND
+from tritonlint.artifacts.python.machine.scalars import TEXT, Scalar, text_of
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Value
+from tritonlint.storage.places import Place
+from tritonlint.wording import quote
+
+TEXT_METHODS = frozenset("decode encode lower upper strip lstrip rstrip split replace startswith endswith".split())
+DECODE_IT = 'decode it first, with .decode("utf-8")'
+
+
+@dataclass(frozen=True)
+class Element(Scalar):
+    """`typed_by` is the input whose data_type decides its type."""
+
+    typed_by: ModelInput | None = None
+    cargo: Cargo | None = None
+
+    @property
+    def premise(self) -> object:
+        return self.typed_by if self.typed_by and self.typed_by.optional else None
+
+    @property
+    def _raw(self) -> str | None:
+        """The STRING input of which this is an undecoded element."""
+        return self.typed_by.name if self.typed_by and self.type is bytes else None
+
+    def attribute(self, run: Context, name: str) -> Value:
+        if self.typed_by and name in TEXT_METHODS:
+            self.typed_by.need_type(run, TEXTUAL, f"{name} is called on its element")
+        return super().attribute(run, name)
+
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
+        if self.type not in (bytes, str):
+            return ANY
+        first = arguments.get(0)
+        takes_text = name in TEXT_METHODS - {"decode"} and isinstance(first, Scalar) and first.type is str
+        if self._raw and (name in ("encode", "format") or takes_text):
+            self._refuse(run, f"which {name} cannot mix with text" if takes_text else f"which have no {name}")
+            return ANY
+        if name == "decode" and self.cargo and self.cargo.types:
+            self.cargo.source.need_type(run, self.cargo.types, "its bytes are decoded as text")
+        if name in ("decode", "encode", "strip", "lstrip", "rstrip"):
+            return Element({"decode": str, "encode": bytes}.get(name, self.type), cargo=self.cargo)
+        return super().method(run, name, arguments)
+
+    def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> Value | None:
+        if self._raw and any(isinstance(each, Scalar) and each.type is str for each in operands):
+            if operator == "Add":
+                self._refuse(run, "which cannot be added to text")
+            elif operator == "Mod" and operands[-1] is self:
+                return self.as_text(run)
+            elif operator in ("Eq", "NotEq") and run.certain:
+                message = f"the elements of input {quote(self._raw)} are bytes, which never equal a str"
+                run.fault("undecoded", "", message, DECODE_IT)
+        return None
+
+    def _refuse(self, run: Context, consequence: str) -> None:
+        run.value_fault(f"the elements of input {quote(self._raw or '')} are bytes, {consequence}", DECODE_IT)
+
+    def as_index(self, run: Context) -> None:
+        if self.typed_by:
+            self.typed_by.need_type(run, INDICES, "it is used as an index or a count")
+
+    def as_text(self, run: Context) -> Value | None:
+        if self._raw:
+            return Garbled(str, self._raw, run.place) if run.succeeds_given(LATER_ROUND) else None
+        return self if self.type is str else None
+
+    def merged(self, other: Value) -> Value | None:
+        if isinstance(other, Element) and other.type is self.type and other.cargo == self.cargo:
+            return replace(self, typed_by=None)
+        return super().merged(other)
+
+
+@dataclass(frozen=True)
+class Garbled(Scalar):
+    """Text that holds the b'…' of an input's bytes. That is a fault once it is used, unless it is cut off again."""
+
+    name: str
+    place: Place
+
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
+        keeps = name in ("lower", "upper", "encode") or (name == "strip" and not arguments.positional)
+        return replace(self, type=bytes if name == "encode" else str) if keeps else super().method(run, name, arguments)
+
+    def item(self, run: Context, key: Value) -> Value:
+        return TEXT
+
+    def as_text(self, run: Context) -> Value:
+        return text_of([self])
+
+    def within(self, text: Value) -> Value:
+        return self
+
+    def escape(self, run: Context) -> None:
+        message = f"the elements of input {quote(self.name)} are bytes, so this text has b'…' around the client's words"
+        run.fault("undecoded", "", message, DECODE_IT, place=self.place)
