@@ -63,7 +63,7 @@ def name_mismatch(model: Model) -> Problems:
         name: "example"
     """
     node = model.config["name"]
-    if not node.text or node.text == model.directory.name:
+    if not node.text or node.text == model.directory.name or model.is_whole_archive:
         return
     if node.text == model.name:
         if not (model.is_clone and model.is_checkout):

@@ -9,10 +9,13 @@ from tritonlint.cli import main
 from tritonlint.ruleset.docs import rule_text
 from tritonlint.ruleset.registry import BUILTIN
 
-# These need a second repository, a huge file, a crash, git or a server, and have tests of their own.
+# These need a second repository, a huge file, a crash, git, a source or a server, and have tests of their own.
 WITHOUT_EXAMPLES = {"duplicate-model", "internal-error", "over-limit", "smoke-failed", "smoke-untried"} | {
     "not-in-git",
     "git-unavailable",
+    "archive-member",
+    "sagemaker-layout",
+    "bucket-key",
 }
 SYNTAX_RULES = {"syntax-error", "unknown-field", "invalid-value", "internal-error"}
 RULES = [name for name in BUILTIN.by_name if name not in WITHOUT_EXAMPLES]

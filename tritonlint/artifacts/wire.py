@@ -8,7 +8,7 @@ from tritonlint import limits
 from tritonlint.errors import OverLimit
 
 _SMALL = 1024  # a field up to this size is copied without a look inside
-_WINDOW = 16384
+_WINDOW = 4096
 _FIXED_WIDTHS = {1: 8, 5: 4}
 
 

@@ -10,7 +10,7 @@ from tritonlint.errors import UsageError
 from tritonlint.report.graph import describe_ensemble, mermaid
 from tritonlint.report.inspection import Marks, describe_model
 from tritonlint.repository.discovery import discover
-from tritonlint.storage.disk import Disk
+from tritonlint.storage.sources import storage_for
 from tritonlint.wording import count, printable
 
 
@@ -26,7 +26,7 @@ def main(arguments: list[str]) -> int:
     add_model_options(parser)
     options = parser.parse_intermixed_args(arguments)
     job = job_from(options)
-    models = discover(job.paths, job.scopes, Disk()).models
+    models = discover(job.paths, job.scopes, storage_for(job.paths)).models
     if options.form == "mermaid" and not (models := [model for model in models if model.is_ensemble]):
         raise UsageError("--format mermaid draws ensembles, and there is none here")
     style, blocks = style_for(options.color), []

@@ -18,6 +18,7 @@ from tritonlint.settings import Override, Scopes, Settings
 from tritonlint.storage.boundary import Boundary
 from tritonlint.storage.disk import on_disk
 from tritonlint.storage.files import File
+from tritonlint.storage.sources import mount_of
 from tritonlint.wording import nearest, quote, series
 
 _PRESENTATION = {"format": FORMATS, "color": ("auto", "always", "never")}
@@ -40,13 +41,21 @@ class FileScopes(Scopes):
         self._loaded: dict[str | None, tuple[Settings, dict[str, str]]] = {None: (self.main, {})}
         self._nearest: dict[str, File | None] = {}
         start = on_disk(os.path.commonpath([os.path.abspath(path) for path in paths or ["."]]))
+        self._disk = start.storage
         file = start / os.path.abspath(config) if config else self._find(start)
         self.file = file.path if file else None
         self.main, self.presentation = self._load(file)
 
     def at(self, directory: File) -> Settings:
+        if mount := mount_of(directory):
+            return self._as_shipped(self.at(File(os.path.dirname(mount.root), self._disk)))
         file = None if self._config else self._find(directory)
         return self._load(file)[0] if file else self.main
+
+    def _as_shipped(self, settings: Settings) -> Settings:
+        """No build completes an archive or a bucket, so only --artifacts makes their files optional."""
+        overrides = [replace(override, artifacts=None) for override in settings.overrides]
+        return replace(settings, artifacts=self._with_flags(Settings()).artifacts, overrides=overrides)
 
     def _find(self, directory: File) -> File | None:
         below = []

@@ -13,6 +13,7 @@ from tritonlint.repository.recognition import CONFIG_NAME
 from tritonlint.storage.boundary import Boundary
 from tritonlint.storage.disk import on_disk
 from tritonlint.storage.files import File
+from tritonlint.storage.sources import refuse_sources
 from tritonlint.storage.writing import create_file, refuse_if_present, refuse_link_out
 from tritonlint.triton.versions import is_version_name
 from tritonlint.wording import quoted
@@ -22,6 +23,7 @@ _DEFAULT_FILES = {"onnxruntime": "model.onnx", "pytorch": "model.pt"}
 
 def initialise(path: str, repository: str | None, name: str | None) -> tuple[File, int]:
     """Write the config, and return the model's directory and the number of guesses."""
+    refuse_sources([path, repository or ""], "init")
     named = on_disk(path)
     if not named.exists:
         raise UsageError(f"{path} does not exist")

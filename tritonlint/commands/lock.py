@@ -17,6 +17,7 @@ from tritonlint.repository.served import Version
 from tritonlint.ruleset.registry import RuleSet
 from tritonlint.storage.disk import Disk
 from tritonlint.storage.files import File
+from tritonlint.storage.sources import refuse_sources
 from tritonlint.storage.writing import replace_file
 
 # An artifact with one of these errors loads under no config, and a lock would hide that.
@@ -30,6 +31,7 @@ class LockResult(NamedTuple):
 
 
 def lock_models(job: Job) -> Iterator[LockResult]:
+    refuse_sources(job.named, "lock")
     for model in discover(job.paths, job.scopes, Disk()).models:
         try:
             yield _lock(model, job.rules)

@@ -14,6 +14,7 @@ from tritonlint.ruleset.registry import INTERNAL_ERROR
 from tritonlint.storage.disk import Disk
 from tritonlint.storage.files import File, Storage, is_under
 from tritonlint.storage.git import lineage
+from tritonlint.storage.sources import refuse_sources, storage_for
 
 if TYPE_CHECKING:
     from tritonlint.smoke.options import SmokeOptions
@@ -21,20 +22,23 @@ if TYPE_CHECKING:
 
 
 def check(job: Job, options: SmokeOptions | None) -> Report:
-    outcome = examine(job, Disk())
+    if options is not None:
+        refuse_sources(job.named, "--smoke")
+    outcome = examine(job, storage_for(job.named, for_findings=True))
     if options is None:
         return outcome.report()
     return _with_trials(outcome, _try(job, options, Disk()), options)
 
 
 def smoke(job: Job, options: SmokeOptions) -> Report:
+    refuse_sources(job.named, "smoke")
     trials = _try(job, options, Disk())
     return _with_trials(trials.outcome, trials, options)
 
 
 def accept(job: Job, baseline: str) -> tuple[int, Report]:
     """Write a baseline. Returns how many findings it accepts, and the report of those that it cannot."""
-    outcome = examine(job, Disk())
+    outcome = examine(job, storage_for(job.named, for_findings=True))
     outcome.obeys_baselines = False
     findings = [each.finding for each in outcome.diagnostics if may_be_accepted(each.finding)]
     outcome.diagnostics = [each for each in outcome.diagnostics if not may_be_accepted(each.finding)]
@@ -65,6 +69,7 @@ def fix(job: Job, unsafe: bool, write: bool, options: SmokeOptions | None) -> Re
     """The report describes the files as they are on disk afterwards."""
     from tritonlint.engine.fixer import plan_fixes, unified_diff, write_fixes
 
+    refuse_sources(job.named, "--fix" if write else "--diff")
     overlay, fixed, before, after, moved = plan_fixes(job, unsafe)
     if options is not None:
         trials = _try(moved, options, overlay)

@@ -9,6 +9,7 @@ from tritonlint.errors import Unknown
 from tritonlint.repository.model import Model
 from tritonlint.ruleset.problems import Problem
 from tritonlint.ruleset.registry import OVER_LIMIT, Check, Each, Found, Occasion, RuleSet
+from tritonlint.storage.files import SourceFailure
 
 
 def run_checks(model: Model, rules: RuleSet, switched_on: bool) -> Found:
@@ -18,6 +19,8 @@ def run_checks(model: Model, rules: RuleSet, switched_on: bool) -> Found:
     try:
         with suppress(Unknown):
             backend = model.backend
+    except SourceFailure:
+        raise
     except Exception as crash:
         return rules.on(Occasion.CRASH, model, "the parser", crash)
     subjects: dict[Each, list[Any]] = {}
@@ -34,6 +37,8 @@ def run_checks(model: Model, rules: RuleSet, switched_on: bool) -> Found:
                 subjects[check.each] = _known(check.each, model)
             if subjects[check.each]:
                 _run(check, model, subjects[check.each], found, rules)
+        except SourceFailure:
+            raise
         except Exception as crash:
             if repr(crash) not in crashes:
                 crashes.add(repr(crash))

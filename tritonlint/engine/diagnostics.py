@@ -18,6 +18,7 @@ from tritonlint.settings import Settings
 from tritonlint.storage.boundary import Boundary
 from tritonlint.storage.files import File, relative_path
 from tritonlint.storage.places import Edit, Place, Splice
+from tritonlint.storage.sources import mount_of
 
 _TEXT_SUFFIXES = (".py", ".json", ".pbtxt", ".lock")
 
@@ -40,6 +41,7 @@ def diagnose(rule: Rule, problem: Problem, settings: Settings, boundary: Boundar
     place, here = place_of(problem.at), os.getcwd()
     others = [(place_of(where), message) for where, message in problem.related]
     remedy = problem.fix if problem.fix and all(_may_be_made(edit, boundary) for edit in problem.fix.edits) else None
+    remedy = None if remedy and mount_of(place.file) else remedy
     finding = Finding(
         rule.name,
         problem.severity if problem.gap else settings.severity.get(rule.name, problem.severity),

@@ -33,6 +33,11 @@ class Job(NamedTuple):
     rules: RuleSet
     progress: Progress = lambda text, is_slow: None
 
+    @property
+    def named(self) -> list[str]:
+        """The paths of the caller, or else those of the settings."""
+        return [os.fspath(path) for path in self.paths or self.scopes.main.paths]
+
 
 class Judgement(NamedTuple):
     diagnostics: list[Diagnostic]

@@ -7,6 +7,7 @@ from dataclasses import fields
 from tritonlint.errors import UsageError
 from tritonlint.ruleset.registry import Rule, RuleSet
 from tritonlint.settings import SEVERITIES, Override, Settings
+from tritonlint.storage.files import BUCKET_SCHEMES
 from tritonlint.triton.releases import find_release
 from tritonlint.wording import nearest, series
 
@@ -26,6 +27,9 @@ def validate(settings: Settings, rules: RuleSet) -> Settings:
             rule_named(name, rules)
         if wrong := [severity for severity in owner.severity.values() if severity not in SEVERITIES]:
             raise UsageError(f"{wrong[0]!r} is not a severity: write error, warning or note")
+    places = (*settings.paths, *settings.path_map.values(), *settings.python_path, settings.baseline)
+    if any(str(place).startswith(BUCKET_SCHEMES) for place in places):
+        raise UsageError("a setting cannot name a URL: name a bucket on the command line, as in tritonlint s3://BUCKET")
     if re.search(r"^[/\\]|(^|[/\\])\.\.[/\\]|\0", settings.model_config_name or ""):
         raise UsageError("model-config-name is the name of a file in a model's configs/, such as prod, not a path")
     return settings

@@ -12,7 +12,7 @@ from tritonlint.report.common import anchor, collapsed, fingerprints
 from tritonlint.report.explanation import as_markdown, as_text
 from tritonlint.ruleset.docs import rule_text
 from tritonlint.storage.disk import on_disk
-from tritonlint.storage.files import relative_path
+from tritonlint.storage.files import BUCKET_SCHEMES, relative_path
 from tritonlint.version import VERSION
 from tritonlint.wording import printable
 
@@ -53,6 +53,8 @@ def _literal(text: str) -> str:
 
 def _artifact(path: str) -> dict[str, str]:
     """GitHub does not show a result on a link, so one that stays in the checkout is resolved."""
+    if path.startswith(BUCKET_SCHEMES):
+        return {"uri": quote(os.fsencode(path), safe=":/")}
     root = on_disk(os.environ.get("GITHUB_WORKSPACE") or ".").real
     resolved = relative_path(on_disk(path).real, root)
     return {"uri": quote(os.fsencode(path if resolved.startswith("../") else resolved))}

@@ -13,6 +13,7 @@ from tritonlint.settings import Scopes
 from tritonlint.storage.boundary import Boundary
 from tritonlint.storage.files import File, Storage, is_under
 from tritonlint.storage.overlay import Overlay
+from tritonlint.storage.sources import mount_of
 from tritonlint.triton.versions import intended_version
 
 _DEEPEST_FILE = 8  # how far above a named file its model may lie
@@ -93,6 +94,8 @@ class _Finder:
             raise UsageError(f"{path} cannot be read: {file.listing_error()}")
         kept = self.kept
         repository = self._add_by_kind(file)
+        if repository is None and (mount := mount_of(file)) and mount.explains_emptiness:
+            return self.target(file).repository.directory
         if repository is None:
             raise UsageError(
                 f"no model in {path}: a model is a directory with a {CONFIG_NAME}, or with a file such as 1/model.onnx"
@@ -127,7 +130,7 @@ class _Finder:
     def owner(self, file: File) -> File | None:
         """The model in which a file or directory lies."""
         for _ in range(_DEEPEST_FILE):
-            if (file / ".git").exists or file.parent == file:
+            if (file / ".git").exists or file.parent == file or mount_of(file) is not mount_of(file.parent):
                 break
             file = file.parent
             if is_model(file):

@@ -23,6 +23,7 @@ from tritonlint.settings import Scopes, settings_for_model
 from tritonlint.storage.boundary import Boundary
 from tritonlint.storage.files import File
 from tritonlint.storage.places import Source
+from tritonlint.storage.sources import mount_of
 from tritonlint.triton.backends import BACKEND_OF_FILE, Choice, choose_backend
 from tritonlint.triton.releases import find_release
 from tritonlint.triton.schema import config_schema
@@ -59,6 +60,8 @@ class Model:
     def name(self) -> str:
         """What the server will know it by: its directory's name, unless it will be served from another directory."""
         name, stated = self.directory.name, self.stated_name
+        if self.is_whole_archive:
+            return stated or name
         if stated in (None, name) or not (self.is_clone or (self.is_checkout and name in self.repository.renamed)):
             return name
         return stated or name
@@ -67,6 +70,12 @@ class Model:
     def stated_name(self) -> str | None:
         node = self.config["name"]
         return node.text if not node.hidden and _can_be_name(node.text) else None
+
+    @property
+    def is_whole_archive(self) -> bool:
+        """Whether the directory is the top of an archive, whose name is up to whoever unpacks it."""
+        mount = mount_of(self.directory)
+        return mount is not None and mount.is_archive and mount.root == self.directory.path
 
     @property
     def is_clone(self) -> bool:

@@ -24,7 +24,8 @@ from tritonlint.ruleset.problems import warning
 from tritonlint.ruleset.registry import INTERNAL_ERROR, NOT_CROSS_CHECKED, OVER_LIMIT, Occasion, Rule, RuleSet, rule
 from tritonlint.settings import SEVERITIES, Severity
 from tritonlint.storage.files import File, is_under
-from tritonlint.storage.places import Edit, MakeDirectory, MakeFile, Move, Place, Source, Splice
+from tritonlint.storage.places import Edit, MakeDirectory, MakeFile, Move, Oddity, Place, Source, Splice
+from tritonlint.storage.sources import mount_of
 from tritonlint.tensors.diagnosis import Dims, Expectation, Kind, Mismatch, compatible, diagnose
 from tritonlint.tensors.signature import Signature, Tensor, show_dims, show_shape
 from tritonlint.triton.backends import BACKEND_OF_FILE, BACKENDS, DEFAULT_BATCH_SIZE, FIRST_SHIPPED, LAST_SHIPPED

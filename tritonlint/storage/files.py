@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO, Literal, Protocol
 
 from tritonlint import limits
-from tritonlint.errors import OverLimit, Unreadable
+from tritonlint.errors import OverLimit, Unreadable, UsageError
 from tritonlint.storage.git import WorkTree
 
 Kind = Literal["file", "directory", "absent", "dangling", "special", "forbidden"]
+BUCKET_SCHEMES = ("s3://", "gs://", "as://")
+
+
+class SourceFailure(UsageError):
+    """An archive or a bucket cannot be read. That says nothing of the models in it, so it ends the run."""
+
+    def __init__(self, path: str, cause: str) -> None:
+        super().__init__(f"cannot read {relative_path(path, os.getcwd())}: {cause}")
 
 
 class Storage(Protocol):
@@ -164,9 +173,11 @@ class File:
 
 
 def relative_path(path: str, directory: str) -> str:
-    """`path` as seen from `directory`, with forward slashes."""
+    """`path` as seen from `directory`, with forward slashes. A path in a mounted bucket is its URL."""
     prefix = os.path.join(directory, "")
     relative = path[len(prefix) :] if path.startswith(prefix) else os.path.relpath(path, directory)
+    if ":/" in relative and (url := re.search(r"(?:^|/)(s3|gs|as):/(?:(https?:)/)?(.*)", relative, re.DOTALL)):
+        return f"{url[1]}://{f'{url[2]}//' if url[2] else ''}{url[3]}"
     return relative.replace(os.sep, "/")
 
 

@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tritonlint.storage.files import File
+
+# What the listing of an archive or a bucket can have that no file shows.
+Oddity = Literal["climbs out", "absolute", "inner link", "outward link", "finder folder", "empty segment", "over limit"]
 
 
 class Source:
