@@ -40,6 +40,11 @@ class Job(NamedTuple):
     progress: Progress = lambda text, is_slow: None
     review: Callable[[Discovery], Review] | None = None
 
+    @property
+    def named(self) -> list[str]:
+        """The paths of the caller, or else those of the settings."""
+        return [os.fspath(path) for path in self.paths or self.scopes.main.paths]
+
 
 class Judgement(NamedTuple):
     diagnostics: list[Diagnostic]
