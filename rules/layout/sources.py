@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from tritonlint.ruleset import CONFIG_NAME, Discovery, File, Occasion, Oddity, Problems, error, is_model, mount_of
-from tritonlint.ruleset import note, quote, quoted, rule, warning
+from tritonlint.ruleset import CONFIG_NAME, Discovery, File, Occasion, Oddity, Problems, error, is_model, mount_of, note
+from tritonlint.ruleset import quote, quoted, rule, warning
+
 from ..meta import over_limit
 
 _SAGEMAKER_NAME = "model.tar.gz"

@@ -6,7 +6,7 @@ from tritonlint.cli.options import add_model_options, job_from, new_parser
 from tritonlint.cli.smoke_options import add_connection_options, connection_from
 from tritonlint.cli.terminal import StatusLine, style_for
 from tritonlint.commands.against import differences
-from tritonlint.report import changes, defused
+from tritonlint.report import changes, inert
 from tritonlint.report.common import markdown
 from tritonlint.storage.writing import write_named
 from tritonlint.wording import count, for_log, printable, series
@@ -49,9 +49,9 @@ def main(arguments: list[str]) -> int:
             [*lines, ""]
         )
     if options.output:
-        write_named(options.output, defused(text, options.form).encode("utf-8", "backslashreplace"))
+        write_named(options.output, inert(text, options.form).encode("utf-8", "backslashreplace"))
     else:
-        sys.stdout.write(defused(text, options.form))
+        sys.stdout.write(inert(text, options.form))
     if options.output or options.form == "json":
         print(for_log(" ".join(lines)), file=sys.stderr)
     return 1 if against.changes else 2 if unread else 0

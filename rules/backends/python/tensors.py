@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from tritonlint.artifacts.python.facts import BATCH, Facts
 from tritonlint.backends.python.adapter import has_other_rank
-from tritonlint.ruleset import Gap, Model, Pair, Problem, Problems, Version, note, paired, paired_by_name, quote, remove
-from tritonlint.ruleset import input_ports, nearest, set_to, rule, show_dims, show_shape, stated, warning, witness
+from tritonlint.ruleset import Gap, Model, Pair, Problem, Problems, Version, input_ports, nearest, note, paired
+from tritonlint.ruleset import paired_by_name, quote, remove, rule, set_to, show_dims, show_shape, stated, warning
+from tritonlint.ruleset import witness
 
 from ...crosscheck.shapes import shape_mismatch
 from ...crosscheck.signature import missing_input, unknown_tensor
