@@ -1,18 +1,91 @@
 """tritonlint explain"""
 
-from tritonlint.cli.options import new_parser
+import codecs
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain
+
+from tritonlint import limits
+from tritonlint.cli.options import add_model_options, job_from, new_parser
 from tritonlint.cli.terminal import style_for
+from tritonlint.commands.explain import explain
 from tritonlint.engine.validation import rule_named
+from tritonlint.errors import UsageError
+from tritonlint.report import Style
 from tritonlint.report.explanation import as_text
+from tritonlint.report.failures import render
 from tritonlint.report.paint import paint
+from tritonlint.ruleset.messages import MessageTable
 from tritonlint.ruleset.registry import BUILTIN
+from tritonlint.triton.failures import failures
+from tritonlint.triton.log import messages
+from tritonlint.wording import nearest
+
+_DESCRIPTION = """Say what a rule finds, with examples. Or find the errors in a server's message, in its log, or with -
+on standard input; name the rule of each; and show its line, if the model is under the current directory."""
+_STATUS = "exit status: 0 every error is explained, or there is none, 1 some error is not, 2 the input is not usable"
 
 
 def main(arguments: list[str]) -> int:
-    parser = new_parser("explain", "Say what a rule finds and why it matters, with examples.")
-    parser.add_argument("rule", metavar="RULE")
-    name = parser.parse_args(arguments).rule
-    style = style_for("auto")
+    parser = new_parser("explain", _DESCRIPTION, _STATUS)
+    parser.usage = "tritonlint explain RULE | MESSAGE | LOGFILE… | - [options]"
+    parser.add_argument("--color", choices=("auto", "always", "never"), help="default: auto")
+    add_model_options(parser)
+    parser.set_defaults(paths=[])
+    options, words = parser.parse_known_args(arguments)  # a message that was not quoted may have words like flags
+    words = [word for word in words if word != "--" and word.strip()]
+    if not words:
+        parser.error("name a rule, or give a message, a log file or -")
+    if flags := [word for word in words[:2] if re.fullmatch(r"--?[a-z][a-z-]*(=.*)?", word)]:
+        parser.error(f"unrecognized arguments: {flags[0]}")
+    text = " ".join(words)
+    is_log = not BUILTIN.get(text) and _names_logs(words)
+    if not is_log and _names_rule(text):
+        return _show_rule(text, style_for(options.color or "auto"))
+    found = failures(messages(chain.from_iterable(map(_lines, words)) if is_log else text.splitlines()))
+    explanations = explain(found.causes, job_from(options))
+    if is_log and len(explanations) > 1 and not any(each.rules or each.failure.is_certain for each in explanations):
+        raise UsageError(f"{'the input' if text == '-' else text} has no line of a server's log, and no known message")
+    sys.stdout.write(render(explanations, found, style_for(options.color)))
+    return 2 if found.is_cut_short else int(not all(each.rules for each in explanations))
+
+
+def _names_logs(words: list[str]) -> bool:
+    if words[0] == "-" or (os.path.exists(words[0]) and not os.path.isdir(words[0])):
+        return True
+    return len(words) == 1 and re.fullmatch(r"[\w~:\\-]*[./\\][\w./\\-]*", words[0]) is not None
+
+
+def _names_rule(text: str) -> bool:
+    """Rightly or not: a misspelt name gets a suggestion."""
+    if BUILTIN.get(text):
+        return True
+    is_like_a_name = re.fullmatch(r"[\w-]+", text) or nearest(text, BUILTIN.by_name, 0.9)
+    return bool(is_like_a_name) and not MessageTable(BUILTIN).matches(text)
+
+
+def _show_rule(name: str, style: Style) -> int:
     text = as_text(rule_named(name, BUILTIN).documentation, min(style.width or 100, 100))
     print(f"{paint(name, 'bold', style)}\n\n{text}")
     return 0
+
+
+def _lines(path: str) -> Iterator[str]:
+    name = "the input" if path == "-" else path
+    try:
+        with nullcontext(sys.stdin.buffer) if path == "-" and sys.stdin else open(path, "rb") as file:
+            data = file.read(limits.LOG_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{name} cannot be read: {error.strerror}") from error
+    if len(data) > limits.LOG_BYTES:
+        raise UsageError(
+            f"{name} is over {limits.LOG_BYTES // limits.MIB} MiB: pipe a part of it in, with tail or grep"
+        )
+    if not data.strip():
+        raise UsageError(f"{name} is empty" + " (the server logs to stderr, so add 2>&1)" * (path == "-"))
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell's > writes
+    return io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_wide else "utf-8-sig", "replace")

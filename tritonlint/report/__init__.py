@@ -18,7 +18,10 @@ class Style(NamedTuple):
 
 
 def render(report: Report, format: str, style: Style) -> str:
-    text: str = import_module(f"{__name__}.{format}").render(report, style)
-    # GitHub's runner obeys ##[ anywhere in a log, and :: at the start of a line, whichever format is printed.
+    return inert(import_module(f"{__name__}.{format}").render(report, style), format)
+
+
+def inert(text: str, format: str) -> str:
+    """GitHub's runner obeys ##[ anywhere in a log, and :: at the start of a line, whichever format is printed."""
     text = text.replace("##[", "##" + _BRACKETS.get(format, "\\u005b"))
     return re.sub(r"(?m)^( *)::", r"\1\\::", text) if format != "github" and "::" in text else text

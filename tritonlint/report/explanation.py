@@ -5,6 +5,8 @@ from textwrap import fill, indent
 
 from tritonlint.ruleset.docs import rule_text
 
+_SAYS = "The server says"
+
 
 def _in_words(example: str) -> str:
     """An example without the notation from which the tests build it."""
@@ -26,7 +28,7 @@ def _blocks(documentation: str) -> list[tuple[str, str]]:
     text = rule_text(documentation)
     flags = f" (with {text.flags})" if text.flags else ""
     blocks = [
-        ("The server says", "\n".join(text.server_says)),
+        (_SAYS, "\n".join(text.server_says)),
         ("Given", _in_words(text.given)),
         (f"Bad{flags}", _in_words(text.bad)),
         ("Good", _in_words(text.good)),
@@ -39,6 +41,13 @@ def as_text(documentation: str, width: int = 100) -> str:
     return "\n\n".join(
         [*paragraphs, *(f"{heading}:\n{indent(body, '    ')}" for heading, body in _blocks(documentation))]
     )
+
+
+def as_cure(documentation: str, width: int) -> str:
+    """What follows the summary: why it matters, and an example before and after."""
+    paragraphs = [fill(text, width, break_on_hyphens=False) for text in rule_text(documentation).paragraphs[1:]]
+    examples = [f"{heading}:\n{indent(body, '    ')}" for heading, body in _blocks(documentation) if heading != _SAYS]
+    return "\n".join([*paragraphs, "An example of this kind of fault, and its cure:", *examples])
 
 
 def as_markdown(documentation: str) -> str:

@@ -25,7 +25,7 @@ class _Mark(NamedTuple):
 
 def render(report: Report, style: Style) -> str:
     findings = collapsed(report.findings)
-    blocks = ["\n".join(_finding(finding, style)) for finding in findings if not finding.gap]
+    blocks = ["\n".join(finding_lines(finding, style)) for finding in findings if not finding.gap]
     if report.smoke:
         blocks.append(_smoke(report.smoke, style))
     closing = [_heading(finding, style, with_model=True) for finding in findings if finding.gap]
@@ -44,7 +44,7 @@ def _heading(finding: Finding, style: Style, with_model: bool = False) -> str:
     )
 
 
-def _finding(finding: Finding, style: Style) -> Iterator[str]:
+def finding_lines(finding: Finding, style: Style) -> Iterator[str]:
     marks = _mark(finding, "^", "", COLORS[finding.severity])
     remarks = []
     for other in finding.related:

@@ -1,0 +1,126 @@
+"""The distinct failures among a server's messages. It logs each several times, wrapped in other words."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tritonlint import limits
+from tritonlint.triton.log import Message
+
+_NAME = r"[^'\n]{1,255}"
+_STATUS = "Internal|Invalid argument|Not found|Unavailable|Unsupported|Already exists|Unknown|UNAVAILABLE|ERROR|error"
+# What the core, a backend or a client puts before a cause. The innermost model is the one at fault.
+_WRAPPERS = [
+    re.compile(rf"\s*{pattern}")
+    for pattern in (
+        rf"(?:{_STATUS})(?::| -) ",
+        r"[\w.]*InferenceServerException: ",
+        r"\[(?:\d{3}|StatusCode\.\w+)\] ",
+        r"(?:creating server|Failed to create instance|Infer failed): ",
+        r"Failed to (?:pre)?initialize Python stub(?: for auto-complete)?: ",
+        r"version -?\d+ is at UNAVAILABLE state: ",
+        rf"failed to load '(?P<model>{_NAME})' version -?\d+: ",
+        rf"(?:Poll failed for model directory|load failed for model) '(?P<model>{_NAME})': ",
+        rf"Failed to process the request\(s\) for model (?:instance )?'(?P<instance>{_NAME})', message: ",
+        rf"ensemble '{_NAME}' depends on '(?P<model>{_NAME})' which (?:has no loaded version|is not valid)\. "
+        rf"Model '{_NAME}' (?:loading )?failed with error: ",
+    )
+]
+_REQUEST = re.compile(r"\[request id: [^\]\[]*\] ")
+_MENTION = re.compile(
+    rf"\b(?:model|ensemble|directory name|failed to load) '({_NAME})'|\b(?:in ensemble|(?:from|of|in) model) ([\w.-]+)"
+    r"|/([^/\s]+)/(?:config\.pbtxt|\d+/)"
+)
+_LAST_WORD = re.compile(r" for ([\w.-]+)$")
+_PARSER, _UNPARSED = "Error parsing text-format", "failed to read text proto from"
+_AFTERMATH = re.compile(
+    rf"failed to load all models|failed to load '{_NAME}'"
+    r"(?:, (?:failed to poll from model repository|no version is available))?"
+)
+_NO_GPU = re.compile(
+    r"CudaDriverHelper has not been init|unable to create stream for \S+ CUDA driver version is insuff"
+)
+_LONGEST_LINE = 1000
+
+
+class Failure(NamedTuple):
+    """`text` is the cause, which `whole` has in its wrappers. The first of the `models` is the one that failed."""
+
+    text: str
+    whole: str
+    models: tuple[str, ...]
+    is_certain: bool = True
+
+    @property
+    def gist(self) -> str:
+        """Without the tracebacks, but for the exception and the place in the model's script."""
+        lines = [line.strip()[:_LONGEST_LINE] for line in self.text.split("\n") if line.strip()]
+        opening = 2 if lines[0].endswith(":") else 1
+        raised = [line for line in lines[opening:] if re.match(r"\w*(Error|Exception): |what\(\)", line)]
+        places = [f"(at {line})" for line in lines[opening:] if re.search(r"/\d+/[^/]+\.py\(\d+\): ", line)]
+        return " ".join([*lines[:opening], *raised[-1:], *places[:1]])
+
+
+class Failures(NamedTuple):
+    """`asides` are logged as errors, but only follow from the `causes`, or from a machine without a GPU."""
+
+    causes: list[Failure]
+    asides: list[Failure]
+    is_cut_short: bool
+
+
+def failures(messages: Iterable[Message]) -> Failures:
+    distinct: dict[tuple[tuple[str, ...], str], Failure] = {}
+    unplaced: dict[Failure, None] = {}  # the config's parser does not say which file it reads; the next message does
+    for message in messages:
+        if len(distinct) + len(unplaced) > limits.LOG_ERRORS:
+            break
+        failure = _unwrapped(message)
+        found = [failure] if failure.text else []
+        if failure.text.startswith(_PARSER) and not failure.models:
+            unplaced[failure], found = None, []
+        elif failure.text.startswith(_UNPARSED) and unplaced:
+            found, unplaced = [each._replace(models=failure.models) for each in unplaced], {}
+        for each in found:
+            distinct.setdefault((each.models[:1], _essence(each)), each)
+    every = [*distinct.values(), *unplaced]
+    # A backend logs a cause without its model, and then the core logs it with one.
+    named = Counter(_essence(each) for each in every if each.models)
+    left = [each for each in every[: limits.LOG_ERRORS] if each.models or not named[_essence(each)]]
+    return Failures(*_causes_and_asides(left), len(every) > limits.LOG_ERRORS)
+
+
+def _causes_and_asides(found: list[Failure]) -> tuple[list[Failure], list[Failure]]:
+    """What follows from a cause counts as one where the log lacks that cause."""
+    direct = [each for each in found if not (_AFTERMATH.fullmatch(each.text) or _NO_GPU.match(each.text))]
+    covered = {each.models[:1] for each in direct} | ({()} if direct else set())
+    causes = direct + [each for each in found if _AFTERMATH.fullmatch(each.text) and each.models[:1] not in covered]
+    return causes, [each for each in found if each not in causes]
+
+
+def _essence(failure: Failure) -> str:
+    """The same for a message and for its copy in the table of models, whose lines break elsewhere."""
+    return "".join(failure._replace(text=failure.text.partition("At:\n")[0] or "At:").gist.split()).rstrip(";")
+
+
+def _unwrapped(message: Message) -> Failure:
+    text = whole = _REQUEST.sub("", message.text)
+    model, start = message.model, 0
+    while wrapper := next(filter(None, (each.match(text, start) for each in _WRAPPERS)), None):
+        names, start = wrapper.groupdict(), wrapper.end()
+        model = names.get("model") or _model_of(names.get("instance"), text) or model
+    text = text[start:].rstrip("; \n").strip() or text.strip()
+    opening = text.partition("\n")[0]
+    mentioned = ["".join(groups) for groups in _MENTION.findall(opening)] or _LAST_WORD.findall(opening)
+    scripts = re.findall(r"/([^/\s]+)/\d+/[^/\s]+\.py\(", text)[:1]
+    names_in_order = [model, *mentioned] if model else [*scripts, *mentioned]
+    return Failure(text, whole, tuple(dict.fromkeys(names_in_order)), message.is_certain or start > 0)
+
+
+def _model_of(instance: str | None, text: str) -> str | None:
+    """An instance is named MODEL_GROUP or MODEL_GROUP_INDEX, and a model's own name may end in a number too."""
+    if instance is None:
+        return None
+    longer = re.sub(r"_\d+$", "", instance)
+    return longer if f"/{longer}/" in text else longer.removesuffix("_0")
