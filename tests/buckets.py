@@ -1,0 +1,78 @@
+"""An S3 mock on loopback, which can be slow or fail, and which notes what it is asked."""
+
+import logging
+import os
+import threading
+import time
+from itertools import count
+
+import boto3
+from moto.core import DEFAULT_ACCOUNT_ID
+from moto.s3.models import s3_backends
+from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import make_server
+
+MADE_UP = {
+    "AWS_ACCESS_KEY_ID": "made-up-id",
+    "AWS_SECRET_ACCESS_KEY": "made-up-secret",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+_NUMBERS = count()
+
+
+def cloud_variables():
+    """Those of this machine, which no test may use."""
+    return [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "TRITON_CLOUD_"))]
+
+
+class MockS3:
+    """`refuse` takes a request's WSGI environment, and may give a status and an error code to answer with."""
+
+    def __init__(self):
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        self.reset()
+        self._moto = DomainDispatcherApplication(create_backend_app)
+        self._server = make_server("127.0.0.1", 0, self._answer, threaded=True)
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        self.host = f"127.0.0.1:{self._server.port}"
+        self.client = boto3.client("s3", endpoint_url=f"http://{self.host}")
+
+    def reset(self):
+        self.requests, self.latency, self.refuse = [], 0, lambda request: None
+
+    def stop(self):
+        self._server.shutdown()
+
+    def _answer(self, request, respond):
+        self.requests.append(request)
+        time.sleep(self.latency)
+        if refusal := self.refuse(request):
+            status, code = refusal
+            respond(f"{status} Refused", [("Content-Type", "application/xml")])
+            echo = request.get("HTTP_AUTHORIZATION", "") + request.get("HTTP_X_AMZ_SECURITY_TOKEN", "")
+            return [f"<Error><Code>{code}</Code><Message>{echo}</Message></Error>".encode()]
+        return self._moto(request, respond)
+
+    def upload(self, objects, prefix="repo/"):
+        """Put the objects into a new bucket, and return the URL of the prefix."""
+        self.bucket = f"bucket{next(_NUMBERS)}"
+        self.client.create_bucket(Bucket=self.bucket)
+        for key, data in objects.items():  # past HTTP, which would take moto a minute for a long listing
+            s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(self.bucket, prefix + key, data)
+        self.requests.clear()
+        return f"s3://{self.host}/{self.bucket}/{prefix}".rstrip("/")
+
+    @property
+    def bytes_asked(self):
+        ranges = (
+            each["HTTP_RANGE"].removeprefix("bytes=").split("-") for each in self.requests if "HTTP_RANGE" in each
+        )
+        return sum(int(last) - int(first) + 1 for first, last in ranges)
+
+
+def objects_of(directory):
+    """A directory as an upload leaves it: its files, and none of its empty directories."""
+    return {str(path.relative_to(directory)): path.read_bytes() for path in directory.rglob("*") if path.is_file()}
