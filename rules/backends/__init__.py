@@ -13,6 +13,7 @@ checkpoint_integrity = Rule(
         Error while deserializing header
         size mismatch for
         Error no file named
+        No such file or directory: ….safetensors
 
     Given:
         backend: "vllm"
@@ -38,6 +39,7 @@ custom_operator = Rule(
 
     Server says:
         is not a registered function/op
+        Unknown builtin op
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2]; domain com.example)
     Bad:
@@ -122,6 +124,9 @@ optional_input = Rule(
     For ONNX, an input is optional exactly if the graph has an initializer of its name, and only without batching.
     The PyTorch backend refuses every optional input. A `model.py` must test one for None.
 
+    Server says:
+        while the backend model doesn't support optional input
+        optional input … is not supported for models that support batching
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
         output [ { name: "y" data_type: TYPE_FP32 dims: [ -1, 2 ] } ]
@@ -159,6 +164,7 @@ response_mode = Rule(
     Server says:
         is using the decoupled mode and the execute function must return None
         Non-decoupled model cannot send more than one response
+        expected a single response, got
 
     Given:
         backend: "python"
@@ -184,6 +190,12 @@ unsupported_type = Rule(
 
     Server says:
         Unsupported ONNX Type
+        unsupported datatype … for model
+        Triton only supports 1 dimensional List of String
+        Only a single input of type Dict(str, Tensor)
+        Expected a value of type 'List[Tensor]' for argument
+        PyTorch execute failure: Expected Tensor but got
+        PyTorch execute failure: output…must be of type Tensor
     Bad:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y COMPLEX64 [batch, 2])
     Good:

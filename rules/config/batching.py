@@ -15,6 +15,8 @@ def _batcher(model: Model) -> list[Node]:
 def max_batch_size(model: Model) -> Problems:
     """`max_batch_size` is negative, or keeps `dynamic_batching` from ever forming a batch.
 
+    Server says:
+        'max_batch_size' must be non-negative value
     Bad:
         max_batch_size: -1
     Good:
@@ -59,6 +61,8 @@ def preferred_batch_size(model: Model, sizes: Node) -> Problems:
 
     Server says:
         preferred size must be <= max batch size
+        preferred size must be positive
+        sequence batching preferred batch size must be
     Given:
         max_batch_size: 8
     Bad:
@@ -96,6 +100,8 @@ def queue_policy(model: Model, batcher: Node) -> Problems:
     Server says:
         default priority level must be in range
         Request timeout expired
+        when 'preserve_ordering' is true
+        priority queue policy must have priority level in range
     Given:
         max_batch_size: 8
     Bad:
@@ -167,6 +173,12 @@ def _ragged_helpers(model: Model) -> list[Node]:
 def ragged_batch(model: Model, node: Node) -> Problems:
     """A `batch_input` or `batch_output` refers to no tensor, or has a type that the server cannot generate.
 
+    Server says:
+        batch input data type must be
+        expects 1 source input, got
+        unknown source input name
+        unknown target output name
+        target output name … can only be specified once
     Given:
         input [ { name: "audio" data_type: TYPE_FP32 dims: [ -1 ] allow_ragged_batch: true } ]
     Bad:
@@ -221,6 +233,8 @@ def batch_strategy(model: Model) -> Problems:
 
     Server says:
         Batching library path escapes model repository
+        Batching library path not found
+        TRITON_BATCH_STRATEGY_PATH cannot be specified with sequence batcher
     Bad:
         sequence_batching { }
         parameters { key: "TRITON_BATCH_STRATEGY_PATH" value { string_value: "/models/example/batching.so" } }

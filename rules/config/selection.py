@@ -184,6 +184,8 @@ def runtime_name(model: Model) -> Problems:
 
     It is `libtriton_NAME.so`, or `model.py` for a Python-based backend. It is rarely needed.
 
+    Server says:
+        unable to find backend library … for model …, searched
     Bad:
         backend: "onnxruntime"
         runtime: "onnxruntime"

@@ -32,6 +32,8 @@ def _states(model: Model) -> Iterator[Node]:
 def sequence_batching(model: Model, batcher: Node) -> Problems:
     """A setting of `sequence_batching` is out of range.
 
+    Server says:
+        minimum slot utilization must be in range
     Bad:
         sequence_batching { direct { minimum_slot_utilization: 50 } }
     Good:
@@ -54,6 +56,12 @@ def sequence_control(model: Model, control: Node) -> Problems:
     A start, end or ready flag has one list of two values, for false and true. The correlation ID has a `data_type`
     instead. A control's `kind` defaults to `CONTROL_SEQUENCE_START`.
 
+    Server says:
+        sequence batching control
+        unexpected data type for control
+        sequence batching specifies
+        sequence batching must specify either
+        sequence batching must not specify either
     Bad:
         sequence_batching { control_input { name: "START" control { data_type: TYPE_INT32 } } }
     Good:
@@ -122,6 +130,8 @@ def sequence_state(model: Model, state: Node) -> Problems:
 
     The server pairs state outputs with state inputs in the alphabetical order of each.
 
+    Server says:
+        State input name … specified more than once
     Bad:
         sequence_batching { state { input_name: "in" output_name: "out" data_type: TYPE_FP32 dims: [ 4 ] } }
     Good:
@@ -180,6 +190,14 @@ def initial_state(model: Model, state: Node) -> Problems:
 
     It has the state's type, and its dims with every -1 made definite. A `data_file` lies in `initial_state/`.
 
+    Server says:
+        'initial_state' dim for input name
+        'initial_state' field of state
+        initial_state field for state input
+        initial_state setting expects
+        must be set when using initial_state
+        Number of dimensions in 'initial_state' doesn't match
+        failed to open text file for read …/initial_state/
     Bad:
         sequence_batching { state {
           input_name: "in" output_name: "out" data_type: TYPE_FP32 dims: [ 4 ]

@@ -21,6 +21,8 @@ def instance_group(model: Model, group: Node) -> Problems:
 
     Server says:
         has kind KIND_CPU but specifies one or more GPUs
+        has kind KIND_MODEL but specifies one or more GPUs
+        specifies profile field which is only supported for TensorRT models
     Bad:
         instance_group [ { kind: KIND_CPU gpus: [ 0 ] } ]
     Good:
@@ -90,6 +92,8 @@ def response_cache(model: Model) -> Problems:
 
     A sequence model's reply depends on earlier requests, and a decoupled model may send any number of replies.
 
+    Server says:
+        Response Cache does not currently support model
     Given:
         response_cache { enable: true }
     Bad:
@@ -114,6 +118,10 @@ def _metric_controls(model: Model) -> list[Node]:
 def model_metrics(model: Model, control: Node) -> Problems:
     """A `metric_control` is incomplete, or names a metric whose buckets cannot be set.
 
+    Server says:
+        metric control must specify
+        metric identifier must specify non-empty 'family'
+        histogram options must specify non-empty 'buckets'
     Bad:
         model_metrics { metric_control { histogram_options { buckets: [ 1, 10 ] } } }
     Good:
@@ -151,6 +159,8 @@ def _agents(model: Model) -> list[Node]:
 def repository_agent(model: Model, agent: Node) -> Problems:
     """A repository agent has no name.
 
+    Server says:
+        unable to find 'libtritonrepoagent_.so'
     Bad:
         model_repository_agents { agents [ { } ] }
     Good:
@@ -172,6 +182,9 @@ def parameter_value(model: Model, entry: Node) -> Problems:
     Server says:
         failed to convert … to integral number
         failed to convert … to boolean
+        Invalid configuration value provided
+        Incorrect value for FORCE_CPU_ONLY_INPUT_TENSORS
+        Unsupported device specified in the memory arena shrink list
     Given:
         backend: "onnxruntime"
     Bad:

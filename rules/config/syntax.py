@@ -34,6 +34,7 @@ def syntax_error(model: Model) -> Problems:
     Server says:
         Error parsing text-format inference.ModelConfig
         Expected identifier, got
+        failed to read text proto from
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 3 224 224 ] } ]
     Good:
@@ -55,6 +56,7 @@ def unknown_field(model: Model) -> Problems:
 
     Server says:
         has no field named
+        failed to read text proto from
     Bad:
         max_batchsize: 8
     Good:
@@ -72,6 +74,14 @@ def invalid_value(model: Model) -> Problems:
     Server says:
         Unknown enumeration value of
         Expected string, got
+        Expected integer, got
+        Expected integer or identifier, got
+        Integer out of range
+        Invalid value for boolean field
+        Invalid escape sequence in string literal
+        Need space between number and identifier
+        Numbers starting with leading zero must be in octal
+        failed to read text proto from
     Bad:
         input [ { name: "x" data_type: FP32 dims: [ 4 ] } ]
     Good:
@@ -197,6 +207,8 @@ def unfilled_placeholder(model: Model) -> Problems:
 
     Server says:
         Expected integer, got: $
+        Expected integer or identifier, got: {
+        unable to find backend library for backend '${
     Bad:
         max_batch_size: ${batch}
     Good:
@@ -231,6 +243,8 @@ def field_too_new(model: Model) -> Problems:
 
     To an older server it is an unknown field, which fails the whole file.
 
+    Server says:
+        has no field named
     Flags: --triton-version 23.12
     Bad:
         runtime: "model.py"

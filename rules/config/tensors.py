@@ -22,6 +22,7 @@ def tensor_incomplete(model: Model, port: Port) -> Problems:
     Server says:
         must specify 'data_type'
         must specify 'dims'
+        must specify 'name' for
     Bad:
         input [ { name: "x" dims: [ 4 ] } ]
     Good:
@@ -71,6 +72,8 @@ def _is_completed(model: Model, port: Port, field: str) -> bool:
 def no_tensors(model: Model) -> Problems:
     """The model has no inputs or no outputs, and nothing fills them in.
 
+    Server says:
+        model configuration must contain at least one
     Flags: --disable-auto-complete-config
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
@@ -100,6 +103,7 @@ def invalid_dims(model: Model, port: Port) -> Problems:
 
     Server says:
         dimension must be integer >= 1, or -1 to indicate a variable-size dimension
+        reshape dimensions must be integer >= 1
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 0, 4 ] } ]
     Good:
@@ -146,6 +150,8 @@ def invalid_reshape(model: Model, port: Port) -> Problems:
 
     Server says:
         has different size for dims and reshape
+        has different number of variable-size dimensions for dims and reshape
+        cannot have empty reshape for non-batching model
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 12 ] reshape { shape: [ -1, 4 ] } } ]
     Good:
@@ -213,6 +219,8 @@ def tensor_format(model: Model, port: Port) -> Problems:
 
     Server says:
         NHWC/NCHW require 3 dims
+        Non-linear IO format
+        shape tensors are only supported for TensorRT platform
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 1, 3, 8, 8 ] format: FORMAT_NCHW } ]
     Good:

@@ -30,6 +30,8 @@ def warmup_batch_size(model: Model, sample: Node) -> Problems:
 
     A sample without one is skipped. A model that does not batch takes `batch_size: 1`.
 
+    Server says:
+        failed to run warmup sample …, max allowed is
     Given:
         max_batch_size: 4
     Bad:
@@ -65,6 +67,10 @@ def warmup_input(model: Model, sample: Node) -> Problems:
 
     Server says:
         warmup setting expects all variable-size dimensions are specified
+        failed to load … version … unexpected shape for input
+        failed to load … version …, but missing required input(s)
+        failed to load … version … inference input … data-type is
+        failed to run warmup sample … Missing Input:
     Given:
         max_batch_size: 4
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 8 ] } ]
@@ -151,6 +157,11 @@ def warmup_data(model: Model, entry: Node) -> Problems:
 
     The file lies in `warmup/` and holds one item as raw bytes. Each string starts with its length, in four bytes.
 
+    Server says:
+        warmup setting expects … bytes, but the data provided from
+        warmup setting expects input … to have input_data_type set
+        failed to run warmup sample …: incomplete string data
+        failed to open text file for read …/warmup/
     Bad:
         model_warmup { batch_size: 1 inputs { key: "x" value { data_type: TYPE_FP32 dims: [ 8 ] } } }
     Good:

@@ -18,6 +18,8 @@ def batch_dim_in_dims(model: Model) -> Problems:
 
     Server says:
         the model expects … dimensions (shape …) but the model configuration specifies
+        in model has dims [] but dims [1] is expected
+        ensemble tensor …: inconsistent shape
     Given:
         ==> 1/model.onnx (x FP32 [batch, 128] -> y FP32 [batch, 2])
         max_batch_size: 32
@@ -181,6 +183,8 @@ def transposed_shape(model: Model) -> Problems:
     Server says:
         the model expects … dimensions (shape …) but the model configuration specifies
         Non-zero status code returned while running Conv node
+        MatMul dimension mismatch
+        Make sure that the channel dimension of the pixel values match
     Given:
         ==> 1/model.onnx (x FP32 [batch, sequence, 768] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -241,6 +245,13 @@ def shape_mismatch(model: Model) -> Problems:
     Server says:
         the model expects … dimensions (shape …) but the model configuration specifies
         ensemble tensor …: inconsistent shape
+        should only provide 1 in the model configuration
+        configuration expects model provides input with shape
+        is a scalar which is not supported
+        Got invalid dimensions for input
+        in ensemble …, unexpected shape for input
+        mat1 and mat2 shapes cannot be multiplied
+        Input image size … doesn't match model
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 10])
         max_batch_size: 8

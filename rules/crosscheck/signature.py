@@ -20,6 +20,10 @@ def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
     Server says:
         configuration expects datatype … for input …, model provides
         ensemble tensor …: inconsistent data type
+        configuration expects datatype … for output …, model provides
+        the model expects data-type … but the model configuration specifies data-type
+        to have one of the following scalar types
+        but instead found type 'List[str]'
     Given:
         ==> 1/model.onnx (ids INT64 [batch, 16] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -84,6 +88,11 @@ def unknown_tensor(model: Model, version: Version) -> Problems:
     Server says:
         unexpected inference input …, allowed inputs are
         unexpected inference output …, allowed outputs are
+        has no attribute 'as_numpy'
+        configuration specified sequence control …, but model does not provide that input
+        Failed to find input name in the mapping
+        Failed to retrieve the ONNX input tensor info
+        Invalid output name
     Given:
         ==> 1/model.onnx (image FP32 [batch, 4] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -134,6 +143,7 @@ def missing_input(model: Model, version: Version) -> Problems:
 
     Server says:
         configuration expects … inputs, model provides
+        has no attribute 'as_numpy'
     Given:
         ==> 1/model.onnx (ids INT64 [batch, 16], mask INT64 [batch, 16] -> y FP32 [batch, 2])
         max_batch_size: 8

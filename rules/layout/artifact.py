@@ -19,6 +19,10 @@ def artifact_missing(model: Model, version: Version) -> Problems:
         failed to stat file …/model.onnx
         unable to find '…/model.pt' for model instance
         Python model file not found in
+        failed to stat file ….onnx
+        unable to find '…/model.onnx' for model instance
+        Failed to get the canonical path for
+        cannot get file size: No such file or directory
     Given:
         ==> 1/best.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
     Bad:
@@ -128,6 +132,12 @@ def unreadable_file(model: Model, version: Version) -> Problems:
 
     Server says:
         Protobuf parsing failed
+        PytorchStreamReader failed
+        istream reader failed
+        ModelProto does not have a graph
+        are out of bounds or can not be read in full
+        Failed to find a generated cpp file or so file for model
+        Cannot find a subclass of torch.nn.Module
     Given:
         backend: "onnxruntime"
     Bad:

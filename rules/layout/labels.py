@@ -16,6 +16,7 @@ def label_file(model: Model, port: Port) -> Problems:
 
     Server says:
         label file path … is outside model directory
+        failed to open text file for read ….txt
     Given:
         output [ { name: "y" data_type: TYPE_FP32 dims: [ 2 ] label_filename: "labels.txt" } ]
     Bad:

@@ -135,6 +135,8 @@ def config_misplaced(model: Model) -> Problems:
 
     Only `config.pbtxt`, directly in the model's directory, is read. There is one config for all versions.
 
+    Server says:
+        configuration expects 0 inputs, model provides
     Bad:
         ==> 1/config.pbtxt
         max_batch_size: 8
@@ -173,6 +175,7 @@ def config_missing(model: Model) -> Problems:
 
     Server says:
         failed to open text file for read …/config.pbtxt
+        configuration expects 0 inputs, model provides
     Flags: --disable-auto-complete-config
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])

@@ -127,6 +127,7 @@ def version_policy(model: Model) -> Problems:
 
     Server says:
         but the version directory is not present
+        at least one version must be available under the version policy
     Given:
         ==> 1/model.py
     Bad:

@@ -1,13 +1,10 @@
 """tritonlint explain"""
 
 import codecs
-import io
 import os
 import re
 import sys
-from collections.abc import Iterator
 from contextlib import nullcontext
-from itertools import chain
 
 from tritonlint import limits
 from tritonlint.cli.options import add_model_options, job_from, new_parser
@@ -22,7 +19,7 @@ from tritonlint.report.paint import paint
 from tritonlint.ruleset.messages import MessageTable
 from tritonlint.ruleset.registry import BUILTIN
 from tritonlint.triton.failures import failures
-from tritonlint.triton.log import messages
+from tritonlint.triton.log import messages, release_in
 from tritonlint.wording import nearest
 
 _DESCRIPTION = """Say what a rule finds, with examples. Or find the errors in a server's message, in its log, or with -
@@ -42,14 +39,14 @@ def main(arguments: list[str]) -> int:
         parser.error("name a rule, or give a message, a log file or -")
     if flags := [word for word in words[:2] if re.fullmatch(r"--?[a-z][a-z-]*(=.*)?", word)]:
         parser.error(f"unrecognized arguments: {flags[0]}")
-    text = " ".join(words)
-    is_log = not BUILTIN.get(text) and _names_logs(words)
-    if not is_log and _names_rule(text):
+    text, table = " ".join(words), MessageTable(BUILTIN)
+    if not BUILTIN.get(text) and _names_logs(words):
+        text = "\n".join(map(_read, words))
+    elif BUILTIN.get(text) or (_is_like_a_rule(text) and not table.matches(text)):
         return _show_rule(text, style_for(options.color or "auto"))
-    found = failures(messages(chain.from_iterable(map(_lines, words)) if is_log else text.splitlines()))
-    explanations = explain(found.causes, job_from(options))
-    if is_log and len(explanations) > 1 and not any(each.rules or each.failure.is_certain for each in explanations):
-        raise UsageError(f"{'the input' if text == '-' else text} has no line of a server's log, and no known message")
+    options.triton_version = options.triton_version or release_in(text)
+    found = failures(messages(text, table.matches))
+    explanations = explain(found.causes, table, job_from(options))
     sys.stdout.write(render(explanations, found, style_for(options.color)))
     return 2 if found.is_cut_short else int(not all(each.rules for each in explanations))
 
@@ -60,12 +57,8 @@ def _names_logs(words: list[str]) -> bool:
     return len(words) == 1 and re.fullmatch(r"[\w~:\\-]*[./\\][\w./\\-]*", words[0]) is not None
 
 
-def _names_rule(text: str) -> bool:
-    """Rightly or not: a misspelt name gets a suggestion."""
-    if BUILTIN.get(text):
-        return True
-    is_like_a_name = re.fullmatch(r"[\w-]+", text) or nearest(text, BUILTIN.by_name, 0.9)
-    return bool(is_like_a_name) and not MessageTable(BUILTIN).matches(text)
+def _is_like_a_rule(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w-]+", text) or nearest(text, BUILTIN.by_name, 0.9))
 
 
 def _show_rule(name: str, style: Style) -> int:
@@ -74,7 +67,7 @@ def _show_rule(name: str, style: Style) -> int:
     return 0
 
 
-def _lines(path: str) -> Iterator[str]:
+def _read(path: str) -> str:
     name = "the input" if path == "-" else path
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" and sys.stdin else open(path, "rb") as file:
@@ -88,4 +81,4 @@ def _lines(path: str) -> Iterator[str]:
     if not data.strip():
         raise UsageError(f"{name} is empty" + " (the server logs to stderr, so add 2>&1)" * (path == "-"))
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell's > writes
-    return io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_wide else "utf-8-sig", "replace")
+    return data.decode("utf-16" if is_wide else "utf-8-sig", "replace")

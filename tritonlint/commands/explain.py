@@ -3,12 +3,12 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 
 from tritonlint.commands import runs
 from tritonlint.engine.examine import Job
-from tritonlint.engine.findings import Report
-from tritonlint.errors import UsageError
+from tritonlint.engine.findings import Finding, Report
 from tritonlint.report.failures import Explanation
 from tritonlint.repository.discovery import discover
 from tritonlint.ruleset.messages import MessageTable
@@ -17,31 +17,42 @@ from tritonlint.storage.disk import Disk
 from tritonlint.storage.files import is_under
 from tritonlint.triton.failures import Failure
 
+_MOST_SUSPECTS = 5
 
-def explain(failures: Sequence[Failure], job: Job) -> list[Explanation]:
-    table = MessageTable(job.rules)
+
+def explain(failures: Sequence[Failure], table: MessageTable, job: Job) -> list[Explanation]:
     reports = _lint({name for failure in failures for name in failure.models}, job)
-    return [
-        _explanation(
-            failure,
-            table.matches(failure.whole),
-            {directory: report for name in failure.models for directory, report in reports[name].items()},
-        )
-        for failure in failures
-    ]
+    every_finding = cache(lambda: runs.check(job, None).findings)
+    explanations = []
+    for failure in failures:
+        rows = table.matches(failure.whole)
+        if failure.models or not rows:
+            own = {directory: report for name in failure.models for directory, report in reports[name].items()}
+            explanations.append(_explanation(failure, rows, own))
+        else:  # a reply to a client seldom names its model
+            suspects = [each for each in _of(rows[0], every_finding()) if each.severity == "error"]
+            explanations.append(Explanation(failure, rows[0], [], suspects[:_MOST_SUSPECTS], False, 0))
+    return explanations
+
+
+def _of(rules: list[Rule], findings: Sequence[Finding]) -> list[Finding]:
+    return [finding for finding in findings if any(rule.name == finding.rule for rule in rules)]
 
 
 def _lint(names: set[str], job: Job) -> defaultdict[str, dict[str, Report]]:
     """For each name, the report on every directory that has it. A name from a log is never used as a path."""
     reports: defaultdict[str, dict[str, Report]] = defaultdict(dict)
+    check = cache(lambda path: runs.check(job._replace(paths=[path]), None))
     for repository, models, _ in discover(job.paths, job.scopes, Disk()).targets if names else ():
         home = repository.directory
-        # A search passes over a directory that has lost its config, but the server does not.
-        siblings = [child.name for child in home.subdirectories()] if is_under(home.path, os.getcwd()) else []
-        for name in sorted(names.intersection([*models, *siblings])):
-            path = os.path.relpath((home / name).path)
-            with suppress(UsageError):  # it is excluded, or nothing like a model
-                reports[name][path] = runs.check(job._replace(paths=[(home / name).path]), None)
+        for name in sorted(names.intersection(models)):
+            reports[name][os.path.relpath((home / name).path)] = check((home / name).path)
+        # The server takes every directory of a repository for a model, and a search does not.
+        for stray in home.subdirectories() if models and is_under(home.path, os.getcwd()) else ():
+            if stray.name in names and stray.name not in models:
+                report = check(home.path)
+                if own := [each for each in report.findings if is_under(os.path.abspath(each.path), stray.path)]:
+                    reports[stray.name][os.path.relpath(stray.path)] = replace(report, findings=tuple(own))
     return reports
 
 
@@ -50,8 +61,8 @@ def _explanation(failure: Failure, rows: list[list[Rule]], reports: dict[str, Re
     findings = [finding for report in reports.values() for finding in report.findings if finding.severity != "note"]
     hidden = sum(report.summary.silenced + report.summary.baselined for report in reports.values())
     for row in rows:
-        if shown := [finding for finding in findings if any(rule.name == finding.rule for rule in row)]:
-            rules = [rule for rule in row if any(rule.name == finding.rule for finding in shown)]
+        if shown := _of(row, findings):
+            rules = [rule for rule in row if _of([rule], shown)]
             return Explanation(failure, rules, list(reports), shown, True, hidden)
     errors = [finding for finding in findings if finding.severity == "error"]
     return Explanation(failure, rows[0] if rows else [], list(reports), errors, False, hidden)

@@ -23,7 +23,8 @@ class Explanation(NamedTuple):
     Attributes:
         rules: Those that the message stands for; of several, one holds.
         directories: Those here that have the name of a model in the message.
-        findings: Theirs of these rules; or else, unless `is_confirmed`, their other errors.
+        findings: Theirs of these rules; or else, unless `is_confirmed`, their other errors, or those of these rules in
+            any model if the message names none.
         hidden: How many of their findings the settings, comments or a baseline hide.
     """
 
@@ -82,7 +83,8 @@ def _remark(explanation: Explanation) -> str:
     if not directories:
         if failure.models:
             return "no model of that name is under the current directory"
-        return "the message names no model; `tritonlint PATH` looks for the line" if rules else ""
+        suspects = "these are errors of that kind" if findings else "none here has an error of that kind"
+        return f"the message names no model; {suspects}" if rules else ""
     if findings:
         return f"{where} has {'no finding of that rule, but ' if rules else ''}these errors, which may be the cause"
     if hidden:

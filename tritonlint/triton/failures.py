@@ -1,8 +1,8 @@
 """The distinct failures among a server's messages. It logs each several times, wrapped in other words."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from tritonlint import limits
@@ -20,7 +20,7 @@ _WRAPPERS = [
         r"(?:creating server|Failed to create instance|Infer failed): ",
         r"Failed to (?:pre)?initialize Python stub(?: for auto-complete)?: ",
         r"version -?\d+ is at UNAVAILABLE state: ",
-        rf"failed to load '(?P<model>{_NAME})' version -?\d+: ",
+        rf"failed to load (?:model )?'(?P<model>{_NAME})'(?: version -?\d+)?: ",
         rf"(?:Poll failed for model directory|load failed for model) '(?P<model>{_NAME})': ",
         rf"Failed to process the request\(s\) for model (?:instance )?'(?P<instance>{_NAME})', message: ",
         rf"ensemble '{_NAME}' depends on '(?P<model>{_NAME})' which (?:has no loaded version|is not valid)\. "
@@ -29,14 +29,18 @@ _WRAPPERS = [
 ]
 _REQUEST = re.compile(r"\[request id: [^\]\[]*\] ")
 _MENTION = re.compile(
-    rf"\b(?:model|ensemble|directory name|failed to load) '({_NAME})'|\b(?:in ensemble|(?:from|of|in) model) ([\w.-]+)"
+    rf"\b(?:model|ensemble|directory name|failed to load):? '({_NAME})'"
+    r"|(?:\bin ensemble|\b(?:from|of|in) model(?! configuration| has )|between ensembles:"
+    r"|^ensemble(?= \S+ contains)) ([\w.-]+)"
     r"|/([^/\s]+)/(?:config\.pbtxt|\d+/)"
 )
 _LAST_WORD = re.compile(r" for ([\w.-]+)$")
 _PARSER, _UNPARSED = "Error parsing text-format", "failed to read text proto from"
+# What only follows from another failure.
 _AFTERMATH = re.compile(
     rf"failed to load all models|failed to load '{_NAME}'"
     r"(?:, (?:failed to poll from model repository|no version is available))?"
+    rf"|Request for unknown model: '{_NAME}'.*|Cannot remove instance from resource manager: .*"
 )
 _NO_GPU = re.compile(
     r"CudaDriverHelper has not been init|unable to create stream for \S+ CUDA driver version is insuff"
@@ -50,7 +54,6 @@ class Failure(NamedTuple):
     text: str
     whole: str
     models: tuple[str, ...]
-    is_certain: bool = True
 
     @property
     def gist(self) -> str:
@@ -83,11 +86,13 @@ def failures(messages: Iterable[Message]) -> Failures:
         elif failure.text.startswith(_UNPARSED) and unplaced:
             found, unplaced = [each._replace(models=failure.models) for each in unplaced], {}
         for each in found:
-            distinct.setdefault((each.models[:1], _essence(each)), each)
+            first = distinct.setdefault(key := (each.models[:1], _essence(each)), each)
+            if len(each.whole) > len(first.whole):  # the wrappers tell whether it happened at load
+                distinct[key] = first._replace(whole=each.whole)
     every = [*distinct.values(), *unplaced]
     # A backend logs a cause without its model, and then the core logs it with one.
-    named = Counter(_essence(each) for each in every if each.models)
-    left = [each for each in every[: limits.LOG_ERRORS] if each.models or not named[_essence(each)]]
+    named = {_essence(each) for each in every if each.models}
+    left = [each for each in every[: limits.LOG_ERRORS] if each.models or _essence(each) not in named]
     return Failures(*_causes_and_asides(left), len(every) > limits.LOG_ERRORS)
 
 
@@ -99,11 +104,13 @@ def _causes_and_asides(found: list[Failure]) -> tuple[list[Failure], list[Failur
     return causes, [each for each in found if each not in causes]
 
 
+@lru_cache(limits.LOG_ERRORS)
 def _essence(failure: Failure) -> str:
     """The same for a message and for its copy in the table of models, whose lines break elsewhere."""
     return "".join(failure._replace(text=failure.text.partition("At:\n")[0] or "At:").gist.split()).rstrip(";")
 
 
+@lru_cache(limits.LOG_ERRORS)
 def _unwrapped(message: Message) -> Failure:
     text = whole = _REQUEST.sub("", message.text)
     model, start = message.model, 0
@@ -115,7 +122,7 @@ def _unwrapped(message: Message) -> Failure:
     mentioned = ["".join(groups) for groups in _MENTION.findall(opening)] or _LAST_WORD.findall(opening)
     scripts = re.findall(r"/([^/\s]+)/\d+/[^/\s]+\.py\(", text)[:1]
     names_in_order = [model, *mentioned] if model else [*scripts, *mentioned]
-    return Failure(text, whole, tuple(dict.fromkeys(names_in_order)), message.is_certain or start > 0)
+    return Failure(text, whole, tuple(dict.fromkeys(names_in_order)))
 
 
 def _model_of(instance: str | None, text: str) -> str | None:

@@ -1,18 +1,21 @@
-"""Picks the error messages out of a server's log, or out of what a client printed. Sources: common's logging.cc and
-table_printer.cc."""
+"""Picks the error messages out of a server's log, or out of what a client printed."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from tritonlint import limits
+from tritonlint.errors import UsageError
+from tritonlint.triton.releases import tag_of_server
 
+_LINE = re.compile(r"[^\r\n]+")
 _COLOR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _STAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,]*(?:Z|[+-]\d\d:?\d\d)?"
 # What compose, kubectl, the container runtime and journald put before every line.
 _PREFIX = re.compile(
     rf"(?:[\w.@-]+ +\| ?|\[pod/\S+\] )?(?:{_STAMP} (?:std(?:out|err) [FP] )?)?(?:\w{{3}} [ \d]\d [\d:]{{8}} \S+ \S+: )?"
 )
+# The default format and ISO8601, as in logging.cc of Triton's common; and protobuf's own.
 _HEADER = re.compile(r"\b([IWEF])(?:\d{4} [\d:.]{8,18})? +\d+ [\w.-]+:\d+\] *|\[libprotobuf ([EFW])[A-Z]+ [^\]\[]*\] ")
 _STRING = r'"((?:[^"\\]|\\.)*)'
 _QUOTED = re.compile(rf'{_STRING}"?\s*')
@@ -22,35 +25,56 @@ _ROW = re.compile(r"\| ([^|]*)\| (-?\d*) *\| (.*) \|\s*$")
 # Failures that the server logs below the level of an error.
 _QUIET_FAILURE = re.compile(r'"?(?:Failed to (?:pre)?initialize Python stub|Infer failed: )')
 _EXCEPTION = r"\b\w*(?:Error|Exception): "
+_OPENING = re.compile(r"\[StatusCode\.|UNAVAILABLE: |failed to load '|Poll failed for|Error parsing text-format")
 _UNHEADED = re.compile(
     rf"^(?:error|ERROR): |^terminate called|^Signal \(\d+\) received|Segmentation fault|{_EXCEPTION}"
-    r"|\[StatusCode\.|UNAVAILABLE: |failed to load '|Poll failed for|Error parsing text-format"
+    rf"|{_OPENING.pattern}"
 )
 
 
 class Message(NamedTuple):
-    """`is_certain` is False for a line that has no mark of an error, in a text that has none of a log."""
+    """`model` is from the table of models. A bare line has nothing that marks it as an error."""
 
     text: str
     model: str | None = None
-    is_certain: bool = True
+    is_marked: bool = True
 
 
-def messages(lines: Iterable[str]) -> Iterator[Message]:
-    """In the order of the log. Each line is looked at once."""
-    reader = _Reader()
-    for line in lines:
-        line = line[: limits.LOG_MESSAGE_CHARACTERS]
-        inner = _JSON_LOG.search(line) if line.startswith("{") and '"error":' not in line else None
-        for part in _unescaped(inner[1]).splitlines() if inner else [line]:
-            part = _COLOR.sub("", part).rstrip("\r\n")
-            if (part := _PREFIX.sub("", part, 1)).strip():
-                reader.read(part)
+def messages(text: str, is_known: Callable[[str], object]) -> Iterator[Message]:
+    """Each line is looked at once. Outside a log, a message may be bare, and then it counts if it `is_known`."""
+    reader, has_marked = _Reader(), False
+    for line in _lines(text):
+        reader.read(line)
+        has_marked |= bool(reader.done)
         yield from reader.done
         reader.done.clear()
     reader.close()
     yield from reader.done
-    yield from () if reader.is_log else reader.unmarked
+    if reader.is_log:
+        return
+    known = [message for message in reader.bare if is_known(message.text)]
+    if has_marked or reader.done:
+        yield from known
+    elif known or len(reader.bare) == 1:
+        yield from reader.bare
+    else:
+        raise UsageError("that text has no line of a server's log, and no message that a rule knows")
+
+
+def release_in(text: str) -> str | None:
+    """The release of the server that wrote a log, from the table of its options."""
+    version = re.search(r"\| server_version +\| ([\d.]+) ", text)
+    return tag_of_server(version[1]) if version else None
+
+
+def _lines(text: str) -> Iterator[str]:
+    """As the server wrote them, whatever collected them. Blank ones are left out."""
+    for match in _LINE.finditer(text):
+        line = match[0][: limits.LOG_MESSAGE_CHARACTERS]
+        inner = _JSON_LOG.search(line) if line.startswith("{") and '"error":' not in line else None
+        for part in _LINE.findall(_unescaped(inner[1])) if inner else [line]:
+            if (bare := _PREFIX.sub("", _COLOR.sub("", part), 1)).strip():
+                yield bare
 
 
 def _unescaped(text: str) -> str:
@@ -69,16 +93,16 @@ class _Reader:
     def __init__(self) -> None:
         self.done: list[Message] = []
         self.is_log = False
-        self.unmarked: list[Message] = []
+        self.bare: dict[Message, None] = {}
         self._open: Message | None = None
         self._gap: str | None = None  # in a row of the table of models: what stands before the cell's next line
         self._in_traceback = False
 
     def close(self) -> None:
-        if self._open and self._open.is_certain:
+        if self._open and self._open.is_marked:
             self.done.append(self._open)
-        elif self._open and len(self.unmarked) <= limits.LOG_ERRORS:
-            self.unmarked.append(self._open)
+        elif self._open and len(self.bare) <= limits.LOG_ERRORS:
+            self.bare[self._open] = None
         self._open, self._gap, self._in_traceback = None, None, False
 
     def read(self, line: str) -> None:
@@ -89,14 +113,14 @@ class _Reader:
         elif replies := ["".join(groups) for groups in _REPLY.findall(line)]:
             self.close()
             self.done += [Message(_unescaped(reply)) for reply in replies if reply]
-        elif self._open and self._gap is None and self._continues(self._open.text, line):
+        elif self._open and self._gap is None and self._continues(self._open, line):
             self._extend(self._open, "\n" + line)
         elif _UNHEADED.search(line):
             self._start(Message(_unescaped(line) if "\\n" in line else line))
         elif self.is_log or not any(map(str.isalpha, line)):
             self.close()
         else:
-            self._start(Message(line, is_certain=False))
+            self._start(Message(line, is_marked=False))
 
     def _read_entry(self, level: str, text: str) -> None:
         self.is_log = True
@@ -121,14 +145,16 @@ class _Reader:
             return
         self._gap = gap
 
-    def _continues(self, text: str, line: str) -> bool:
+    def _continues(self, message: Message, line: str) -> bool:
         """Other lines between two entries are what a model or a library printed."""
+        if (_OPENING if message.is_marked else _UNHEADED).search(line) and not self._in_traceback:
+            return False
         if self._in_traceback:
             self._in_traceback = not re.match(_EXCEPTION, line)
             return True
         self._in_traceback = line.startswith("Traceback of TorchScript")
         is_detail = line.startswith((" ", "\t", "At:", "frame #", "Exception raised from", "Position:", "Declaration:"))
-        return is_detail or self._in_traceback or text.rstrip().endswith(":")
+        return is_detail or self._in_traceback or message.text.rstrip().endswith(":")
 
     def _start(self, message: Message) -> None:
         self.close()

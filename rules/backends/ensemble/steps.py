@@ -18,6 +18,10 @@ def ensemble_config(model: Model) -> Problems:
     Server says:
         ensemble scheduling cannot be set for model … whose platform is not ensemble
         must have platform type 'ensemble' and empty backend type
+        ensemble scheduling must be set for ensemble
+        should not be specified for ensemble
+        model_warmup can not be specified for ensemble
+        must specify 'step' for ensemble
     Given:
         ensemble_scheduling { step { model_name: "first" model_version: -1 } }
     Bad:
@@ -80,6 +84,7 @@ def step_model(model: Model, step: Step) -> Problems:
 
     Server says:
         contains models that are not available or ambiguous
+        must specify 'model_name' in step
     Given:
         platform: "ensemble"
         ==> ../encoder/1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
@@ -163,6 +168,8 @@ def step_batch_size(model: Model) -> Problems:
 
     Server says:
         allows maximum batch size …, but it contains model
+        in ensemble …, inference request batch-size must be <=
+        in ensemble …, unexpected shape for input
     Given:
         platform: "ensemble"
         ensemble_scheduling { step { model_name: "encoder" model_version: -1 } }
@@ -203,6 +210,7 @@ def ensemble_cycle(model: Model) -> Problems:
 
     Server says:
         circular dependency between ensembles
+        is not written: at least one of its depending tensors
     Given:
         platform: "ensemble"
     Bad:

@@ -21,6 +21,10 @@ def step_map(model: Model, step: Step) -> Problems:
     Server says:
         is mapping to non-existing input
         is not mapped to any ensemble tensors
+        is mapped from non-existing output
+        must specify 'input_map' in step
+        must specify 'output_map' in step
+        ensemble output … is not used
     Given:
         platform: "ensemble"
         input [ { name: "IN" data_type: TYPE_FP32 dims: [ 4 ] } ]
@@ -98,6 +102,8 @@ def ensemble_wiring(model: Model) -> Problems:
         is not written: at least one of its depending tensors
         ensemble tensor … is unused in ensemble
         ensemble input … is not used
+        ensemble output … is not used
+        can appear in an output map only once
     Given:
         platform: "ensemble"
         input [ { name: "IN" data_type: TYPE_FP32 dims: [ 4 ] } ]
@@ -203,6 +209,8 @@ def optional_feeds_required(model: Model, reader: End) -> Problems:
 
     A request that leaves it out fails.
 
+    Server says:
+        in ensemble …, but missing required input(s)
     Given:
         platform: "ensemble"
         ensemble_scheduling { step { model_name: "encoder" input_map { key: "x" value: "IN" } } }

@@ -18,6 +18,7 @@ def onnx_too_new(model: Model, version: Version) -> Problems:
 
     Server says:
         Unsupported model IR version
+        support for models stamped with official released onnx opset versions
     Flags: --triton-version 23.12
     Bad:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2]; opset 20)

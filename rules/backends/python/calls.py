@@ -68,8 +68,8 @@ def bls_call(model: Model, call: ModelCall) -> Problems:
 
     Server says:
         Failed for execute the inference request
-        unexpected inference input
-        unexpected inference output
+        Error when running inference: unexpected inference input
+        Error when running inference: unexpected inference output
 
     Given:
         backend: "python"

@@ -51,6 +51,10 @@ def python_exception(model: Model) -> Problems:
         SyntaxError:
         has no attribute
         attempted relative import beyond top-level package
+        No module named
+        cannot import name
+        Error: … At: ….py(
+        Exception: … At: ….py(
 
     Given:
         backend: "python"
@@ -86,6 +90,8 @@ def python_interface(model: Model) -> Problems:
         does not implement `execute` method
         Expected a list in the execute return
         Number of InferenceResponse objects do not match
+        TypeError: TritonPythonModel.… positional argument
+        Model name must end with '.py'
 
     Given:
         backend: "python"

@@ -46,6 +46,7 @@ def tensor_index(model: Model) -> Problems:
         not all inputs and outputs follow the <name>__<index> naming convention
         refers to an output index which doesn't exist
         but instead found type 'NoneType'
+        does not follow the <name>__<index> naming convention
     Given:
         ==> 1/model.pt (like torch/mlp_traced.pt)
         max_batch_size: 8
