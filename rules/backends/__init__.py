@@ -1,6 +1,6 @@
 """A module or folder for each backend; and here, the rules that several backends check, each in its own way."""
 
-from tritonlint.ruleset import Rule
+from tritonlint.ruleset import Model, Port, Problems, Rule, error, remove, tensors
 
 checkpoint_integrity = Rule(
     "checkpoint-integrity",
@@ -120,7 +120,8 @@ optional_input = Rule(
     """An input is `optional` where the backend cannot do without it, or the other way round.
 
     For ONNX, an input is optional exactly if the graph has an initializer of its name, and only without batching.
-    The PyTorch backend refuses every optional input. A `model.py` must test one for None.
+    The PyTorch, TensorRT, TensorFlow, OpenVINO, DALI and Paddle backends refuse every optional input. A `model.py`
+    must test one for None.
 
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
@@ -131,6 +132,15 @@ optional_input = Rule(
         input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, 4 ] } ]
     """,
 )
+
+
+@optional_input.check(each=tensors)
+def backend_without_optional_inputs(model: Model, port: Port) -> Problems:
+    if port.optional and not model.is_ensemble and not model.latest.adapter.takes_optional_inputs:
+        node = port.node["optional"]
+        message = f"{port.label} is optional, but the {model.backend} backend refuses optional inputs"
+        yield error(node, message, "remove optional, and have clients always send it", fix=remove(node))
+
 
 output_not_batched = Rule(
     "output-not-batched",
@@ -180,7 +190,7 @@ unsupported_type = Rule(
 
     ONNX sequences, maps and optionals fail the load even if the config leaves them out. skl2onnx adds such an output
     unless it is given `zipmap=False`. The PyTorch backend has no UINT16, UINT32, UINT64 or BF16, and passes only
-    tensors, flat lists of strings, or one dict.
+    tensors, flat lists of strings, or one dict. The OpenVINO backend has no FP64, BF16 or STRING.
 
     Server says:
         Unsupported ONNX Type

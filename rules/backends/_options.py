@@ -1,6 +1,7 @@
 """Checks of instance kinds, parameters and accelerators that several backends share."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from tritonlint.ruleset import Model, Node, Problem, Problems, Remedy, assignment, error, insertion, nearest, parameter
 from tritonlint.ruleset import quote, quoted, removal, safe, set_to, unsafe, warning
@@ -8,6 +9,23 @@ from tritonlint.ruleset import quote, quoted, removal, safe, set_to, unsafe, war
 
 def groups(model: Model) -> list[Node]:
     return model.config["instance_group"].items
+
+
+class Instances(NamedTuple):
+    """`gpu` is None where the group lists none; a KIND_GPU group then has this number for each of the machine's."""
+
+    group: Node
+    gpu: int | None
+    number: int
+
+
+def instances(model: Model) -> list[Instances]:
+    """What the groups make, on a backend whose default count is 1. Raises Unknown if part of them is hidden."""
+    return [
+        Instances(group, gpu, max(group["count"].number, 1))
+        for group in model.config["instance_group"].complete
+        for gpu in (group["kind"].text in ("KIND_GPU", "KIND_AUTO") and group["gpus"].numbers) or [None]
+    ]
 
 
 def wrong_kind(group: Node, kinds: Sequence[str], reason: str) -> Problems:

@@ -4,10 +4,11 @@ import re
 from math import prod
 
 from tritonlint.artifacts.fil import Forest
-from tritonlint.backends.fil import FILE_OF_TYPE, RENAMED_IN, model_type, wanted_file
+from tritonlint.backends.fil import FILE_OF_TYPE, RENAMED_IN, gpu_parameters, model_type, wanted_file
 from tritonlint.ruleset import Model, Node, Pair, Problems, Version, Where, count, error, if_all_versions_agree, paired
-from tritonlint.ruleset import parameter, quote, set_to, versions, warning
+from tritonlint.ruleset import instance_kinds, parameter, quote, set_to, versions, warning, wrong_value
 
+from ..config.server import parameter_value
 from ..crosscheck.shapes import shape_mismatch
 from ..layout.artifact import artifact_missing, unreadable_file
 from . import missing_parameter
@@ -77,6 +78,16 @@ def classifier_parameters(model: Model) -> Problems:
                 f"a classifier needs a number as its threshold, not {quote(threshold.text)}",
                 'write one, such as "0.5"',
             )
+
+
+@parameter_value.check()
+def options_of_gpu_instances(model: Model) -> Problems:
+    on_gpu = instance_kinds(model.config) & {"KIND_GPU", "KIND_AUTO"}
+    for key, kind in gpu_parameters(model.release.tag).items() if on_gpu else ():
+        value = parameter(model.config, key)
+        # The backend reads one word, so the spaces around it do no harm.
+        if value is not None and value.text.split() and not kind.accepts(value.text.split()[0]):
+            yield from wrong_value(key, value, kind)
 
 
 @shape_mismatch.check(each=paired)

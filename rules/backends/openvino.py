@@ -1,13 +1,14 @@
 """What the OpenVINO backend demands beyond its tensors."""
 
 from tritonlint.artifacts.openvino import Weights
-from tritonlint.backends.openvino import SWITCHES, is_switched_on
+from tritonlint.backends.openvino import REFUSED_TYPES, SWITCHES, is_switched_on
 from tritonlint.ruleset import Gap, Model, Move, Node, Problems, Unreadable, Version, Where, error, find_pointer
-from tritonlint.ruleset import parameter, quote, set_to, unsafe, versions, warning
+from tritonlint.ruleset import Port, parameter, quote, set_to, tensors, unsafe, versions, warning
 
 from ..config.batching import max_batch_size
 from ..config.server import instance_group, parameter_value
 from ..layout.artifact import artifact_missing, unreadable_file
+from . import unsupported_type
 from ._options import groups, parameter_block, set_parameter, wrong_kind
 
 _PADDING = "ENABLE_BATCH_PADDING"
@@ -72,3 +73,15 @@ def switch_that_stays_off(model: Model) -> Problems:
 @instance_group.check(each=groups)
 def runs_on_the_cpu(model: Model, group: Node) -> Problems:
     yield from wrong_kind(group, ("KIND_CPU", "KIND_AUTO"), "the OpenVINO backend has only CPU instances")
+
+
+@unsupported_type.check(each=tensors)
+def type_that_is_not_converted(model: Model, port: Port) -> Problems:
+    if port.dtype in REFUSED_TYPES:
+        other = REFUSED_TYPES[port.dtype]
+        yield error(
+            port.dtype_node,
+            f"{port.label} is {port.dtype}, which the OpenVINO backend does not carry",
+            f"write data_type: {other}; the backend converts it" if other else "handle text in a Python model instead",
+            fix=set_to(port.dtype_node, other) if other else None,
+        )

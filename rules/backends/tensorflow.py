@@ -1,12 +1,15 @@
-"""A SavedModel's layout, tags and signatures, and the TensorFlow backend's accelerators."""
+"""A SavedModel's layout, tags and signatures, a frozen graph's shapes, and the TensorFlow backend's accelerators."""
 
+from tritonlint.artifacts.graphdef import PLACEHOLDER, FrozenGraph
+from tritonlint.backends.graphdef import run_session
 from tritonlint.backends.tensorflow import Selection, named_path
 from tritonlint.ruleset import INTEGER, Gap, Model, Node, Problems, Version, Where, error, find_pointer, instance_kinds
 from tritonlint.ruleset import nearest, one_of, parameter, quote, quoted, read_as, set_to, versions, warning
-from tritonlint.ruleset import wrong_value
+from tritonlint.ruleset import if_all_versions_agree, output_ports, show_dims, show_shape, witness, wrong_value
 
 from ..config.server import parameter_value
-from ..crosscheck.signature import missing_input
+from ..crosscheck.shapes import shape_mismatch
+from ..crosscheck.signature import missing_input, unknown_tensor
 from ..layout.artifact import artifact_missing
 from . import execution_accelerator
 from ._options import cpu_accelerators, gpu_accelerators, idle_accelerator, unknown_accelerator
@@ -86,6 +89,53 @@ def input_added_in_silence(model: Model, version: Version) -> Problems:
     if listed and added:
         message = f"the model also needs {quoted(added)}, which auto-complete adds and every request must send"
         yield warning(model.config["input"], message, "list every input, so that the config tells clients what to send")
+
+
+@unknown_tensor.check(each=read_as(FrozenGraph))
+def output_that_is_no_node(model: Model, subject: tuple[Version, FrozenGraph]) -> Problems:
+    version, graph = subject
+    # Outputs lie near the end, and only so many names are compared.
+    names = [name for name, node in reversed(graph.nodes.items()) if node.op not in (PLACEHOLDER, "Const")]
+    for port in output_ports(version.config):
+        node = graph.nodes.get(port.name)
+        if not port.name or (node and node.op != PLACEHOLDER):
+            continue
+        bare, _, index = port.name.partition(":")
+        message, meant = f"the graph has no node {quote(port.name)}", None
+        if node:
+            message, help = f"{port.label} is a placeholder, which can only be an input", "put an Identity behind it"
+        elif index and bare in graph.nodes:
+            message, meant = (
+                f"{message}: the backend takes a node's name, without :{index}",
+                bare if index == "0" else None,
+            )
+            help = f"write {quote(bare)}" if meant else "put an Identity behind that result, and name it"
+        else:
+            scoped = [name for name in names if name.endswith(f"/{port.name}")]
+            meant = scoped[0] if len(scoped) == 1 else nearest(port.name, names)
+            help = f"write {quote(meant)}" if meant else f"name one; the last nodes are {quoted(names[:4])}"
+        fix = if_all_versions_agree(model, version, set_to(port.name_node, meant)) if meant else None
+        yield error(port.name_node, message, help, [(version.witness, "the graph")], fix)
+
+
+@shape_mismatch.check(each=read_as(FrozenGraph))
+def shapes_in_a_frozen_graph(model: Model, subject: tuple[Version, FrozenGraph]) -> Problems:
+    version, _ = subject
+    assert version.signature is not None
+    session = run_session(version.config, version.signature)
+    for port, tensor in session.strays:
+        ours = show_dims(port.shape or (), version.config["max_batch_size"].number > 0)
+        theirs = show_shape(tensor.shape or ())
+        yield warning(
+            port.shape_node,
+            f"{port.label} is {ours}, but its placeholder is {theirs}; nothing checks that when the model loads",
+            "give it the placeholder's shape, or confirm it with tritonlint smoke",
+            [witness(version, tensor, f"takes {theirs}", "")],
+        )
+    for rejection in session.unexplained[:1]:
+        message = f"the graph cannot take the inputs of the config: {rejection.reason}"
+        related: list[tuple[Where, str]] = [(version.witness, "the graph")]
+        yield error(model.config["input"], message, "give the inputs the shapes that the graph was made for", related)
 
 
 @execution_accelerator.check(each=cpu_accelerators)

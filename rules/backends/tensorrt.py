@@ -1,12 +1,25 @@
-"""TensorRT plans against the release, and the backend's instances."""
+"""TensorRT plans against the release and the ONNX file that they are built from, and the backend's instances."""
 
 import re
 
 from tritonlint.artifacts.tensorrt import PlanVersion
-from tritonlint.backends.tensorrt import is_multi_device
-from tritonlint.ruleset import Model, Node, Problems, Version, error, note, releases, rule, series, versions, warning
+from tritonlint.backends.tensorrt import INT64_SINCE, is_multi_device
+from tritonlint.ruleset import Model, Node, Pair, Problems, Version, error, if_all_versions_agree, note, output_ports
+from tritonlint.ruleset import (
+    paired_by_name,
+    quoted,
+    releases,
+    rule,
+    scattered_outputs,
+    series,
+    set_to,
+    versions,
+    warning,
+    witness,
+)
 
 from ..config.server import instance_group
+from ..crosscheck.signature import dtype_mismatch, unknown_tensor
 from ._options import groups, wrong_kind
 
 
@@ -55,6 +68,41 @@ def plan_version(model: Model, version: Version) -> Problems:
         f"{subject}, but Triton {release.tag} {'has' if confirmed else 'probably has'} {release.tensorrt.rstrip('?')}"
     )
     yield (error if named and confirmed and not same_minor else warning)(version.witness, message, help)
+
+
+@dtype_mismatch.check(each=paired_by_name)
+def integer_width(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    version, (port, tensor) = subject
+    if tensor.dtypes != ("TYPE_INT64",) or port.dtype_node.value not in ("TYPE_INT64", "TYPE_INT32"):
+        return
+    built, release = version.details(PlanVersion), model.release
+    # Only the major version counts, and the releases whose TensorRT is unknown all come after 10.
+    is_old = (built or _known_part(release.tensorrt) or (INT64_SINCE,))[0] < INT64_SINCE
+    wanted = "TYPE_INT32" if is_old else "TYPE_INT64"
+    if port.dtype != wanted:
+        builder = f"TensorRT {built}" if built else f"the TensorRT of Triton {release.tag}"
+        is_certain = built is not None or model.settings.triton_version is not None
+        yield (error if is_certain else warning)(
+            port.dtype_node,
+            f"{port.label} is {port.dtype}, but {builder} builds {wanted} from INT64 in an ONNX file",
+            f"write data_type: {wanted}" + ("" if is_certain else "; or pass --triton-version, for one before 24.05"),
+            [witness(version, tensor, "has TYPE_INT64", "")],
+            if_all_versions_agree(model, version, set_to(port.dtype_node, wanted)),
+        )
+
+
+@unknown_tensor.check(each=versions)
+def output_left_out(model: Model, version: Version) -> Problems:
+    """Unlike other backends, this one needs a buffer for every output."""
+    signature, listed = version.signature, model.config["output"].complete
+    if signature is None or not listed or any(port.is_output for port in version.pairing.strangers):
+        return
+    known = {port.name for port in output_ports(model.config)} | scattered_outputs(model.config)
+    if absent := [tensor for tensor in signature.outputs if tensor.name not in known]:
+        names = quoted(tensor.name or "" for tensor in absent)
+        message = f"the config leaves out {names}, but the TensorRT backend needs every output listed"
+        related = [witness(version, absent[0], f"gives {names}", "")]
+        yield error(model.config["output"], message, "add what is missing to output", related)
 
 
 @instance_group.check(each=groups)

@@ -11,14 +11,18 @@ from tritonlint.ruleset import File, Gap, Model, Node, OverLimit, Problems, Unkn
 from tritonlint.ruleset import find_pointer, insertion, limits, note, one_of, parameter, quote, safe, series, set_to
 from tritonlint.ruleset import warning, wrong_value
 
-from ..config.server import parameter_value
+from ..config.server import instance_group, parameter_value
 from ..layout.artifact import artifact_missing, not_cross_checked
 from . import engine_mismatch, missing_parameter
 from ._checkpoint import obstacle_problem
-from ._options import lacks_parameter, parameter_block
+from ._options import instances, lacks_parameter, parameter_block
 
-_BATCHING = one_of("inflight_fused_batching", "inflight_batching", "v1", "V1")
+# The backend also parses v1, but newer executors refuse its static batching, so no advice names it.
+_BATCHING = one_of("inflight_fused_batching", "inflight_batching")
+_STATIC_BATCHING = ("v1", "V1")
 _PATHS = ("gpt_model_path", "encoder_model_path")
+_DEVICES = "gpu_device_ids"
+_CACHE_LIMITS = ("kv_cache_free_gpu_mem_fraction", "max_tokens_in_paged_kv_cache")
 _GUIDED_DECODING = ("tokenizer_dir", "xgrammar_tokenizer_info_path", "guided_decoding_backend")
 _GUIDED_DECODING_SINCE = "25.05"
 
@@ -27,11 +31,14 @@ def _is_unfilled(model: Model, value: Node | None) -> bool:
     return value is not None and any(placeholder.node is value for placeholder in model.document.placeholders)
 
 
+def _stated(model: Model, key: str) -> Node | None:
+    """A parameter that is neither empty nor a placeholder."""
+    value = parameter(model.config, key)
+    return value if value is not None and not _is_unfilled(model, value) and value.text else None
+
+
 def _stated_paths(model: Model) -> Iterator[Node]:
-    for key in _PATHS:
-        value = parameter(model.config, key)
-        if value is not None and not _is_unfilled(model, value) and value.text:
-            yield value
+    return filter(None, (_stated(model, key) for key in _PATHS))
 
 
 def _local(model: Model, path: Node) -> File | None:
@@ -50,7 +57,8 @@ def required_parameters(model: Model) -> Problems:
         path = parameter(config, _PATHS[0])
         gap = Gap.PLACEHOLDER if any(_is_unfilled(model, parameter(config, key)) for key in _PATHS) else None
         help = "set gpt_model_path to the directory that trtllm-build wrote"
-        yield error(path or at, "no engine is named: gpt_model_path has no default", help, gap=gap)
+        state = "is still a placeholder, and " if _is_unfilled(model, path) else ""
+        yield error(path or at, f"no engine is named: gpt_model_path {state}has no default", help, gap=gap)
     absent = [key for key in _GUIDED_DECODING if lacks_parameter(config, key)]
     if absent and model.release.tag >= _GUIDED_DECODING_SINCE:
         blocks = config.document.source.newline.join(parameter_block(key, "") for key in absent)
@@ -69,8 +77,51 @@ def batching_strategy(model: Model) -> Problems:
     if value is not None and _is_unfilled(model, value):
         message = "gpt_model_type is still a placeholder, and has no default"
         yield error(value, message, f"write {_BATCHING.description}", gap=Gap.PLACEHOLDER)
-    elif value is not None:
+    elif value is not None and value.text not in _STATIC_BATCHING:
         yield from wrong_value("gpt_model_type", value, _BATCHING)
+
+
+@parameter_value.check()
+def guided_decoding(model: Model) -> Problems:
+    """The backend looks at either parameter only if both are filled in."""
+    backend, path = _stated(model, "guided_decoding_backend"), _stated(model, "xgrammar_tokenizer_info_path")
+    if backend is None or path is None or model.release.tag < _GUIDED_DECODING_SINCE:
+        return
+    if backend.text != "llguidance" or model.release.tag == _GUIDED_DECODING_SINCE:  # a later backend may know it
+        yield from wrong_value("guided_decoding_backend", backend, one_of("xgrammar"))
+    if (file := _local(model, path)) and not file.exists:
+        help = "write it with generate_xgrammar_tokenizer_info.py, or leave the parameter empty"
+        yield error(path, f"{quote(path.text)} does not exist", help, [(file, "--path-map leads here")], gap=Gap.ABSENT)
+
+
+@instance_group.check()
+def gpus_of_the_instances(model: Model) -> Problems:
+    """The instances take the lists in gpu_device_ids in turn, or else the first GPU, whatever their groups say."""
+    made, value = instances(model), _stated(model, _DEVICES)
+    if model.config["parameters"].hidden or _stated(model, "participant_ids"):
+        return
+    if model.is_checkout and _is_unfilled(model, parameter(model.config, _DEVICES)):
+        return
+    parts = value.text.split(";") if value else []
+    lists = [tuple(map(int, re.findall("[0-9]{1,9}", part))) for part in parts if part.strip()]
+    listed = [each.gpu for each in made if each.gpu is not None]
+    copies, used = sum(each.number for each in made), {gpu for gpus in lists or [(0,)] for gpu in gpus}
+    related: list[tuple[Where, str]] = [(value, "the backend goes by this")] if value else []
+    where = f"GPU {series(sorted(used))}" if lists else "the first GPU"
+    example = ";".join(map(str, listed or range(min(copies, 4))))
+    cure = f"name each instance's GPUs in the parameter {_DEVICES}, as in {quote(example)}"
+    if not used.issuperset(listed):
+        at = next(each.group["gpus"] for each in made if each.gpu is not None and each.gpu not in used)
+        subject = f"{copies} instances load" if copies > 1 else "the instance loads"
+        message = f"the TensorRT-LLM backend ignores gpus, so {subject} on {where}"
+        yield warning(at, message, f"write kind: KIND_CPU and count: {copies} without gpus, and {cure}", related)
+    elif copies > max(len(set(lists)), 1) and not any(_stated(model, key) for key in _CACHE_LIMITS):
+        message = f"{copies} instances load on {where}, where the first one's KV cache takes most of the memory"
+        yield warning(model.config["instance_group"], message, f"keep one instance, or {cure}", related)
+    elif len(lists) < 2 and "KIND_GPU" in (each.group["kind"].text for each in made if each.gpu is None):
+        at = next(each.group["kind"] for each in made if each.group["kind"].text == "KIND_GPU")
+        message = f"the server makes an instance for each GPU of the machine, and the backend loads them all on {where}"
+        yield warning(at, message, "write kind: KIND_CPU; the engine still runs on the GPU", related)
 
 
 @not_cross_checked.check(each=_stated_paths)

@@ -3,8 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from tritonlint.ruleset import CORE_PARAMETERS, RUNTIME_NAMES, Model, Node, Problems, error, is_decoupled, nearest
-from tritonlint.ruleset import quote, remove, repeats, rule, series, set_to, warning, wrong_value
+from tritonlint.ruleset import CORE_PARAMETERS, DESCRIPTIVE_WORDS, RUNTIME_NAMES, Model, Node, Problems, error
+from tritonlint.ruleset import (
+    is_decoupled,
+    nearest,
+    releases,
+    quote,
+    remove,
+    repeats,
+    rule,
+    series,
+    set_to,
+    warning,
+    wrong_value,
+)
 
 _HISTOGRAM_FAMILY = "nv_inference_first_response_histogram_ms"  # metric_model_reporter.h
 
@@ -17,7 +29,8 @@ def _groups(model: Model) -> list[Node]:
 def instance_group(model: Model, group: Node) -> Problems:
     """An `instance_group` has settings that its kind or backend cannot use.
 
-    `count` is per GPU, and 0 means the default rather than none.
+    `count` is per GPU, and 0 means the default rather than none. Each vLLM or TensorRT-LLM instance loads a whole
+    engine, so several on one GPU are a warning. TensorRT-LLM ignores `gpus`, and goes by `gpu_device_ids`.
 
     Server says:
         has kind KIND_CPU but specifies one or more GPUs
@@ -184,9 +197,18 @@ def parameter_value(model: Model, entry: Node) -> Problems:
         yield from wrong_value(entry["key"].text, entry["value"]["string_value"], kind)
 
 
+def _first_read_in(model: Model, key: str) -> str | None:
+    """The first later release whose backend reads a parameter."""
+    version = model.latest
+    later = (version.deployment._replace(release=each) for each in releases().values() if each.tag > model.release.tag)
+    return next((each.release.tag for each in later if key in (version.adapter.parameters(each) or ())), None)
+
+
 @rule("unknown-parameter", each=_parameters)
 def unknown_parameter(model: Model, entry: Node) -> Problems:
     """The backend does not read this parameter, so it has no effect.
+
+    A key that describes the model to its clients, such as `metadata` or `class_names`, is left alone.
 
     Given:
         backend: "onnxruntime"
@@ -198,12 +220,15 @@ def unknown_parameter(model: Model, entry: Node) -> Problems:
     known, key = model.latest.adapter.parameters(model.latest.deployment), entry["key"]
     if known is None or key.text in known or key.text in CORE_PARAMETERS:
         return
+    if since := _first_read_in(model, key.text):
+        message = f"the {model.backend} backend of Triton {model.release.tag} ignores the parameter {quote(key.text)}"
+        yield warning(key, message, f"deploy on {since} or later, or remove it")
+        return
     meant = RUNTIME_NAMES[key.text] if RUNTIME_NAMES.get(key.text) in known else nearest(key.text, known, 0.8)
-    help = (
-        f"write {quote(meant)}"
-        if meant
-        else f"remove it, unless a client reads it; the backend knows {series(known, most=5)}"
-    )
+    if not meant and DESCRIPTIVE_WORDS.intersection(map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+", key.text))):
+        return
+    others = f"the backend knows {series(known, most=5)}" if known else "the backend reads no parameter"
+    help = f"write {quote(meant)}" if meant else f"remove it, unless a client reads it; {others}"
     is_free = meant is not None and meant not in model.config["parameters"].entries
     fix = (
         set_to(key, meant) if meant and is_free and known[meant].accepts(entry["value"]["string_value"].text) else None

@@ -4,9 +4,11 @@ import re
 
 from tritonlint.ruleset import Gap, Model, Node, Problem, Problems, Severity, Where, count, error, fields_newer_than
 from tritonlint.ruleset import note, pipeline, quote, removal, repeats, rule, safe, scan, series, unsafe, variable
-from tritonlint.ruleset import warning
+from tritonlint.ruleset import WITHOUT_DEFAULT, parameter, warning
 
+from ..backends import missing_parameter
 from ..meta import over_limit
+from .server import parameter_value
 
 _WINDOWS_PATH = re.compile(r"""["'](?:[A-Za-z]:|\.{1,2})\\[abfnrtv]""")
 _LOOKS_LIKE_FIELD = r"\b(?:name|backend|platform|max_batch_size|input|output)\s*[:\[{]"
@@ -203,16 +205,23 @@ def unfilled_placeholder(model: Model) -> Problems:
         max_batch_size: 8
     """
     fatal, lenient = [], []
+    needed = WITHOUT_DEFAULT.get(str(model.config["backend"].value))
+    # The backend's rules report a placeholder in a parameter that it cannot do without.
+    reported = missing_parameter.is_on(model.settings) and parameter_value.is_on(model.settings)
+    left_out = [parameter(model.config, key) for key in needed or () if reported]
     for placeholder in model.document.placeholders:
         if placeholder.node is None or placeholder.node.field.name != "string_value":
             fatal.append(placeholder)
-        elif placeholder.text.startswith("$"):  # {{ x }} in a parameter is usually a prompt's template
+        elif placeholder.text.startswith("$") and placeholder.node not in left_out:  # {{ x }} is usually for a prompt
             lenient.append(placeholder)
     if not fatal and not lenient:
         return
     first = (fatal or lenient)[0]
     names = list(dict.fromkeys(placeholder.text for placeholder in (*fatal, *lenient)))
-    consequence = "the server refuses the config" if fatal else "the model receives the text as it stands"
+    served = (
+        "the backend falls back to its defaults" if needed and reported else "the model receives the text as it stands"
+    )
+    consequence = "the server refuses the config" if fatal else served
     message = f"{count(len(names), 'placeholder')} left unfilled ({series(names, most=3)}), so {consequence}"
     severity: Severity = "error" if fatal else "warning"
     if model.document.is_template:

@@ -33,7 +33,7 @@ def batch_dim_in_dims(model: Model) -> Problems:
         help = clash.help
         if not written:
             message += f" (auto-complete sets max_batch_size to {clash.max_batch_size})"
-            help += "; or list both inputs and outputs, which keeps batching off"
+            help += f"; or {clash.version.adapter.keeps_batching_off}, which keeps batching off"
         elif dims == (1,):
             message = f"{clash.subject} adds an axis that the model lacks: {clash.shapes}"
         is_safe = written and dims[0] in (-1, 1, clash.max_batch_size) and (len(dims) > 1 or dims == (1,))
@@ -137,15 +137,22 @@ def batch_axis_fixed(model: Model) -> Problems:
     for version in dict.fromkeys(clash.version for clash in found):
         first = next(clash for clash in found if clash.version is version)
         shape = show_shape(first.expected.shape)
+        # Behind an axis that is declared free, the runtime may or may not work out the outputs' sizes.
+        is_baked = any(isinstance(axis, str) for axis in (first.tensor.declared or ())[:1])
+        cure = (
+            "take the batch size from the input's shape, and export it again"
+            if is_baked
+            else "export it again with a dynamic batch axis"
+        )
         yield error(
             model.config["max_batch_size"],
             (
                 f"max_batch_size is {first.max_batch_size}, "
                 f"but the model fixes the first axis of {first.port.label}: it {first.verb} {shape}"
             ),
-            "export it again with a dynamic batch axis; or set max_batch_size: 0 and write the whole shapes in dims",
+            f"{cure}; or set max_batch_size: 0 and write the whole shapes in dims",
             [(first.port.shape_node, "follows the batch axis"), *first.related],
-            stop_batching(model, version),
+            None if is_baked else stop_batching(model, version),
         )
 
 
@@ -155,12 +162,16 @@ def stop_batching(model: Model, version: Version) -> Remedy | None:
     if any(name in config for name in ("sequence_batching", "model_warmup", "batch_input", "batch_output")):
         return None
     edits = [*assignment(config["max_batch_size"], 0), *removal(config["dynamic_batching"])]
+    # Requests must then have as many rows as the model fixes anywhere.
+    fixed = (clash.mismatch.dims or () for clash in clashes(model, "batch-fixed") if clash.version is version)
+    rows = {dims[0] for dims in fixed if len(dims) > 1}
     for port, tensor in version.pairing.pairs:
         shape = tensor.declared if tensor.declared is not None else tensor.shape
         dims = port.shape or ()
         if not port.node.written or shape is None:
             continue
-        whole: Dims = dims if len(dims) == len(shape) else (-1, *dims)
+        leading = min(rows) if len(rows) == 1 and not port.is_output else -1
+        whole: Dims = dims if len(dims) == len(shape) else (leading, *dims)
         axes = Expectation(shape, tensor.extra_axes).of_rank(len(whole))
         if axes is None or 0 in axes:
             return None

@@ -79,7 +79,8 @@ def _guesses(version: Version) -> dict[Port, Tensor]:
 def unknown_tensor(model: Model, version: Version) -> Problems:
     """The config names an input or output that the model does not have.
 
-    Names are case-sensitive. Exporters drop inputs that the model never uses.
+    Names are case-sensitive. Exporters drop inputs that the model never uses. TensorRT also needs every output
+    listed, and DALI counts them.
 
     Server says:
         unexpected inference input …, allowed inputs are

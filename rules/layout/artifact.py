@@ -172,7 +172,7 @@ def not_cross_checked(model: Model) -> Problems:
     ):
         return  # unknown-backend says why
     for version in model.versions:
-        reason = version.reading.unchecked
+        reason = None if version.built_from else version.reading.unchecked
         if (
             reason is None
             and version.signature is not None
@@ -181,6 +181,8 @@ def not_cross_checked(model: Model) -> Problems:
             reason = f"{version.artifact_name} does not show its tensors"
         if reason is not None:
             help = "tritonlint smoke tries it on a server"
+            if version.adapter.built_from_onnx:
+                help = f"record them with tritonlint lock MODEL --from FILE.onnx; or {help}"
             yield note(
                 version.directory,
                 f"the tensors were not cross-checked: {reason}",
@@ -195,6 +197,7 @@ def stale_lock(model: Model) -> Problems:
     """`tritonlint.lock` no longer describes the artifact.
 
     Where the weights are absent, the config is checked against the lock, so a stale one would check the wrong model.
+    A TensorRT plan that was locked with `--from` may be built again.
 
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
@@ -216,7 +219,11 @@ def stale_lock(model: Model) -> Problems:
     for version in model.versions if model.lock else ():
         locked, signature, name = version.locked, version.reading.signature, version.artifact_name
         if locked is None or locked.artifact != name:
-            yield warning(lock, f"the lock does not describe {name}", help)
+            source = next((each.built_from for each in model.lock.values() if each.built_from), None)
+            cure = f"run tritonlint lock --from with the ONNX file of this version, as was done with {source}"
+            yield warning(lock, f"the lock does not describe {name}", cure if source else help)
+        elif locked.built_from:
+            continue
         elif signature is not None and signature.contradicts(locked.signature):
             yield error(
                 lock, f"{name} has other tensors than the lock records", help, [(version.witness, "the artifact")]

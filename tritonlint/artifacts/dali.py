@@ -1,7 +1,10 @@
-"""Reads the inputs of a DALI pipeline that is written in Python, without running it."""
+"""Reads a DALI pipeline that is written in Python, without running it."""
 
 import ast
 import sys
+from collections import defaultdict
+from dataclasses import replace
+from typing import NamedTuple
 
 from tritonlint.artifacts.python_source import InvalidSyntax, PythonFile
 from tritonlint.errors import Unreadable
@@ -13,10 +16,23 @@ _MARK = "autoserialize"
 _SOURCES = ("external_source", "ExternalSource")
 _NEUTRAL_PACKAGES = sys.stdlib_module_names | {"numpy", "nvidia"}  # importing these brings in no part of a pipeline
 _TYPES = {dtype.dali: dtype.triton for dtype in DTYPES if dtype.dali}
+# The operators that give one result for one input. The "gpu" method is among them.
+_ONE_RESULT = frozenset(
+    """brightness_contrast cast color_space_conversion color_twist crop crop_mirror_normalize expand_dims flip
+    gaussian_blur gpu image image_crop mel_filter_bank mfcc normalize pad paste preemphasis_filter reinterpret reshape
+    rotate slice spectrogram squeeze to_decibels transpose warp_affine""".split()
+)
+
+
+class DaliPipeline(NamedTuple):
+    """Outputs go by position under any name. Either field is None where the code does not tell."""
+
+    batch_size: int | None = None
+    outputs: tuple[Tensor, ...] | None = None
 
 
 def read_pipeline(file: File) -> Signature:
-    """Outputs go by position under any name, so only inputs are given."""
+    """The details are the DaliPipeline."""
     nodes = list(ast.walk(_parse(file)))
     marked = [
         node for node in nodes if isinstance(node, ast.FunctionDef) and _MARK in map(_last_name, node.decorator_list)
@@ -36,9 +52,9 @@ def read_pipeline(file: File) -> Signature:
         inputs = {name: Tensor(name) for name in inputs}
     all_seen = sum(map(_is_source, nodes)) == len(calls) and None not in inputs
     named = tuple(tensor for tensor in inputs.values() if tensor.name)
-    return Signature(
-        named, all_inputs=bool(named) and self_contained and all_seen and not _renames_source(nodes), all_outputs=False
-    )
+    all_inputs = bool(named) and self_contained and all_seen and not _renames_source(nodes)
+    details = _described(marked[0], nodes) if len(marked) == 1 else DaliPipeline()
+    return Signature(named, all_inputs=all_inputs, all_outputs=False, details=details)
 
 
 def _parse(file: File) -> ast.Module:
@@ -71,16 +87,90 @@ def _renames_source(nodes: list[ast.AST]) -> bool:
 
 
 def _input(call: ast.Call) -> Tensor:
-    keywords = {keyword.arg: keyword.value for keyword in call.keywords}
-    name, dtype, rank = (keywords.get(key) for key in ("name", "dtype", "ndim"))
+    keywords = _keywords(call)
+    name = keywords.get("name")
     if not isinstance(name, ast.Constant) or not isinstance(name.value, str):
         return Tensor(None)
-    known = _TYPES.get(dtype.attr) if isinstance(dtype, ast.Attribute) else None
-    axes = rank.value if isinstance(rank, ast.Constant) and type(rank.value) is int and 0 < rank.value < 16 else None
+    return replace(_tensor(keywords.get("dtype"), keywords.get("ndim"), call.lineno), name=name.value)
+
+
+def _keywords(call: ast.Call) -> dict[str | None, ast.expr]:
+    return {keyword.arg: keyword.value for keyword in call.keywords}
+
+
+def _number(node: ast.AST | None) -> int | None:
+    return node.value if isinstance(node, ast.Constant) and type(node.value) is int and node.value > 0 else None
+
+
+def _tensor(dtype: ast.AST | None, rank: ast.AST | None, line: int, prefix: str = "") -> Tensor:
+    known, axes = _TYPES.get(dtype.attr) if isinstance(dtype, ast.Attribute) else None, _number(rank)
     return Tensor(
-        name.value,
+        None,
         (known,) if known else (),
-        ("batch", *[None] * axes) if axes else None,
-        dtype_evidence=Evidence(f"dtype on line {call.lineno}"),
-        shape_evidence=Evidence(f"ndim on line {call.lineno}"),
+        ("batch", *[None] * axes) if axes and axes < 16 else None,
+        dtype_evidence=Evidence(f"{prefix}dtype on line {line}"),
+        shape_evidence=Evidence(f"{prefix}ndim on line {line}"),
     )
+
+
+def _described(function: ast.FunctionDef, nodes: list[ast.AST]) -> DaliPipeline:
+    definition = function.decorator_list[-1]
+    if len(function.decorator_list) != 2 or not isinstance(definition, ast.Call):
+        return DaliPipeline()
+    if _last_name(definition.func) != "pipeline_def":
+        return DaliPipeline()
+    options, values = _keywords(definition), _values_by_name(nodes)
+    size = options.get("batch_size")
+    if isinstance(size, ast.Name) and len(values[size.id]) == 1:
+        size = values[size.id][0]
+    returns = [node.value for node in ast.walk(function) if isinstance(node, ast.Return)]
+    counts = {_result_count(value, values) for value in returns}
+    count = counts.pop() if len(counts) == 1 else None
+    if count is None:
+        return DaliPipeline(_number(size))
+    # One value stands for every output.
+    dtypes, ranks = (
+        [*value.elts, *[None] * count] if isinstance(value, ast.List | ast.Tuple) else [value] * count
+        for value in map(options.get, ("output_dtype", "output_ndim"))
+    )
+    outputs = tuple(_tensor(dtypes[index], ranks[index], definition.lineno, "output_") for index in range(count))
+    return DaliPipeline(_number(size), outputs)
+
+
+def _values_by_name(nodes: list[ast.AST]) -> dict[str, list[ast.expr | None]]:
+    """All that each name is ever given, in any scope. None stands for anything but a plain assignment."""
+    assigned = {target: node.value for node in nodes if isinstance(node, ast.Assign) for target in node.targets}
+    values: dict[str, list[ast.expr | None]] = defaultdict(list)
+    for node in nodes:
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            values[node.id].append(assigned.get(node))
+        elif isinstance(node, ast.arg):
+            values[node.arg].append(None)
+    return values
+
+
+def _result_count(result: ast.expr | None, values: dict[str, list[ast.expr | None]]) -> int | None:
+    if isinstance(result, ast.Tuple):
+        return None if any(isinstance(item, ast.Starred) for item in result.elts) else len(result.elts)
+    pending, seen = [result], set()
+    while pending:  # everything that the result is made from must be one tensor or number
+        node = pending.pop()
+        if isinstance(node, ast.Name) and values[node.id]:
+            pending += [] if node.id in seen else values[node.id]
+            seen.add(node.id)
+        elif isinstance(node, ast.BinOp):
+            pending += [node.left, node.right]
+        elif isinstance(node, ast.Call) and _is_source(node.func):
+            if node.args or _keywords(node).keys() & {"num_outputs", None}:
+                return None
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and _gives_one(node.func, node):
+            pending += node.args[:1] or [node.func.value]
+        elif not isinstance(node, ast.Constant):
+            return None
+    return 1
+
+
+def _gives_one(operator: ast.Attribute, call: ast.Call) -> bool:
+    if operator.attr == "resize":
+        return not _keywords(call).keys() & {"save_attrs", None}
+    return operator.attr in _ONE_RESULT

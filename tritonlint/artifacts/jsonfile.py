@@ -40,7 +40,8 @@ class JsonFile:
             raise BadJson(Place(file), f"{file.name} is not UTF-8 text", "save it as UTF-8") from error
         except json.JSONDecodeError as error:
             cause, help = _explain(error)
-            place = self.source.place(error.pos, min(error.pos + 1, len(error.doc)))
+            start = _trailing_comma(error) or error.pos
+            place = self.source.place(start, min(start + 1, len(error.doc)))
             raise BadJson(place, f"{file.name} is not valid JSON: {cause}", help) from error
         except (ValueError, RecursionError) as error:
             raise OverLimit(f"{file.name} has nesting or numbers beyond what Python reads") from error
@@ -100,6 +101,12 @@ def type_name(value: object) -> str:
     return _TYPE_NAMES.get(type(value), "a number")
 
 
+def _trailing_comma(error: json.JSONDecodeError) -> int | None:
+    """Where the comma stands, if one before a closing bracket is at fault. Python names either of the two."""
+    starts = (error.pos, max(len(error.doc[: error.pos].rstrip()) - 1, 0))
+    return next((start for start in starts if re.match(r",\s*[}\]]", error.doc[start:])), None)
+
+
 def _explain(error: json.JSONDecodeError) -> tuple[str, str]:
     """The cause of a syntax error, and its cure."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
@@ -109,7 +116,7 @@ def _explain(error: json.JSONDecodeError) -> tuple[str, str]:
         return "it has NUL bytes, as UTF-16 text does", "save it as UTF-8"
     if not rest.strip():
         return "it ends early" if before else "it is empty", "restore the whole file"
-    if re.match(r",\s*[}\]]", before[-1:] + rest) or re.match(r",\s*[}\]]", rest):
+    if _trailing_comma(error):
         return "a comma stands before a closing bracket", "remove that comma"
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments", "remove the comment"

@@ -54,7 +54,10 @@ class Adapter:
     """The defaults suit a backend that pairs by name and completes nothing. Any method may raise Unknown."""
 
     lockable = True  # whether the artifact is weights, which a checkout may lack
+    built_from_onnx = False  # whether it hides its tensors, so that a lock may take them from its ONNX file
     checks_declared_outputs = True  # whether an output may not pin an axis that `Tensor.declared` leaves open
+    takes_optional_inputs = True  # BackendModel::ParseModelConfig refuses them unless the backend asks for them
+    keeps_batching_off = "list both inputs and outputs"  # how to keep auto-complete from batching
 
     def artifact(self, deployment: Deployment) -> File | None:
         """The file or directory that the backend opens. None if it needs none, or none is known."""

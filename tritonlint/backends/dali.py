@@ -2,28 +2,45 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
-from tritonlint.artifacts.dali import read_pipeline
-from tritonlint.backends.base import Adapter, Deployment, Pairing, pair_by_name
+from tritonlint.artifacts.dali import DaliPipeline, read_pipeline
+from tritonlint.artifacts.pointers import find_pointer
+from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name
 from tritonlint.backends.completion import blind_completion
 from tritonlint.errors import NotChecked, Unreadable
 from tritonlint.pbtxt.tree import Node
 from tritonlint.storage.files import File
 from tritonlint.tensors.signature import Signature
 from tritonlint.triton.parameters import TEXT, ValueKind
+from tritonlint.triton.ports import output_ports, parameter
 
 FALLBACK_NAME = "dali.py"
+COUNTS_OUTPUTS_SINCE = "22.08"
+CHECKS_PATHS_SINCE = "25.07"  # src/utils/utils.h
+_BATCHES_UNLESS_ZERO_SINCE = "23.02"
 _SNIFFED_BYTES = 16384
 
 
 class Dali(Adapter):
+    takes_optional_inputs = False
+    keeps_batching_off = "write max_batch_size: 0"
+
     def artifact(self, deployment: Deployment) -> File:
         """A pipeline in a Python file of another name is read too; the rules report that."""
         wanted = wanted_files(deployment)
         if found := [file for file in wanted if file.exists]:
-            return found[0]
+            return found[-1] if len(found) > 1 and self._fails_to_load(deployment, found[0]) else found[0]
         scripts = (file for file in deployment.directory.children() if file.name.endswith(".py"))
         return next(filter(_marks_pipeline, scripts), wanted[0])
+
+    def _fails_to_load(self, deployment: Deployment, file: File) -> bool:
+        try:
+            return bool(find_pointer(file)) or not file.head(1) or not self.read(deployment, file)
+        except NotChecked:
+            return False
+        except Unreadable:
+            return True
 
     def read(self, deployment: Deployment, artifact: File) -> Signature:
         head = artifact.head(_SNIFFED_BYTES)
@@ -32,11 +49,26 @@ class Dali(Adapter):
         return read_pipeline(artifact)
 
     def complete(self, deployment: Deployment, signature: Signature | None) -> Node:
-        return blind_completion(deployment.config, extended=("input", "output"))
+        config = blind_completion(deployment.config, extended=("input", "output"))
+        pipeline = signature.details_as(DaliPipeline) if signature else None
+        unstated = not deployment.config["max_batch_size"].written and not deployment.config.hidden
+        if pipeline and unstated and deployment.release.tag >= _BATCHES_UNLESS_ZERO_SINCE:
+            return config.filled({"max_batch_size": pipeline.batch_size})
+        return config
 
     def pair(self, config: Node, signature: Signature) -> Pairing:
         """A source that the pipeline never reaches is no input, so none is known to be needed."""
-        return pair_by_name(config, signature)._replace(unfed=[])
+        pairs, strangers, _ = pair_by_name(config, signature)
+        pipeline, splits = signature.details_as(DaliPipeline), parameter(config, "split_along_outer_axis") is not None
+        if pipeline and pipeline.outputs and len(config["output"].items) <= len(pipeline.outputs):
+            listed = (port for port in output_ports(config) if port.role == "output")
+            outputs = [replace(tensor, shape=None) if splits else tensor for tensor in pipeline.outputs]
+            pairs += [
+                Pair(port, tensor)
+                for port, tensor in zip(listed, outputs, strict=False)
+                if tensor.dtypes or tensor.shape
+            ]
+        return Pairing(pairs, strangers, [])
 
     def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind]:
         return dict.fromkeys(("num_threads", "split_along_outer_axis"), TEXT)

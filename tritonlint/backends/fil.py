@@ -54,12 +54,25 @@ class Fil(Adapter):
     def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind]:
         tag = deployment.release.tag
         types = one_of(*(name for name in FILE_OF_TYPE if name != "xgboost_ubj" or tag >= _UBJSON_SINCE))
-        switches = (*_SWITCHES, "is_classifier" if tag >= RENAMED_IN else "output_class")
+        old = parameter(deployment.config, "output_class")
+        old_key_wins = tag < RENAMED_IN or (old is not None and (old.hidden or _BOOLEAN.accepts(old.text)))
+        switches = (*_SWITCHES, "output_class" if old_key_wins else "is_classifier")
         return {
             "model_type": types._replace(pattern=rf"\s*({types.pattern})?\s*"),
             **dict.fromkeys(_OTHERS, TEXT),
             **dict.fromkeys(switches, _BOOLEAN if tag >= _STRICT_BOOLEANS_SINCE else TEXT),
         }
+
+
+def gpu_parameters(tag: str) -> Mapping[str, ValueKind]:
+    """Those whose values only an instance on a GPU looks at. Source: src/fil_config.h and nvforest_config.h."""
+    if tag >= RENAMED_IN:
+        return {"layout": one_of("depth_first", "breadth_first", "layered", "layered_children_together")}
+    algorithms = one_of("ALGO_AUTO", "NAIVE", "TREE_REORG", "BATCH_TREE_REORG")
+    return {
+        "algo": algorithms._replace(synonyms={**algorithms.synonyms, "auto": "ALGO_AUTO"}),
+        "storage_type": one_of("AUTO", "DENSE", "SPARSE", "SPARSE8"),
+    }
 
 
 def model_type(config: Node) -> str:

@@ -13,9 +13,10 @@ from tritonlint.pbtxt.tree import Node
 from tritonlint.storage.files import File
 from tritonlint.tensors.signature import Signature, Tensor
 from tritonlint.triton.backends import DEFAULT_BATCH_SIZE
-from tritonlint.triton.parameters import TEXT, ValueKind
+from tritonlint.triton.parameters import TEXT, ValueKind, known_in
 from tritonlint.triton.ports import Port, parameter
 
+REFUSED_TYPES = {"TYPE_FP64": "TYPE_FP32", "TYPE_BF16": "TYPE_FP32", "TYPE_STRING": None}  # with the nearest
 SWITCHES = ("ENABLE_BATCH_PADDING", "RESHAPE_IO_LAYERS", "SKIP_OV_DYNAMIC_BATCHSIZE")
 _REWRITTEN_IN = "22.09"  # for OpenVINO's second API, with auto-complete and other parameters
 _COUNT = ValueKind("a number from 0 up", "[0-9]*")
@@ -39,6 +40,7 @@ _SINCE = {
 
 class OpenVINO(Adapter):
     checks_declared_outputs = False
+    takes_optional_inputs = False
 
     def read(self, deployment: Deployment, artifact: File) -> Signature:
         if artifact.name.endswith(".onnx") or (
@@ -73,9 +75,7 @@ class OpenVINO(Adapter):
         return Pairing(pairs, pairing.strangers, pairing.unfed if signature.all_inputs else [])
 
     def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind]:
-        tag = deployment.release.tag
-        newer = {key: kind for since, added in _SINCE.items() if tag >= since for key, kind in added.items()}
-        return {**_ALWAYS, **(newer or _BEFORE_REWRITE)}
+        return {**_ALWAYS, **(known_in(deployment.release.tag, _SINCE) or _BEFORE_REWRITE)}
 
 
 def is_switched_on(config: Node, key: str) -> bool:
@@ -85,13 +85,11 @@ def is_switched_on(config: Node, key: str) -> bool:
 
 def _read_onnx(file: File) -> Signature:
     """Only what the graph declares, since OpenVINO works out shapes in its own way."""
-    from tritonlint.artifacts.onnx.reader import read_onnx
+    from tritonlint.artifacts.onnx.reader import read_as_source
 
-    signature = read_onnx(file)
+    signature = read_as_source(file)
     inputs, outputs = (
-        tuple(
-            Tensor(each.name, each.dtypes, each.declared, declared=each.declared) for each in side if not each.optional
-        )
+        tuple(Tensor(each.name, each.dtypes, each.declared, declared=each.declared) for each in side)
         for side in (signature.inputs, signature.outputs)
     )
     return Signature(inputs, outputs)

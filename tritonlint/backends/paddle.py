@@ -10,6 +10,8 @@ PARAMETERS_NAME = "model.pdiparams"
 
 
 class Paddle(Adapter):
+    takes_optional_inputs = False
+
     def artifact(self, deployment: Deployment) -> File:
         """A program under another name counts too; the rules report that."""
         wanted = deployment.directory / PROGRAM_NAME

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from tritonlint.artifacts.graphdef import FROZEN, read_graphdef
 from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.artifacts.tensorflow import MetaGraph, read_saved_model
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name
 from tritonlint.backends.completion import blind_completion, entry_for, with_gaps_filled
+from tritonlint.backends.graphdef import run_session
 from tritonlint.errors import NotChecked, Unreadable
 from tritonlint.pbtxt.tree import Node
 from tritonlint.storage.files import File
@@ -47,6 +49,8 @@ class Selection(NamedTuple):
 
 
 class TensorFlow(Adapter):
+    takes_optional_inputs = False
+
     def artifact(self, deployment: Deployment) -> File:
         """A SavedModel that lacks its own directory is read too; the rules report where it lies."""
         named = named_path(deployment)
@@ -58,11 +62,14 @@ class TensorFlow(Adapter):
         return next((file for file in files if file.exists or (named.is_directory and find_pointer(file))), fallback)
 
     def companions(self, artifact: File, signature: Signature) -> list[File]:
-        return [file for file in (artifact.parent / "variables").children() if file.is_file]
+        files = [] if FROZEN in signature.traits else (artifact.parent / "variables").children()
+        return [file for file in files if file.is_file]
 
     def read(self, deployment: Deployment, artifact: File) -> Signature:
-        """The details are the Selection."""
-        if _is_graphdef(deployment) or artifact.name.endswith(".pbtxt"):
+        """The details are the Selection, or the FrozenGraph."""
+        if _is_graphdef(deployment):
+            return read_graphdef(artifact)
+        if artifact.name.endswith(".pbtxt"):
             artifact.head(1)  # a directory in its place is damage
             raise NotChecked("tritonlint reads tensors only from a binary SavedModel")
         if artifact == named_path(deployment):
@@ -96,6 +103,8 @@ class TensorFlow(Adapter):
         return config.filled(values)
 
     def pair(self, config: Node, signature: Signature) -> Pairing:
+        if FROZEN in signature.traits:
+            return run_session(config, signature).pairing
         pairing = pair_by_name(config, signature)
         scattered = scattered_outputs(config)
         pairs = [

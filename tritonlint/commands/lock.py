@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tritonlint import limits
+from tritonlint.artifacts.onnx.reader import read_as_source
 from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.engine.examine import Job, lint_model
-from tritonlint.errors import Unknown, Unreadable
+from tritonlint.errors import Unknown, Unreadable, UsageError
 from tritonlint.repository.discovery import discover
 from tritonlint.repository.gitignore import read_patterns
 from tritonlint.repository.lockfile import LOCK_NAME, Locked, UnknownFormat, dump_lock
 from tritonlint.repository.model import Model
 from tritonlint.repository.served import Version
 from tritonlint.ruleset.registry import RuleSet
-from tritonlint.storage.disk import Disk
-from tritonlint.storage.files import File
+from tritonlint.storage.disk import Disk, on_disk
+from tritonlint.storage.files import File, is_under
 from tritonlint.storage.writing import replace_file
 
 # An artifact with one of these errors loads under no config, and a lock would hide that.
@@ -29,10 +30,19 @@ class LockResult(NamedTuple):
     failed: bool = False
 
 
-def lock_models(job: Job) -> Iterator[LockResult]:
-    for model in discover(job.paths, job.scopes, Disk()).models:
+def lock_models(job: Job, source: str | None = None) -> Iterator[LockResult]:
+    """`source` is the ONNX file that the one model's plan is built from."""
+    models = list(discover(job.paths, job.scopes, Disk()).models)
+    if source is not None and len(models) != 1:
+        raise UsageError(f"--from describes one model, but {len(models)} were found: name its directory")
+    if source is not None and not (on_disk(source).exists or find_pointer(on_disk(source))):
+        raise UsageError(f"--from: {source} does not exist")
+    for model in models:
         try:
-            yield _lock(model, job.rules)
+            if source is None:
+                yield _lock(model, job.rules)
+            else:
+                yield _lock_from(model, on_disk(source), on_disk(next(iter(job.paths), ".")))
         except Unknown:
             yield LockResult(model, "not locked: the config does not tell which file it serves", True)
         except Unreadable as damage:
@@ -42,10 +52,7 @@ def lock_models(job: Job) -> Iterator[LockResult]:
 def _lock(model: Model, rules: RuleSet) -> LockResult:
     if model.is_ensemble or not model.latest.adapter.lockable:
         return LockResult(model, "needs no lock")
-    if not model.repository.boundary.holds(model.directory):
-        return LockResult(
-            model, f"not locked: it leads out of the tree; to lock it there, name {model.directory.real}", True
-        )
+    _require_inside_tree(model)
     old = model.lock if isinstance(model.lock, dict) else {}
     # A version whose weights are not on this machine keeps its record.
     entries = {
@@ -54,9 +61,11 @@ def _lock(model: Model, rules: RuleSet) -> LockResult:
     obstacles = []
     for version in model.versions:
         signature, pointer, damage, unchecked = version.reading
-        if unchecked is not None:
+        if version.built_from:
+            entries[version.number] = old[version.number]
+        elif unchecked is not None:
             return LockResult(model, f"needs no lock: {unchecked}")
-        if signature is not None:
+        elif signature is not None:
             witness = version.witness
             size, digests = (witness.size, _digests(witness)) if witness.is_file else (0, ())
             files = dict(_other_digests(version, digests))
@@ -71,7 +80,31 @@ def _lock(model: Model, rules: RuleSet) -> LockResult:
         obstacles = [finding.message for finding in errors if finding.rule in _OF_THE_FILE_ITSELF]
     if obstacles or not entries:
         return LockResult(model, f"not locked: {obstacles[0] if obstacles else 'it has no version'}", True)
-    if dump_lock(entries) == dump_lock(old):
+    return _write(model, entries)
+
+
+def _require_inside_tree(model: Model) -> None:
+    if not model.repository.boundary.holds(model.directory):
+        raise Unreadable(f"it leads out of the tree; to lock it there, name {model.directory.real}")
+
+
+def _lock_from(model: Model, source: File, named: File) -> LockResult:
+    """Record the source's signature for the version that `named` lies in, or else the newest served one."""
+    if model.is_ensemble or not model.latest.adapter.built_from_onnx:
+        raise UsageError(f"--from is for a TensorRT model, and {model.name} is served by {model.backend}")
+    _require_inside_tree(model)
+    version = next((each for each in model.versions if is_under(named.path, each.directory.path)), model.latest)
+    if named.parent == model.directory and named.is_directory and named != version.directory:
+        raise UsageError(f"{model.name} does not serve a version {named.name}")
+    if pointer := find_pointer(source):
+        raise Unreadable(f"{source.name} is {pointer.description}")
+    entry = Locked(model.backend, version.artifact_name, 0, (), read_as_source(source), {}, source.name)
+    result = _write(model, {**(model.lock if isinstance(model.lock, dict) else {}), version.number: entry})
+    return result if result.failed else result._replace(outcome=f"{result.outcome} for {version.artifact_name}")
+
+
+def _write(model: Model, entries: dict[int, Locked]) -> LockResult:
+    if dump_lock(entries) == dump_lock(model.lock if isinstance(model.lock, dict) else {}):
         return LockResult(model, "up to date")
     if isinstance(model.lock, UnknownFormat):
         return LockResult(model, f"not locked: {model.lock.message}", True)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tritonlint.errors import Unreadable
@@ -32,6 +33,7 @@ class Locked(NamedTuple):
     """One version's artifact. `digests` are in the form of Pointer.digest.
 
     `files` has those of the artifact's other files and of its directories, by their paths in the model.
+    `built_from` names the file whose signature this is, if a build makes the artifact from it.
     """
 
     backend: str
@@ -39,7 +41,8 @@ class Locked(NamedTuple):
     size: int
     digests: tuple[str, ...]
     signature: Signature
-    files: dict[str, tuple[str, ...]]
+    files: Mapping[str, tuple[str, ...]] = {}
+    built_from: str = ""
 
 
 def dump_lock(versions: dict[int, Locked]) -> str:
@@ -55,9 +58,11 @@ def dump_lock(versions: dict[int, Locked]) -> str:
     entries = {
         str(number): {
             **{key: getattr(locked, key) for key in ("backend", "artifact", "size", "digests")},
+            **({"built_from": locked.built_from} if locked.built_from else {}),
             "inputs": [one_line(tensor) for tensor in locked.signature.inputs],
             "outputs": [one_line(tensor) for tensor in locked.signature.outputs],
-            **{key: getattr(locked.signature, key) for key in ("all_inputs", "all_outputs", "traits")},
+            **{key: getattr(locked.signature, key) for key in ("all_inputs", "all_outputs")},
+            "traits": list(map(str, locked.signature.traits)),
             **{key: value for key in ("formats", "custom_operators") if (value := getattr(locked.signature, key))},
             **({"files": locked.files} if locked.files else {}),
         }
@@ -102,7 +107,8 @@ def _locked(entry: dict[str, Any]) -> Locked:
     )
     files = {path: _sequence(digests, str) for path, digests in entry.get("files", {}).items()}
     names = _typed(entry["backend"], str), _typed(entry["artifact"], str)
-    return Locked(*names, _typed(entry["size"], int), _sequence(entry["digests"], str), signature, files)
+    source = _typed(entry.get("built_from", ""), str)
+    return Locked(*names, _typed(entry["size"], int), _sequence(entry["digests"], str), signature, files, source)
 
 
 def _tensor(data: dict[str, Any]) -> Tensor:

@@ -1,5 +1,6 @@
 """One served version of a model: its artifact, that artifact's signature, and the config completed from it."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -89,7 +90,16 @@ class Version:
         return [file for file in files if is_under(file.path, self.directory.path)]
 
     @cached_property
+    def built_from(self) -> str:
+        """The name of the file that the artifact is built from, if the lock has its signature."""
+        locked = self.locked
+        return locked.built_from if locked and locked.built_from and locked.artifact == self.artifact_name else ""
+
+    @cached_property
     def signature(self) -> Signature | None:
+        if self.locked and self.built_from:
+            own = self.reading.signature
+            return replace(self.locked.signature, details=own.details if own else None)
         return self.locked.signature if self.locked and self.from_lock else self.reading.signature
 
     def details(self, kind: type[T]) -> T | None:
@@ -103,7 +113,7 @@ class Version:
 
     @property
     def witness(self) -> File:
-        """The file that the signature comes from."""
+        """The file that was read: the artifact, or the lock in its place."""
         return self.directory.parent / LOCK_NAME if self.from_lock else self.artifact or self.directory
 
     @cached_property

@@ -9,6 +9,7 @@ from tritonlint.backends.base import Pair, pair_by_name
 from tritonlint.errors import Unknown
 from tritonlint.pbtxt.edits import assignment, list_literal, removal
 from tritonlint.pbtxt.tree import Node
+from tritonlint.repository.lockfile import LOCK_NAME
 from tritonlint.repository.model import Model
 from tritonlint.repository.served import Version
 from tritonlint.ruleset.problems import Gap, Problem, Problems, Remedy, Where, error, safe, unsafe
@@ -107,7 +108,10 @@ def stated(config: Node, messages: Mapping[str, str]) -> list[tuple[Where, str]]
 def witness(version: Version, tensor: Tensor, fact: str, evidence: Evidence | str) -> tuple[Where, str]:
     """A related place that says what the artifact has, and how that is known."""
     source = f"{version.artifact_name} (as locked)" if version.from_lock else version.artifact_name
-    return tensor.place or version.witness, f"{source} {fact}" + (f": {evidence}" if evidence else "")
+    file = version.witness
+    if version.built_from:
+        source, file = f"{version.built_from} (as locked)", version.directory.parent / LOCK_NAME
+    return tensor.place or file, f"{source} {fact}" + (f": {evidence}" if evidence else "")
 
 
 def if_all_versions_agree(model: Model, version: Version, fix: Remedy | None) -> Remedy | None:

@@ -98,6 +98,8 @@ class Tensor:
         if len(self.shape) != len(other.shape) and not (self.extra_axes or other.extra_axes):
             return True
         axes = zip(reversed(self.shape), reversed(other.shape), strict=False)
+        if self.declared and self.declared == other.declared:  # so a free axis that one pins is only better known
+            return any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in axes)
         return any(None not in (a, b) and a != b and (isinstance(a, int) or isinstance(b, int)) for a, b in axes)
 
 

@@ -31,7 +31,6 @@ FORMATS = (
     Format("model.py", "python"),
 )
 PLATFORMS = {format.platform: format for format in FORMATS if format.platform}
-PLATFORMS["libtorch"] = PLATFORMS["pytorch_libtorch"]
 
 # Files that mark a model although the server infers nothing from them.
 OTHER_FILES = {
@@ -53,6 +52,7 @@ MISNOMERS = {
     "onnx": "onnxruntime",
     "ort": "onnxruntime",
     "torch": "pytorch",
+    "libtorch": "pytorch",
     "torchscript": "pytorch",
     "trt": "tensorrt",
     "tf": "tensorflow",

@@ -26,6 +26,11 @@ def one_of(*values: str) -> ValueKind:
     return ValueKind(description, "|".join(map(re.escape, values)), {value.lower(): value for value in values})
 
 
+def known_in(tag: str, by_release: Mapping[str, Mapping[str, ValueKind]]) -> dict[str, ValueKind]:
+    """The options that a release has, of those listed under the releases that brought them."""
+    return {key: kind for since, added in by_release.items() if tag >= since for key, kind in added.items()}
+
+
 TEXT = ValueKind("any text", ".*")
 # std::stoi reads a leading number and ignores what follows.
 INTEGER = ValueKind("a whole number", r"\s*[-+]?[0-9].*")
@@ -37,6 +42,15 @@ BOOLEAN = ValueKind(
 
 # Read by the core, whatever the backend.
 CORE_PARAMETERS = {"TRITON_BATCH_STRATEGY_PATH": TEXT}
+
+# A key with one of these words describes the model to clients, which get the parameters with its config.
+DESCRIPTIVE_WORDS = frozenset(
+    """about author categories classes commit contact description labels licence license maintainer meta metadata names
+    owner tags""".split()
+)
+
+# The backends in which a parameter that does not parse gives way to its default, with the keys that have none.
+WITHOUT_DEFAULT = {"tensorrtllm": ("gpt_model_type", "gpt_model_path")}
 
 # ONNX Runtime's own names for options that the backend spells otherwise.
 RUNTIME_NAMES = {

@@ -57,7 +57,7 @@ _TABLE = """
 25.03 2.56.0  1.21.0  10  22  10.9.0?   3.12 0.7.3
 25.04 2.57.0  1.21.0  10  22  ?         3.12 0.8.1
 25.05 2.58.0  1.22.0  10  22  ?         3.12 0.8.4
-25.06 2.59.0  1.22.0  10  22  10.11.0?  3.12 0.9.0rc1
+25.06 2.59.0  1.22.0  10  22  10.11.0.33 3.12 0.9.0rc1
 25.07 2.59.1  1.22.0  10  22  ?         3.12 0.9.0rc1
 25.08 2.60.0  1.23.0? 11? 23? ?         3.12 0.9.2
 25.09 2.61.0  1.23.0  11  23  ?         3.12 0.10.1.1
@@ -75,6 +75,7 @@ _TABLE = """
 26.09 2.73.0  ?       ?   ?   ?         ?    ?
 26.10 2.74.0? ?       ?   ?   ?         ?    ?
 26.11 2.75.0  ?       ?   ?   ?         ?    ?
+26.12 ?       ?       ?   ?   ?         ?    ?
 """
 
 
@@ -114,4 +115,5 @@ def find_release(tag: str | None) -> Release:
 
 def tag_of_server(version: str) -> str | None:
     """The release in which the server calls itself `version`, such as 2.51.0."""
-    return next((release.tag for release in releases().values() if release.server.rstrip("?") == version), None)
+    known = (release for release in releases().values() if release.server != "?")
+    return next((release.tag for release in known if release.server.rstrip("?") == version), None)

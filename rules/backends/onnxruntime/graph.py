@@ -3,7 +3,7 @@
 from tritonlint.artifacts.onnx.reader import IR, Graph
 from tritonlint.backends.onnxruntime import tables
 from tritonlint.ruleset import Model, Problems, Unreadable, Version, absent_file, error, find_pointer, is_under, quote
-from tritonlint.ruleset import read_as, releases, rule, series, versions
+from tritonlint.ruleset import read_as, releases, rule, series, versions, warning
 
 from ...layout.artifact import artifact_missing, unreadable_file
 from .. import custom_operator, unsupported_type
@@ -58,6 +58,26 @@ def external_data(model: Model, subject: tuple[Version, Graph]) -> Problems:
             )
         elif problem := absent_file(graph.file, file, model, "the weights file", help, is_weights=True):
             yield problem
+
+
+@artifact_missing.check(each=graphs)
+def external_data_linked_out(model: Model, subject: tuple[Version, Graph]) -> Problems:
+    version, graph = subject
+    homes, tag = [graph.file.parent], model.release.tag
+    if tag >= tables.FOLLOWS_GRAPH_LINK_SINCE:
+        homes.append((graph.file / graph.file.real).parent)
+    for file in version.companions if tag >= tables.CONFINES_WEIGHTS_SINCE else ():
+        if file.is_file and not any(map(file.is_within, homes)):
+            # A link into the cache of DVC or git-annex seldom reaches the server as a link.
+            report = warning if model.is_checkout and not file.is_within(model.repository.directory) else error
+            yield report(
+                file,
+                f"{file.relative_to(model.directory)} links out of the graph's directory, "
+                f"which the ONNX Runtime of Triton {tag} refuses",
+                "put a copy or a hard link in its place",
+                [(graph.file, "keeps its weights there")],
+            )
+            return
 
 
 @unreadable_file.check(each=graphs)

@@ -34,6 +34,8 @@ def checkpoint_out_of_sight(model: Model, engine: Engine) -> Problems:
     if name and engine.checkpoint is None and engine.mapped(name) is None:
         if is_hub_id(name):
             reason, help = "is not in the local hub cache", "download its config.json into the cache to have it checked"
+        elif name.startswith("/"):
+            reason, help = "is a path on the server", "map it with --path-map"
         else:
             reason, help = "is a path on the server", "give it as an absolute path, and map that with --path-map"
         message = f"{tables.ARGUMENTS_FILE} was not compared with its checkpoint: {quote(name)} {reason}"
@@ -98,7 +100,13 @@ def parallel_sizes(model: Model, engine: Engine) -> Problems:
         fact, message = kv_heads, f"{key} is {size}, neither a divisor nor a multiple of the {kv_heads.value} KV heads"
     else:
         return
-    fitting = [gpus for gpus in range(1, _MOST_GPUS + 1) if heads.value % gpus == 0 and shares_kv_heads(gpus)]
+    # The feed-forward layers are shared out too, though some models pad theirs, so only the advice heeds them.
+    widths = [heads, *filter(None, [config.text_size("intermediate_size")])]
+    fitting = [
+        gpus
+        for gpus in range(1, _MOST_GPUS + 1)
+        if shares_kv_heads(gpus) and all(width.value % gpus == 0 for width in widths)
+    ]
     help = f"write {series(fitting, 'or')}; pipeline_parallel_size can use further GPUs"
     yield engine.refusal(engine.json.value(key), message, help, [(fact.place, fact.evidence)])
 

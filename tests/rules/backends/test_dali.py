@@ -43,3 +43,33 @@ def test_python_pipelines(lint, code, expected):
 def test_a_serialized_pipeline_is_not_cross_checked(lint):
     report = lint('backend: "dali"\n==> 1/model.dali (like backends/opaque.bin)')
     assert [finding.rule for finding in report.findings] == ["not-cross-checked"]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("return fn.resize(fn.decoders.image(x), size=8).gpu() / 255", ["unknown-tensor"]),
+        ("x = fn.cast(x)\n    return x", ["unknown-tensor"]),
+        ("return x, x, x", []),  # auto-complete adds the third
+        ("return fn.decoders.audio(x)", []),
+        ("return fn.resize(x, save_attrs=True)", []),
+        ("x = x, x\n    return x", []),
+        ("return (*parts(x),)", []),
+    ],
+)
+def test_two_outputs_against_what_is_returned(lint, body, expected):
+    code = PIPELINE.replace("return", "x =") + f"    {body}"
+    assert rules_of(lint('output [ { name: "first" } ]', CONFIG + code)) == expected
+
+
+@pytest.mark.parametrize(
+    ("declared", "expected"),
+    [
+        ("output_dtype=[types.FLOAT], output_ndim=[3]", []),
+        ("output_dtype=types.UINT8", ["dtype-mismatch"]),
+        ("output_ndim=1", ["shape-mismatch"]),
+    ],
+)
+def test_declared_outputs(lint, declared, expected):
+    config = CONFIG.replace('"anything"', '"image" data_type: TYPE_FP32 dims: [ 3, 8, 8 ]')
+    assert rules_of(lint(config + PIPELINE.replace("batch_size=8", f"batch_size=8, {declared}"))) == expected

@@ -49,3 +49,44 @@ def test_bad_files(model, lint, change, expected):
     graph = model(CONFIG, GRAPH) / "1/model.savedmodel/saved_model.pb"
     graph.write_bytes(change(graph.read_bytes()))
     assert rules_of(lint(triton_version="24.10")) == expected
+
+
+def frozen(graph="classifier", dims="[ 10 ]", output="probabilities"):
+    return f"""platform: "tensorflow_graphdef" max_batch_size: 8
+    input {{ name: "signal" data_type: TYPE_FP32 dims: {dims} }}
+    output {{ name: "{output}" data_type: TYPE_FP32 dims: [ 4 ] }}
+    ==> 1/model.graphdef (like sources/{graph}.graphdef)"""
+
+
+@pytest.mark.parametrize(
+    ("output", "help"),
+    [
+        ("probabilities:0", 'write "probabilities"'),
+        ("MatMul", 'write "dense/MatMul"'),
+        ("signal", "put an Identity behind it"),
+    ],
+)
+def test_advice_on_an_output_that_is_no_node(lint, output, help):
+    [finding] = lint(frozen(output=output), triton_version="24.10").findings
+    assert (finding.rule, finding.help) == ("unknown-tensor", help)
+
+
+def test_a_node_refuses_what_a_placeholder_without_a_shape_lets_pass(lint):
+    assert rules_of(lint(frozen("classifier-no-shape", "[ 12 ]"), triton_version="24.10"), "error") == [
+        "shape-mismatch"
+    ]
+
+
+def test_a_shape_that_no_node_is_seen_to_refuse_is_a_warning(model, lint):
+    graph = model(frozen(dims="[ 12 ]")) / "1/model.graphdef"
+    graph.write_bytes(graph.read_bytes().replace(b"\x12\x06MatMul", b"\x12\x06Einsum"))
+    assert [(each.rule, each.severity) for each in lint(triton_version="24.10").findings] == [
+        ("shape-mismatch", "warning")
+    ]
+
+
+def test_a_lock_of_a_frozen_graph_has_its_placeholders(model, lint, cli):
+    directory = model(frozen("training").replace("FP32", "FP64", 1))
+    cli("lock", "models")
+    (directory / "1/model.graphdef").unlink()
+    assert rules_of(lint(triton_version="24.10", artifacts="optional")) == ["dtype-mismatch"]

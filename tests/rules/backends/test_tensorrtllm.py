@@ -43,3 +43,27 @@ def serve(lint):
 )
 def test_parameters_and_engines(serve, changes, errors):
     assert rules_of(serve(**changes), "error") == errors
+
+
+@pytest.mark.parametrize(
+    ("group", "changes", "warns"),
+    [
+        ("kind: KIND_CPU", {}, False),
+        ("kind: KIND_GPU gpus: [ 0 ]", {}, False),
+        ("kind: KIND_GPU gpus: [ 1 ]", {}, True),
+        ("kind: KIND_GPU gpus: [ 1 ]", {"gpu_device_ids": "1"}, False),
+        ("kind: KIND_GPU gpus: [ 0, 1 ]", {"gpu_device_ids": "0,1"}, True),
+        ("kind: KIND_GPU gpus: [ 0, 1 ]", {"gpu_device_ids": "0;1"}, False),
+        ("kind: KIND_GPU", {}, True),
+        ("kind: KIND_CPU count: 2", {}, True),
+        ("kind: KIND_CPU count: 2", {"kv_cache_free_gpu_mem_fraction": "0.3"}, False),
+        ("kind: KIND_CPU count: 2", {"gpu_device_ids": "0,1;2,3"}, False),
+    ],
+)
+def test_gpus_of_the_instances(model, serve, group, changes, warns):
+    model(f"instance_group {{ {group} }}")
+    assert rules_of(serve(**changes)) == ["instance-group"] * warns
+
+
+def test_a_placeholder_without_a_default_is_one_finding(serve):
+    assert rules_of(serve(gpt_model_path="${engines}")) == ["missing-parameter"]

@@ -136,3 +136,19 @@ def test_a_checkout_may_be_for_the_release_that_has_an_argument(lint, release, e
         'backend: "vllm"\ninstance_group { kind: KIND_MODEL }', files, artifacts="optional", triton_version=release
     )
     assert (rules_of(report), report.summary.errors) == (["engine-argument"], errors)
+
+
+@pytest.mark.parametrize(
+    ("groups", "engine", "release", "warns"),
+    [
+        ("{ kind: KIND_MODEL count: 2 }", {}, None, True),
+        ("{ kind: KIND_MODEL count: 2 }", {"gpu_memory_utilization": 0.45}, None, False),
+        ("{ kind: KIND_GPU gpus: [ 0, 1 ] }", {}, None, False),
+        ("{ kind: KIND_GPU gpus: [ 1 ] }, { kind: KIND_GPU gpus: [ 1, 2 ] }", {}, None, True),
+        ("{ kind: KIND_GPU gpus: [ 1 ] }", {}, "24.05", True),
+        ("{ kind: KIND_GPU gpus: [ 1 ] }", {}, "24.06", False),
+    ],
+)
+def test_gpus_of_the_instances(serve, groups, engine, release, warns):
+    report = serve(engine, config=f'backend: "vllm" instance_group [ {groups} ]', triton_version=release)
+    assert rules_of(report) == ["instance-group"] * warns

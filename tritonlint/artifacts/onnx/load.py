@@ -100,6 +100,15 @@ def _gathers(graph: Any) -> int:
     return sum(node.op_type in _GATHERS for node in graph.node)
 
 
+def inferred_graph(model: Any) -> Any:
+    """The graph with the shapes of its inner tensors; None if inference fails."""
+    infer = load_alone("onnx.onnx_cpp2py_export").shape_inference.infer_shapes
+    try:
+        return type(model).FromString(infer(model.SerializeToString(), False, False, False)).graph
+    except Exception:  # the C++ side raises many types, and each only means that the shapes stay unknown
+        return None
+
+
 def inferred_outputs(model: Any) -> dict[str, list[Any]] | None:
     """Each output as the inputs and weights imply it, whatever the file states. Changes `model`.
 
@@ -112,14 +121,9 @@ def inferred_outputs(model: Any) -> dict[str, list[Any]] | None:
     for output in graph.output:
         if output.type.HasField("tensor_type"):
             output.ClearField("type")
-    versions = [model.SerializeToString()] if graph.value_info else []
+    believed = [inferred_graph(model)] if graph.value_info else []
     del graph.value_info[:]
-    infer = load_alone("onnx.onnx_cpp2py_export").shape_inference.infer_shapes
-    try:
-        results = [
-            type(model).FromString(infer(data, False, False, False)).graph
-            for data in (model.SerializeToString(), *versions)
-        ]
-    except Exception:  # the C++ side raises many types, and each only means that the shapes stay unknown
+    results = [inferred_graph(model), *believed]
+    if any(result is None for result in results):
         return None
     return {values[0].name: list(values) for values in zip(*(result.output for result in results), strict=True)}

@@ -1,7 +1,10 @@
 """What the first layers' weights demand of an input whose axes the graph leaves symbolic."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
+
+from tritonlint.artifacts.onnx.constants import Constants
 
 _MOST_STEPS = 200
 SAME_SHAPE = frozenset(
@@ -9,10 +12,13 @@ SAME_SHAPE = frozenset(
     | {"Gelu", "Erf", "Softmax", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"}
 )
 BROADCASTING = frozenset({"Add", "Sub", "Mul", "Div", "Pow"})
+_POOLING = frozenset({"MaxPool", "AveragePool", "LpPool", "GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"})
+Origins = tuple[int | None, ...]  # the input's axis behind each of a tensor's own, if it still has that size
 
 
 class Needs:
     def __init__(self, graph: Any) -> None:
+        self.graph = graph
         self.weights = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
         self.stretched: set[int] = set()  # the axes of the last input that a weight is broadcast along
         self.readers: dict[str, list[Any]] = defaultdict(list)
@@ -27,18 +33,23 @@ class Needs:
             for name in inputs[:2]:
                 self.readers[name].append(node)
 
+    @cached_property
+    def constants(self) -> Constants:
+        return Constants(self.graph)
+
     def of(self, name: str, rank: int) -> dict[int, tuple[int, str]]:
         """For each axis of an input that some layer fixes: the size, and the reason."""
         needs: dict[int, tuple[int, str]] = {}
         self.stretched = set()
-        pending = [(name, tuple(range(rank)))]  # a tensor, and the input's axis behind each of its own
+        pending: list[tuple[str, Origins]] = [(name, tuple(range(rank)))]
         for _ in range(_MOST_STEPS):
             if not pending:
                 break
             tensor, axes = pending.pop(0)
             for node in self.readers.get(tensor, ()):
                 if demand := self._demand(node, tensor, rank):
-                    needs.setdefault(axes[demand[0]], demand[1:])
+                    if (axis := axes[demand[0]]) is not None:
+                        needs.setdefault(axis, demand[1:])
                 elif (following := self._follow(node, tensor, axes)) is not None:
                     pending.append((node.output[0], following))
         return needs
@@ -61,9 +72,16 @@ class Needs:
             return None
         return (axis, size, f"its first {kind} has weights of {'×'.join(map(str, weight))}") if size > 0 else None
 
-    def _follow(self, node: Any, tensor: str, axes: tuple[int, ...]) -> tuple[int, ...] | None:
+    def _follow(self, node: Any, tensor: str, axes: Origins) -> Origins | None:
         if node.op_type in SAME_SHAPE and node.input[0] == tensor:
             return axes
+        if node.op_type in _POOLING and node.input[0] == tensor:
+            return (*axes[:2], *[None] * (len(axes) - 2))
+        if node.op_type == "Pad" and node.input[0] == tensor and not any(node.input[3:]):
+            stored = self.constants.of(node.input[1]) if len(node.input) > 1 else None
+            pads = stored.values if stored else next((a.ints for a in node.attribute if a.name == "pads"), ())
+            if len(pads) == 2 * len(axes):
+                return tuple(None if sum(pads[index :: len(axes)]) else axis for index, axis in enumerate(axes))
         if node.op_type == "Transpose":
             order = next((list(a.ints) for a in node.attribute if a.name == "perm"), range(len(axes))[::-1])
             return tuple(axes[index] for index in order) if sorted(order) == list(range(len(axes))) else None
@@ -71,7 +89,7 @@ class Needs:
             others = [self.weights.get(name) for name in node.input if name != tensor]
             if all(other is not None and len(other) <= len(axes) for other in others):
                 sizes = (pair for other in others for pair in zip(axes[::-1], (other or ())[::-1], strict=False))
-                self.stretched.update(axis for axis, size in sizes if size > 1)
+                self.stretched.update(axis for axis, size in sizes if size > 1 and axis is not None)
                 return axes
         return None
 

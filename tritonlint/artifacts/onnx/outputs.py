@@ -1,7 +1,7 @@
 """The outputs of a graph as ONNX Runtime reports them: what the file states, merged with what its layers give."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from tritonlint.artifacts.onnx.load import inferred_outputs
 from tritonlint.tensors.signature import Dim, Evidence, Tensor, show_shape
@@ -65,10 +65,21 @@ def _merged(
     return Tensor(name, dtypes, tuple(axes), declared=tuple(axes), shape_evidence=Evidence(evidence))
 
 
+class GraphOutputs(NamedTuple):
+    """`types` has the element type that the layers give each, where that is certain.
+
+    `afresh` has the shapes for a runtime that ignores what the file states; it is None if inference failed.
+    """
+
+    tensors: tuple[Tensor, ...]
+    types: dict[str, int]
+    afresh: dict[str, tuple[Dim, ...] | None] | None
+
+
 def read_outputs(
     model: Any, stated: Sequence[Tensor], inputs: Sequence[Tensor], operators: set[tuple[str, str]]
-) -> tuple[tuple[Tensor, ...], dict[str, int]]:
-    """The outputs, and the element type that the layers give each, where that is certain. Changes `model`."""
+) -> GraphOutputs:
+    """Changes `model`."""
     inferred = inferred_outputs(model) if _is_sorted(model.graph) else None
     opaque = inferred is None or any(domain not in ("", "ai.onnx", "ai.onnx.ml") for domain, _ in operators)
     implied = {name: _most_definite(list(map(stated_shape, values))) for name, values in (inferred or {}).items()}
@@ -78,7 +89,8 @@ def read_outputs(
     merged = (
         _merged(t.name or "", t.dtypes, t.shape, implied.get(t.name or ""), symbols, uncertain, opaque) for t in stated
     )
-    return tuple(merged), {} if opaque else types
+    afresh = None if inferred is None else {name: stated_shape(values[0]) for name, values in inferred.items()}
+    return GraphOutputs(tuple(merged), {} if opaque else types, afresh)
 
 
 def _is_sorted(graph: Any) -> bool:

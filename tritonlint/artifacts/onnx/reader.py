@@ -1,8 +1,10 @@
 """The signature of an ONNX graph, as ONNX Runtime would report it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from tritonlint.artifacts.onnx.batch import Tie, baked_batches
 from tritonlint.artifacts.onnx.load import all_graphs, load_graph
 from tritonlint.artifacts.onnx.needs import Needs
 from tritonlint.artifacts.onnx.outputs import read_outputs, stated_shape, text
@@ -10,7 +12,7 @@ from tritonlint.errors import Unreadable
 from tritonlint.storage.files import File
 from tritonlint.submodules import load_alone
 from tritonlint.tensors.dtypes import DTYPES
-from tritonlint.tensors.signature import Evidence, Signature, Tensor, Trait
+from tritonlint.tensors.signature import Dim, Evidence, Signature, Tensor, Trait
 
 _TYPES = {dtype.onnx: dtype.triton for dtype in DTYPES if dtype.onnx}
 _RUNTIME_DOMAINS = ("ai.onnx", "com.microsoft", "com.ms.", "org.pytorch.aten", "trt.plugins")
@@ -32,6 +34,7 @@ class Graph(NamedTuple):
     not_tensors: dict[str, str]  # inputs and outputs that are sequences, maps or optionals
     counted_outputs: set[str]  # those whose first axis is a number of things found
     mistyped_outputs: Sequence[str] = ()  # those whose stated type is not what their layer gives
+    inferred_shapes: Mapping[str, tuple[Dim, ...] | None] = {}  # of the outputs, whatever the file states
 
 
 def read_onnx(file: File) -> Signature:
@@ -40,6 +43,34 @@ def read_onnx(file: File) -> Signature:
         return _signature(file, model)
     except UnicodeDecodeError as error:
         raise Unreadable(f"{file.name} is damaged: it holds a name that is not text", "export it again") from error
+
+
+def read_as_source(file: File) -> Signature:
+    """The signature for a tool that converts the graph, which takes defaults for weights and infers the outputs."""
+    signature = read_onnx(file)
+    graph = signature.details_as(Graph)
+    assert graph is not None
+    inputs = tuple(tensor for tensor in signature.inputs if not tensor.optional)
+    free = {
+        min(position, 1)
+        for tensor in inputs
+        for position, axis in enumerate(tensor.declared or ())
+        if not isinstance(axis, int)
+    }
+
+    def afresh(tensor: Tensor) -> Tensor:
+        stated, inferred = tensor.declared, graph.inferred_shapes.get(tensor.name or "")
+        if not stated or not free:
+            return tensor
+        # A stated size may be that of the export's example, wherever the inputs are free.
+        doubted = range(len(stated) if inferred and 1 in free else 1)
+        axes = tuple(
+            None if isinstance(said, int) and position in doubted and not isinstance(found, int) else said
+            for position, (said, found) in enumerate(zip(stated, inferred or [None] * len(stated), strict=False))
+        )
+        return replace(tensor, shape=axes, declared=axes)
+
+    return Signature(inputs, tuple(map(afresh, signature.outputs)))
 
 
 def external_data(signature: Signature) -> list[File]:
@@ -72,8 +103,11 @@ def _signature(file: File, model: Any) -> Signature:
     inputs = tuple(_inputs(graph, fed, constants, broadcast))
     stated = [Tensor(text(value.name), _dtypes(value), stated_shape(value)) for value in graph.output]
     stated_types = {value.name: value.type.tensor_type.elem_type for value in graph.output}
+    outputs, types, afresh = read_outputs(model, stated, inputs, operators)
+    baked = {} if afresh is None else baked_batches(model)
+    inputs = tuple(_with_batch(tensor, baked[tensor.name]) if tensor.name in baked else tensor for tensor in inputs)
+    broadcast.update(name for name, tie in baked.items() if tie.stretches)
     traits = tuple(BROADCAST_TRAIT.of(tensor) for tensor in inputs if tensor.name in broadcast)
-    outputs, types = read_outputs(model, stated, inputs, operators)
     mistyped = [name for name, number in types.items() if number and stated_types.get(name) not in (number, 0, None)]
     return Signature(
         inputs,
@@ -81,8 +115,12 @@ def _signature(file: File, model: Any) -> Signature:
         traits=traits,
         formats=formats,
         custom_operators=custom,
-        details=details._replace(mistyped_outputs=mistyped),
+        details=details._replace(mistyped_outputs=mistyped, inferred_shapes=afresh or {}),
     )
+
+
+def _with_batch(tensor: Tensor, tie: Tie) -> Tensor:
+    return replace(tensor, shape=(tie.size, *(tensor.shape or ())[1:]), shape_evidence=Evidence(tie.reason))
 
 
 def _dtypes(value: Any) -> tuple[str, ...]:

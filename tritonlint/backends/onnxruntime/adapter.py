@@ -7,13 +7,13 @@ from typing import Any
 from tritonlint.artifacts.identify import HEAD_BYTES, Content, identify
 from tritonlint.artifacts.onnx.reader import BROADCAST_TRAIT, external_data, read_onnx
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
-from tritonlint.backends.onnxruntime.tables import GPU_PARAMETERS, PARAMETERS
+from tritonlint.backends.onnxruntime.tables import GPU_PARAMETERS, PARAMETERS, PARAMETERS_SINCE
 from tritonlint.errors import NotChecked
 from tritonlint.pbtxt.tree import Node
 from tritonlint.storage.files import File
 from tritonlint.tensors.signature import Signature, Tensor
 from tritonlint.triton.backends import DEFAULT_BATCH_SIZE
-from tritonlint.triton.parameters import TEXT, ValueKind
+from tritonlint.triton.parameters import TEXT, ValueKind, known_in
 from tritonlint.triton.ports import Port, instance_kinds, scattered_outputs
 from tritonlint.triton.schema import TYPE_BYTES
 
@@ -64,7 +64,8 @@ class OnnxRuntime(Adapter):
 
     def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind]:
         on_gpu = bool(instance_kinds(deployment.config) & {"KIND_GPU", "KIND_AUTO"})
-        return {**PARAMETERS, **(GPU_PARAMETERS if on_gpu else dict.fromkeys(GPU_PARAMETERS, TEXT))}
+        newer = known_in(deployment.release.tag, PARAMETERS_SINCE)
+        return {**PARAMETERS, **newer, **(GPU_PARAMETERS if on_gpu else dict.fromkeys(GPU_PARAMETERS, TEXT))}
 
 
 def _unless_broadcast(port: Port, tensor: Tensor, signature: Signature) -> Tensor:
