@@ -6,10 +6,21 @@ from math import prod
 from tritonlint.artifacts.fil import Forest
 from tritonlint.backends.fil import FILE_OF_TYPE, RENAMED_IN, gpu_parameters, model_type, wanted_file
 from tritonlint.ruleset import Model, Node, Pair, Problems, Version, Where, count, error, if_all_versions_agree, paired
-from tritonlint.ruleset import instance_kinds, parameter, quote, set_to, versions, warning, wrong_value
+from tritonlint.ruleset import (
+    Port,
+    list_literal,
+    tensors,
+    instance_kinds,
+    parameter,
+    quote,
+    set_to,
+    versions,
+    warning,
+    wrong_value,
+)
 
 from ..config.server import parameter_value
-from ..crosscheck.shapes import shape_mismatch
+from ..crosscheck.shapes import batch_dim_in_dims, shape_mismatch
 from ..layout.artifact import artifact_missing, unreadable_file
 from . import missing_parameter
 from ._options import lacks_parameter, parameter_block, set_parameter
@@ -114,3 +125,21 @@ def row_width(model: Model, subject: tuple[Version, Pair]) -> Problems:
             related,
             if_all_versions_agree(model, version, fix),
         )
+
+
+@shape_mismatch.check(each=tensors)
+def output_that_varies(model: Model, port: Port) -> Problems:
+    """The backend sizes its replies by the config. Source: triton/api/execute.hpp of rapids-triton."""
+    inner = (port.shape or ())[not model.config["max_batch_size"].number :]
+    if port.is_output and port.name in ("output__0", "treeshap_output") and -1 in inner:
+        message = f"the FIL backend sizes {port.label} by the config, so every request fails on this -1"
+        yield error(port.shape_node, message, "write the fixed size of one row, without a batch axis")
+
+
+@batch_dim_in_dims.check(each=tensors)
+def rows_within_a_row(model: Model, port: Port) -> Problems:
+    dims = port.shape or ()
+    if port.name == "input__0" and len(dims) == 2 and dims[0] == -1 and model.config["max_batch_size"].number > 0:
+        message = f"dims of {port.label} repeats the batch axis, and the backend counts rows only along the first"
+        fix = set_to(port.shape_node, dims[1:]) if "reshape" not in port.node else None
+        yield warning(port.shape_node, message, f"write dims: {list_literal(dims[1:])}", fix=fix)

@@ -141,3 +141,13 @@ def test_a_stored_lock_with_formats_still_opens():
     models = ROOT / "fixtures/stored/1-with-formats/models"
     assert tritonlint.lint(models, CHECKOUT).summary == tritonlint.Summary(1, 1, 0, 0, 0)
     assert rules_of(tritonlint.lint(models, replace(CHECKOUT, triton_version="22.01"))) == ["onnx-too-new"]
+
+
+def test_a_lock_from_before_a_free_axis_was_known_to_be_pinned_is_not_stale(model, cli):
+    directory = model('backend: "onnxruntime"\n==> 1/model.onnx (like field/queries-baked.onnx)')
+    cli("lock", "models")
+    lock = directory / "tritonlint.lock"
+    older = lock.read_text().replace('"shape": [4, 5, 8]', '"shape": ["n", 5, 8]')
+    assert older != lock.read_text()
+    lock.write_text(older)
+    assert rules_of(tritonlint.lint("models")) == []

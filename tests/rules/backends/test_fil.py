@@ -57,3 +57,16 @@ def test_parameters(serve, changes, expected):
 )
 def test_files(serve, name, data, changes, expected):
     assert serve(name, data, **changes) == expected
+
+
+@pytest.mark.parametrize(
+    ("limit", "rows", "scores", "expected"),
+    [(8, [-1, 9], [1], ["batch-dim-in-dims"]), (8, [9], [-1, 1], ["shape-mismatch"]), (0, [-1, 9], [-1, 1], [])],
+)
+def test_free_axes(lint, limit, rows, scores, expected):
+    config = TENSORS.replace("size: 8", f"size: {limit}").replace("[ 9 ]", str(rows)).replace("[ 1 ]", str(scores))
+    blocks = [
+        f'parameters {{ key: "{key}" value {{ string_value: "{value}" }} }}'
+        for key, value in (("model_type", "xgboost_json"), ("is_classifier", "false"))
+    ]
+    assert rules_of(lint(config, *blocks, "==> 1/xgboost.json (like backends/binary-9.json)")) == expected

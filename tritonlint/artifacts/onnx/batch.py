@@ -54,17 +54,16 @@ def baked_batches(model: Any) -> dict[str, Tie]:
     return {name: found[symbol] for name, symbol in batches.items() if symbol in found}
 
 
-class _Shapes:
+class _Shapes(dict[str, Shape]):
     """Each tensor's inferred shape, worked out only for those that are asked for."""
 
     def __init__(self, graph: Any) -> None:
         self._values = {value.name: value for value in (*graph.value_info, *graph.output, *graph.input)}
         self._weights = {tensor.name: tensor for tensor in graph.initializer}
 
-    def __getitem__(self, name: str) -> Shape:
-        if name in self._values:
-            return stated_shape(self._values[name]) or ()
-        return tuple(self._weights[name].dims) if name in self._weights else ()
+    def __missing__(self, name: str) -> Shape:
+        weight = tuple(self._weights[name].dims) if name in self._weights else ()
+        return self.setdefault(name, stated_shape(self._values[name]) or () if name in self._values else weight)
 
 
 def _name_free_axes(graph: Any) -> dict[str, str]:

@@ -16,6 +16,9 @@ _PAIRWISE: dict[str, Callable[..., int]] = {
     "Equal": operator.eq,
     "Where": lambda condition, yes, no: yes if condition else no,
 }
+_FOLLOWED = frozenset(
+    "Cast Concat Constant ConstantOfShape Gather Identity Reshape Shape Slice Transpose Unsqueeze".split()
+).union(_PAIRWISE)
 
 
 class Integers(NamedTuple):
@@ -27,7 +30,8 @@ class Constants:
     def __init__(self, graph: Any) -> None:
         fed = {value.name for value in graph.input}
         self._initializers = {tensor.name: tensor for tensor in graph.initializer if tensor.name not in fed}
-        self._writers = {node.output[0]: node for node in graph.node if node.output and node.domain in ("", "ai.onnx")}
+        followed = (node for node in graph.node if node.op_type in _FOLLOWED and node.domain in ("", "ai.onnx"))
+        self._writers = {node.output[0]: node for node in followed if node.output}
         self._known: dict[str, Integers | None] = {}
 
     def of(self, name: str, depth: int = 0) -> Integers | None:
