@@ -1,7 +1,7 @@
 """Picks the error messages out of a server's log, or out of what a client printed."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tritonlint import limits
