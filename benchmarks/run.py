@@ -58,6 +58,9 @@ def benchmarks(scratch):
     def against_plain(kind, size):
         return lambda: ([*LINT, make(scratch, kind, size)], [*PLAIN, make(scratch, kind, size)])
 
+    def against_tiny(kind, size):
+        return lambda: ([*LINT, make(scratch, kind, size)], [*LINT, make(scratch, "torchscript", 0)])
+
     def one_model(kind):
         return lambda: ([*LINT, make(scratch, kind, 1)], [sys.executable, "-c", "import google.protobuf.text_format"])
 
@@ -91,6 +94,10 @@ def benchmarks(scratch):
         3,
         scaled("crowded", 1200, 300, "inspect", "--format=mermaid"),
     )
+    if find_spec("torch"):
+        yield "traced ResNet-50 / tiny TorchScript", 9, against_tiny("resnet", 1)
+        yield "traced BERT / tiny TorchScript", 9, against_tiny("bert", 1)
+        yield "traced model of 40 inputs / tiny TorchScript", 9, against_tiny("ranker", 40)
     if find_spec("pytriton"):
         yield "100 Python models / embedded server loading them", 1, python_models
 

@@ -3,6 +3,7 @@
 import json
 import sys
 import zipfile
+from importlib import import_module
 from pathlib import Path
 
 from onnx import TensorProto, helper
@@ -124,6 +125,31 @@ def torchscript(root, size):
                 stream.write(old.read(member))
                 for _ in range(size >> 20 if member.filename.endswith("data/0") else 0):
                     stream.write(bytes(1 << 20))
+
+
+def traced(root, network, examples):
+    """A traced torch module, with the config that its examples call for."""
+    import torch
+
+    def block(side, index, tensor):
+        dtype = "TYPE_FP32" if tensor.is_floating_point() else "TYPE_INT64"
+        return f'{side} {{ name: "{side}__{index}" data_type: {dtype} dims: {list(tensor.shape[1:])} }}\n'
+
+    body = "".join(block("input", *each) for each in enumerate(examples))
+    directory = model(root, "traced", 'backend: "pytorch"', body + block("output", 0, network.eval()(*examples)))
+    torch.jit.trace(network, examples, check_trace=False).save(directory / "model.pt")
+
+
+def resnet(root, _):
+    traced(root, *import_module("networks").resnet50())
+
+
+def bert(root, _):
+    traced(root, *import_module("networks").bert())
+
+
+def ranker(root, inputs):
+    traced(root, *import_module("networks").ranker(inputs))
 
 
 def checkpoint(root, size, shards=4):

@@ -2,6 +2,8 @@
 
 import pickle
 import sys
+import warnings
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -215,6 +217,56 @@ def test_endless_code_is_given_up(body, monkeypatch):
     for limit in ("RUN_STEPS", "PROBE_STEPS"):
         monkeypatch.setattr(f"tritonlint.artifacts.torchscript.flow.{limit}", 20_000)
     assert run(body, (None, 2)).failure is None
+
+
+DEMANDING = [
+    "torch.masked_fill(self.fc, x, 0.)",
+    "torch.masked_select(self.fc, x)",
+    "torch.where(x, self.fc, self.fc)",
+    "torch.gather(self.fc, 1, torch.clamp(x, 0, 1))",
+    "torch.scatter(self.fc, 1, x, self.fc)",
+    "torch.index_select(self.fc, 0, torch.flatten(x))",
+    "torch.one_hot(x, 2)",
+    "torch.bitwise_not(x)",
+    "torch.bitwise_and(x, x)",
+    "torch.div_(x, 255)",
+    "torch.mul_(x, 0.5)",
+    "torch.add_(x, x)",
+    "torch.layer_norm(x, [12], torch.select(self.fc, 0, 0))",
+    *(f"torch.{name}(x)" for name in "gelu silu mish elu selu celu leaky_relu hardswish hardsigmoid softplus".split()),
+]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("expression", DEMANDING)
+def test_only_what_torch_refuses_is_refused(expression):
+    torch = pytest.importorskip("torch")
+    names = {"torch": torch.ops.aten, "self": SimpleNamespace(fc=torch.ones(3, 12))}
+    ours, theirs = set(), set()
+    for name, dtype in {"FP32": torch.float, "FP64": torch.double, "INT64": torch.long, "BOOL": torch.bool}.items():
+        ours |= {name} if run(f"return {expression}", (3, 12), name).failure else set()
+        try:
+            eval(expression, {**names, "x": torch.zeros(3, 12, dtype=dtype)})
+        except (RuntimeError, IndexError):
+            theirs.add(name)
+    assert ours == theirs
+
+
+def test_each_of_many_inputs_gets_its_demands(tmp_path):
+    torch = pytest.importorskip("torch")
+
+    class Towers(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.towers = torch.nn.ModuleList(torch.nn.Linear(size, 2) for size in range(1, 61))
+
+        def forward(self, *inputs):
+            return sum(tower(x) for tower, x in zip(self.towers, inputs, strict=True))
+
+    with warnings.catch_warnings(action="ignore"):
+        torch.jit.trace(Towers(), [torch.ones(1, size) for size in range(1, 61)]).save(tmp_path / "model.pt")
+    inputs = read_torchscript(on_disk(tmp_path / "model.pt")).inputs
+    assert [(t.dtypes, t.shape) for t in inputs] == [(("TYPE_FP32",), (size,)) for size in range(1, 61)]
 
 
 ARGUMENTS = 'x self.fc self.kernel None True 0 1 -1 3 0.5 "same" [] [0] [1,1] [-1,2] [x,x] unknown torch.size(x)'

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tritonlint.tensors.array import Array, Axis, Size, ValueList, fixed
 from tritonlint.tensors.calls import NOWHERE, Call, Hazard, Operators, Refusal, Unfollowed, as_tensor
-from tritonlint.tensors.dtypes import FLOATS, INT32, INT64, DType
+from tritonlint.tensors.dtypes import FLOATS, FP64, INT32, INT64, DType
 
 OPERATORS = Operators({})
 _LAST = "on the last axis"
@@ -66,11 +66,19 @@ def _embedding(call: Call) -> object:
     return indices.shaped([*indices.axes, weight.axes[-1] if weight.axes else Size()]).typed(weight.dtype)
 
 
+def _need_norm_dtype(call: Call, tensor: Array) -> None:
+    """Half precision may meet weights in single precision, but double precision mixes with no other."""
+    call.need_dtype(tensor, FLOATS)
+    weight = next((value for value in call.arguments[1:] if isinstance(value, Array)), None)
+    if weight and weight.dtype and call.name != "rms_norm" and FP64 in (tensor.dtype, weight.dtype):
+        call.need_dtype(tensor, [weight.dtype])
+
+
 @OPERATORS.define("layer_norm rms_norm")
 def _layer_norm(call: Call) -> object:
     sizes = call.sizes(1)
     tensor = call.with_rank(call.tensor(), len(sizes))
-    call.need_dtype(tensor, FLOATS)
+    _need_norm_dtype(call, tensor)
     for back, size in enumerate(reversed(sizes), 1):
         call.need_size(tensor.axes[-back], size, _LAST if back == 1 else f"on axis -{back}")
     return tensor
@@ -79,7 +87,7 @@ def _layer_norm(call: Call) -> object:
 @OPERATORS.define("batch_norm instance_norm group_norm")
 def _channel_norm(call: Call) -> object:
     tensor = call.with_rank(call.tensor(), 2)
-    call.need_dtype(tensor, FLOATS)
+    _need_norm_dtype(call, tensor)
     statistics = [value for value in call.arguments[1:5] if isinstance(value, Array) and len(value.axes) == 1]
     if tensor.ranked and statistics:
         call.need_size(tensor.axes[1], statistics[0].axes[0], "channels")

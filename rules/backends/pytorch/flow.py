@@ -11,7 +11,7 @@ from tritonlint.ruleset import SEVERITIES, Expectation, Gap, Model, Node, Port, 
 from tritonlint.ruleset import Unknown, Version, diagnose, error, if_all_versions_agree, list_literal, note, quote, rule
 from tritonlint.ruleset import series, set_to, show_shape, stated, warning
 
-from ...crosscheck.shapes import batch_axis_fixed, shape_mismatch
+from ...crosscheck.shapes import batch_axis_fixed, shape_mismatch, transposed_shape
 from ...crosscheck.signature import dtype_mismatch
 from ...layout.artifact import not_cross_checked
 from .. import output_not_batched
@@ -77,6 +77,22 @@ def shapes_that_go_unnoticed(model: Model, subject: Subject) -> Problems:
             "write the dims that the model was made for",
             [(version.witness, "the model")],
         )
+
+
+@transposed_shape.check(each=_trials)
+def other_order_than_traced(model: Model, subject: Subject) -> Problems:
+    version, trial = subject
+    for port, tensor in version.pairing.pairs:
+        if not port.is_output and (example := trial.scrambled.get(tensor.name or "")):
+            node, dims = port.shape_node, [size or -1 for size in example.shape[-len(port.shape or ()) :]]
+            yield warning(
+                node,
+                f"{node.field.name} of {port.label} seems transposed: the model was traced with "
+                f"{show_shape(example.shape)}, so it runs, but reads the values from the wrong places",
+                f"write {node.field.name}: {list_literal(dims)}, and have clients send the data in that order",
+                [(version.witness, "the model")],
+                if_all_versions_agree(model, version, set_to(node, dims)),
+            )
 
 
 @not_cross_checked.check(each=signatures)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tritonlint.artifacts.torchscript.operand_types import check_operand_types
 from tritonlint.artifacts.torchscript.operators import OPERATORS
 from tritonlint.artifacts.torchscript.values import Device, InputDict
 from tritonlint.tensors.array import MOST_ITEMS, UNKNOWN, Array, ValueList
@@ -86,6 +87,7 @@ class Dispatcher:
         self._probed += probed
         if self._probed > PROBED_OPERATORS:
             raise Stop
+        check_operand_types(call)
         function = OPERATORS.find(call.name)
         try:
             if function is None or len(operands) > MOST_ITEMS:

@@ -1,10 +1,10 @@
 """Follows forward() with shapes and dtypes in place of tensors. Nothing of the archive is executed."""
 
 import ast
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from tritonlint import limits
 from tritonlint.artifacts.torchscript.dispatch import Dispatcher, Stop
@@ -27,17 +27,27 @@ class Submodule:
     path: str
 
 
+class Site(NamedTuple):
+    """A call that can be followed on its own."""
+
+    function: ast.FunctionDef
+    arguments: Sequence[object]
+
+
 class Follower(Dispatcher):
+    """`sites` has the first method to which every request hands a tensor and no other, by the tensor's identity."""
+
     def __init__(self, program: Program, steps: int) -> None:
         super().__init__(steps)
         self.program = program
+        self.sites: dict[int, Site] = {}
         self._depth = 0
         self._attributes: dict[tuple[Object, str], object] = {}
 
-    def forward(self, arguments: Sequence[object]) -> object:
+    def follow(self, site: Site) -> object:
         """Raises Refusal where torch would raise, and Stop where the code can be followed no further."""
         try:
-            return self._invoke(self.program.forward, [Submodule(self.program.root, ""), *arguments], {})
+            return self._invoke(*site, {})
         except RecursionError:
             raise Stop from None
 
@@ -52,24 +62,19 @@ class Follower(Dispatcher):
         self._block(islice(function.body, len(function.body) - 1), scope)
         return self._value(last.value, scope) if last.value else None
 
-    @contextmanager
-    def _nested(self, certain: bool = True) -> Iterator[None]:
+    def _block(self, statements: Iterable[ast.stmt], scope: Scope, certain: bool = True) -> None:
         before = self.certain
         self.certain &= certain
         self._depth += 1
         try:
             if self._depth > limits.TORCHSCRIPT_NESTING:
                 raise Stop
-            yield
-        finally:
-            self.certain = before
-            self._depth -= 1
-
-    def _block(self, statements: Iterable[ast.stmt], scope: Scope, certain: bool = True) -> None:
-        with self._nested(certain):
             for statement in statements:
                 self.spend()
                 self._statement(statement, scope)
+        finally:
+            self.certain = before
+            self._depth -= 1
 
     def _statement(self, node: ast.stmt, scope: Scope) -> None:
         match node:
@@ -146,10 +151,10 @@ class Follower(Dispatcher):
                 self.check_followable(inner.attr)
 
     def _value(self, node: ast.expr, scope: Scope) -> object:
-        self.spend()
+        self.steps -= 1  # checked at the next statement or operator
+        if type(node) is ast.Name:
+            return scope.get(node.id, UNKNOWN)
         match node:
-            case ast.Name():
-                return scope.get(node.id, UNKNOWN)
             case ast.Constant():
                 return plain(node.value)
             case ast.Call():
@@ -180,7 +185,7 @@ class Follower(Dispatcher):
         return UNKNOWN
 
     def _dotted(self, node: ast.Attribute, scope: Scope) -> object:
-        name = dotted_name(node)
+        name = self.program.name_of(node)
         if name.startswith("__torch__."):
             definition = self.program.find(name)
             return definition if isinstance(definition, ast.FunctionDef) else UNKNOWN
@@ -217,7 +222,7 @@ class Follower(Dispatcher):
         return plain(value)
 
     def _call(self, node: ast.Call, scope: Scope) -> object:
-        name = dotted_name(node.func)
+        name = self.program.name_of(node.func)
         if name in ("annotate", "unchecked_cast") and len(node.args) == 2:
             return _annotated(node.args[0], self._value(node.args[1], scope))
         arguments = [self._value(argument, scope) for argument in node.args]
@@ -238,6 +243,8 @@ class Follower(Dispatcher):
         else:
             callee = self._value(node.func, scope)
         if isinstance(callee, ast.FunctionDef):
+            if self.certain and not keywords and [type(value) for value in arguments] == [Submodule, Array]:
+                self.sites.setdefault(id(arguments[1]), Site(callee, arguments))
             return self._invoke(callee, arguments, keywords)
         if isinstance(callee, SavedClass) and callee.fields is not None:
             return tuple(arguments)

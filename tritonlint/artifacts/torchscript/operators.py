@@ -139,6 +139,15 @@ def _convert(call: Call) -> object:
     return tensor.typed(call.dtype(2 if after_device else 1, tensor.dtype))
 
 
+@OPERATORS.define("clamp clamp_min clamp_max clip")
+def _clamp(call: Call) -> object:
+    """Whole bounds leave an integer as it is, so it can still be an index."""
+    tensor, bounds = call.sure_tensor(), (*call.arguments[1:], *call.keywords.values())
+    if tensor.dtype != BOOL and all(bound is None or isinstance(bound, int | Size) for bound in bounds):
+        return tensor.typed(tensor.dtype)
+    return operators.OPERATORS["clamp"](call)
+
+
 @OPERATORS.define("tensor")
 def _literal(call: Call) -> object:
     data = call.get(0)

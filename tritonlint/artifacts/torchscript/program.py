@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import cache
 from typing import NamedTuple
 
 from tritonlint import limits
@@ -44,6 +45,7 @@ class Program:
         }
         self._modules: dict[str, dict[str, Definition] | None] = {}
         self._parsed_bytes = 0
+        self.name_of = cache(dotted_name)  # every run meets the same nodes
         sources = self._sources.values()
         top_source = self._sources.get(root.class_name.rpartition(".")[0], b"")
         for size, limit in (

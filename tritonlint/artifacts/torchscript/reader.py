@@ -20,6 +20,7 @@ from tritonlint.tensors.signature import ANY_RANK, Evidence, Signature, Tensor, 
 TAKES_DICT, RETURNS_TUPLE, HAS_DEFAULT = Trait("dict-input"), Trait("tuple-output"), Trait("default")
 BFLOAT16, ANY_TYPE = "bfloat16", "Any"  # stand-ins for a dtype that are not the name of a refused type
 _TYPE_DEPTH = 4
+_LIKELY_DTYPES = ("TYPE_FP32", "TYPE_INT64", "TYPE_BOOL")
 _STRINGS = Tensor(None, ("TYPE_STRING",), (None,), dtype_evidence=Evidence("its type is List[str]"))
 
 
@@ -63,7 +64,7 @@ def read_torchscript(file: File) -> Signature:
     names = [tensor.name or "" for tensor in inputs]
     examples = _examples(traced_with, names, takes_dict)
     traced = flow.run({name: Spec(dtype, shape, True) for name, (dtype, shape) in examples.items()})
-    demands = {name: flow.demands(name) for name, tensor in zip(names, inputs, strict=True) if not tensor.dtypes}
+    demands = flow.demands([name for name, tensor in zip(names, inputs, strict=True) if not tensor.dtypes])
     # If the example fails, which torch ran, or nothing at all works, then something in this model is misread.
     is_sound = traced.failure is None and all(demand.shapes for demand in demands.values())
     demands = demands if is_sound else {}
@@ -152,7 +153,7 @@ def _returned(program: Program) -> tuple[list[Tensor] | None, bool]:
 
 def _input(tensor: Tensor, demands: Demands, example: tuple[str, tuple[int, ...]] | None) -> Tensor:
     carried = [dtype for dtype in demands.dtypes if dtype != "TYPE_BF16"]
-    carried.sort(key=lambda dtype: example is None or dtype != example[0])
+    carried.sort(key=lambda dtype: (example is None or dtype != example[0], dtype not in _LIKELY_DTYPES))
     tensor = replace(
         tensor,
         dtypes=tuple(carried) or (BFLOAT16,) * bool(demands.dtypes),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tritonlint.artifacts.torchscript.flow import Flow, Passage, Shape, Spec
 from tritonlint.tensors.calls import Refusal
 
-_MOST_ATTEMPTS = 12
+_MOST_ATTEMPTS = 16
 _USUAL_DTYPES = ("TYPE_FP32", "TYPE_INT64", "TYPE_FP16", "TYPE_FP64")
 
 Inputs = Mapping[str, Spec]
@@ -20,11 +20,13 @@ class Fitting(NamedTuple):
         outcomes: For each batch size that was tried; for size 0 alone, without batching.
         failure: Why no batch size works with the inputs as given.
         amended: Inputs that work in place of those given, if there is a failure and any were found.
+        scrambled: The examples of inputs that work, but with the example's axes in another order.
     """
 
     outcomes: Mapping[int, Passage]
     failure: Refusal | None
     amended: Inputs
+    scrambled: Inputs
 
     @property
     def outputs(self) -> tuple[Spec | None, ...]:
@@ -44,23 +46,37 @@ def try_inputs(
             for size in batch_sizes
         }
 
-    outcomes = attempt(inputs)
+    outcomes, batched = attempt(inputs), int(batch_sizes[0] > 0)
     failure = outcomes[batch_sizes[0]].failure
     if failure is None or not all(outcome.failure for outcome in outcomes.values()):
-        return Fitting(outcomes, None, {})
+        scrambled = {}
+        for name, axis in islice(_reordered(inputs, examples, batched), 0 if failure else _MOST_ATTEMPTS):
+            # A model that takes other sizes too, as an image of any height, may well be meant to take these.
+            shape = tuple(size and size * (1 + (index == axis)) for index, size in enumerate(inputs[name].shape))
+            if all(run.failure for run in attempt({**inputs, name: inputs[name]._replace(shape=shape)}).values()):
+                scrambled[name] = examples[name]
+        return Fitting(outcomes, None, {}, scrambled)
 
     def mends(changes: Inputs) -> bool:
         """A failure of the other kind is a second fault, which shows once this one is mended."""
         others = attempt({**inputs, **changes}).values()
         return any(outcome.failure is None or outcome.failure.kind != failure.kind for outcome in others)
 
-    batched = int(batch_sizes[0] > 0)
     options = _retyped(inputs, examples) if failure.kind == "dtype" else _reshaped(inputs, examples, batched)
     changes = next(filter(mends, islice(filter(None, options), _MOST_ATTEMPTS)), {})
     for name in list(changes)[:_MOST_ATTEMPTS]:
         fewer = {other: spec for other, spec in changes.items() if other != name}
         changes = fewer if mends(fewer) else changes
-    return Fitting(attempt({**inputs, **changes}), failure, changes)
+    return Fitting(attempt({**inputs, **changes}), failure, changes, {})
+
+
+def _reordered(inputs: Inputs, examples: Inputs, batched: int) -> Iterator[tuple[str, int]]:
+    """The inputs that have their example's sizes in another order, each with an axis that has moved."""
+    for name in (name for name in inputs if name in examples):
+        ours, theirs = inputs[name].shape, examples[name].shape
+        sizes, traced = ([size or 0 for size in shape[batched:] if size != 1] for shape in (ours, theirs))
+        if len(ours) == len(theirs) and sizes != traced and sorted(sizes) == sorted(traced):
+            yield name, next(axis for axis in range(batched, len(ours)) if ours[axis] not in (1, theirs[axis]))
 
 
 def _batch(spec: Spec, size: int) -> Spec:
@@ -80,6 +96,7 @@ def _shared(one: Spec | None, other: Spec | None) -> Spec | None:
 def _retyped(inputs: Inputs, examples: Inputs) -> Iterator[Inputs]:
     traced = {name: spec.dtype for name, spec in examples.items()}
     options: list[Mapping[str, str | None]] = [traced, *(dict.fromkeys(inputs, dtype) for dtype in _USUAL_DTYPES)]
+    options += [{name: dtype} for name in inputs for dtype in ("TYPE_INT64", "TYPE_BOOL", "TYPE_FP32")]
     for dtypes in options:
         yield {
             name: spec._replace(dtype=dtypes[name])

@@ -117,7 +117,7 @@ def _try(flow: Flow, inputs: list[Pair], outputs: list[tuple[Port, int]], exampl
         other = try_inputs(flow, {**specs, **lowered}, batch_sizes, unbatched, examples)
         if other.failure is None and (trial.failure or _ranks_agree(other, outputs, limit)):
             failure = trial.failure or Refusal("shape", "the outputs have more axes than the config says")
-            return Fitting(other.outcomes, failure, lowered)
+            return Fitting(other.outcomes, failure, lowered, {})
     return trial
 
 
