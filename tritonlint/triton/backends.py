@@ -94,6 +94,9 @@ def choose_backend(backend: str, platform: str, filename: str, directory: File) 
     matches = [format for format in candidates if PLATFORMS.get(platform) is format]
     if backend not in ("", "tensorflow"):  # only TensorFlow's platform is still guessed once the backend is stated
         matches += candidates
+    named = [format.backend for format in candidates if format.filename == filename]
+    if "pytorch" in named:  # the name model.pt2 selects the backend, but leaves the platform at TorchScript's
+        matches.append(PLATFORMS["pytorch_libtorch"])
     matches += [format for format in candidates if format.filename == filename]
     if not (matches or platform or filename):
         for first in directory.subdirectories()[:1]:  # the server looks nowhere else, version or not

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from tritonlint.artifacts.torchscript.package import COMPILED
 from tritonlint.artifacts.torchscript.reader import BFLOAT16, RETURNS_TUPLE, Forward
 from tritonlint.backends.pytorch import tables
 from tritonlint.backends.pytorch.adapter import is_refused
 from tritonlint.ruleset import Model, Pair, Port, Problems, Signature, Tensor, Version, error, input_ports, note
 from tritonlint.ruleset import output_ports, paired, quote, remove, series, set_to, show_dims, stated, tensors, witness
 
-from ...config.selection import platform_conflict
 from ...config.tensors import no_tensors
 from ...crosscheck.signature import dtype_mismatch
 from .. import custom_operator, optional_input, unsupported_type
@@ -19,12 +19,19 @@ def is_torchscript(model: Model) -> bool:
     return not tables.uses_python_runtime(model.config) and model.choice.platform != tables.AOTI_PLATFORM
 
 
+def is_compiled(model: Model) -> bool:
+    return not tables.uses_python_runtime(model.config) and model.choice.platform == tables.AOTI_PLATFORM
+
+
 def signatures(model: Model) -> Iterator[tuple[Version, Signature]]:
-    return ((version, version.signature) for version in model.versions if version.signature is not None)
+    """Those of TorchScript, where forward() decides."""
+    return (
+        (each, each.signature) for each in model.versions if each.signature and COMPILED not in each.signature.traits
+    )
 
 
 def _native_ports(model: Model) -> list[Port]:
-    return [*input_ports(model.config), *output_ports(model.config)] if is_torchscript(model) else []
+    return [] if tables.uses_python_runtime(model.config) else [*input_ports(model.config), *output_ports(model.config)]
 
 
 def _ports_of_known_type(model: Model) -> set[Port]:
@@ -33,28 +40,24 @@ def _ports_of_known_type(model: Model) -> set[Port]:
 
 @no_tensors.check()
 def nothing_is_completed(model: Model) -> Problems:
-    if not model.config_file.exists or not is_torchscript(model):
+    if not model.config_file.exists or tables.uses_python_runtime(model.config):
         return
+    is_unfed = any(version.signature and version.pairing.unfed for version in model.versions)
     for side in ("input", "output"):
-        if side not in model.config and not (side == "input" and any(v.pairing.unfed for v, _ in signatures(model))):
+        if side not in model.config and not (side == "input" and is_unfed):
             message = f"the config lists no {side}, and the PyTorch backend completes none"
-            yield error(model.config, message, f"add the {side}s; tritonlint init writes them from the model")
+            how = (
+                f", from {side.upper()}__0 on" if is_compiled(model) else "; tritonlint init writes them from the model"
+            )
+            yield error(model.config, message, f"add the {side}s{how}")
 
 
 @optional_input.check(each=tensors)
 def no_optional_inputs(model: Model, port: Port) -> Problems:
-    if port.optional and is_torchscript(model):
+    if port.optional and not tables.uses_python_runtime(model.config):
         node = port.node["optional"]
         message = f"{port.label} is optional, which the PyTorch backend refuses even if the argument has a default"
         yield error(node, message, "remove optional, and have clients always send it", fix=remove(node))
-
-
-@platform_conflict.check()
-def aoti_too_new(model: Model) -> Problems:
-    node = model.config["platform"]
-    if node.text == tables.AOTI_PLATFORM and model.release.tag < tables.AOTI_SINCE:
-        message = f"Triton {model.release.tag} has no platform {quote(node.text)}"
-        yield error(node, message, f"deploy on {tables.AOTI_SINCE} or later, or save the model as TorchScript")
 
 
 @unsupported_type.check(each=_native_ports)
@@ -71,6 +74,8 @@ def type_without_torch_dtype(model: Model, port: Port) -> Problems:
 @unsupported_type.check(each=_native_ports)
 def strings_have_one_axis(model: Model, port: Port) -> Problems:
     if port.role not in ("input", "output", "control") or port.dtype != "TYPE_STRING":
+        return
+    if not (port.is_output or is_torchscript(model)):
         return
     if port.role == "control":
         yield error(port.dtype_node, f"{port.label} is a string, which the PyTorch backend refuses", "use TYPE_INT64")
@@ -129,7 +134,7 @@ def bfloat16_tensors(model: Model, subject: tuple[Version, Pair]) -> Problems:
 @dtype_mismatch.check(each=paired)
 def string_for_tensor(model: Model, subject: tuple[Version, Pair]) -> Problems:
     version, (port, tensor) = subject
-    if port.role != "control" and port.dtype == "TYPE_STRING" and not tensor.dtypes:
+    if port.role != "control" and port.dtype == "TYPE_STRING" and not tensor.dtypes and not is_compiled(model):
         verb = "gives" if port.is_output else "takes"
         yield error(
             port.dtype_node,

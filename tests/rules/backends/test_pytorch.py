@@ -1,5 +1,6 @@
 """The PyTorch backend's rules, on what the conformance cases leave out."""
 
+import json
 import zipfile
 from dataclasses import replace
 
@@ -162,6 +163,37 @@ def test_the_python_runtime_uses_defaults(lint):
 def test_the_python_runtime_is_told_to_open_the_source(lint):
     (finding,) = lint(like("state_dict"), config("x FP32 12", "y FP32 3"), 'runtime: "model.py"', MODULE).findings
     assert finding.help == 'write default_model_filename: "model.py"'
+
+
+def tree(value):
+    """As torch writes the structure of a call."""
+    items = list(value.values()) if isinstance(value, dict) else value or []
+    kind = None if value == 0 else f"builtins.{type(value).__name__}"
+    context = json.dumps(list(value) if isinstance(value, dict) else None)
+    return {"type": kind, "context": kind and context, "children_spec": list(map(tree, items))}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "output", "release", "expected"),
+    [
+        ("ARGS[0] INT64 4; ARGS[1][p] FP32 4; KWARGSk FP32 4", "RESULT[y][1]", "26.05", []),
+        ("INPUT__2 FP32 4; INPUT__0 INT64 4; ARGS[1][p] FP32 4", "OUTPUT__1", "26.05", []),
+        ("INPUT__0 INT32 4; INPUT__1 FP32 4; INPUT__2 FP32 4", "OUTPUT__0", "26.05", ["dtype-mismatch"]),
+        ("INPUT__0 INT64 4; INPUT__1 FP32 4; INPUT__2 FP32 4", "OUTPUT__2", "26.05", ["unknown-tensor"]),
+        ("INPUT__0 INT64 4; ARGS[0] INT64 4; INPUT__2 FP32 4", "OUTPUT__0", "26.05", ["missing-input"]),
+        ("INPUT__0 INT64 4; INPUT__1 FP32 4; KWARGS[k] FP32 4", "OUTPUT__0", "26.05", ["unknown-tensor"]),
+        ("INPUT__0 INT64 4; INPUT__1 FP32 4; KWARGS[k] FP32 4", "OUTPUT__0", "26.08", []),
+        ("a__0 INT64 4; b__1 FP32 4; c__2 FP32 4", "y__0", "26.04", []),
+    ],
+)
+def test_a_package_names_tensors_by_their_place_in_the_call(model, inputs, output, release, expected):
+    directory = model("==> 1/", config(inputs, f"{output} FP32 2"), 'platform: "torch_aoti"')
+    call, result = (json.dumps([1, tree(each)]) for each in (((0, {"p": 0}), {"k": 0}), {"y": [0, 0]}))
+    code = f'in_spec_ = R"({call})";\nout_spec_ = R"({result})";\n'
+    code += "static void check_input_0(Handle* h) {\n  int32_t arg0_1_expected_dtype = aoti_torch_dtype_int64();\n}"
+    with zipfile.ZipFile(directory / "1/model.pt2", "w") as package:
+        package.writestr("model/data/aotinductor/model/c.wrapper.cpp", code)
+    assert rules_of(tritonlint.lint("models", tritonlint.Settings(triton_version=release))) == expected
 
 
 @pytest.mark.parametrize(("release", "expected"), [("26.05", []), ("26.01", ["platform-conflict"])])

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import BinaryIO
 
 from tritonlint import limits
@@ -65,7 +66,13 @@ class Archive:
             del entry.CRC  # libtorch checks none, and can be told to write none
 
     def read(self, member: str) -> bytes:
-        entry, chunks = self.members[member], []
+        return b"".join(self._chunks(member))
+
+    def head(self, member: str, size: int) -> bytes:
+        return b"".join(islice(self._chunks(member), size // _CHUNK))
+
+    def _chunks(self, member: str) -> Iterator[bytes]:
+        entry = self.members[member]
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or entry.flag_bits & 1:
             raise Unreadable(
                 f"{self.name} is packed in a way that libtorch cannot read", "use the file as it was saved"
@@ -73,14 +80,13 @@ class Archive:
         try:
             with self._contents.open(entry) as stream:
                 while chunk := stream.read(_CHUNK):
-                    chunks.append(chunk)
                     self._inflated += len(chunk)
                     if self._inflated > limits.INFLATED_BYTES:
                         most = limits.INFLATED_BYTES // limits.MIB
                         raise OverLimit(f"the code and metadata of {self.name} inflate to over {most} MiB")
+                    yield chunk
         except _ZIP_FAULTS as fault:
             raise Unreadable(f"{self.name} is damaged: its member {member} cannot be unpacked") from fault
-        return b"".join(chunks)
 
     @property
     def is_torchscript(self) -> bool:
@@ -122,7 +128,8 @@ def open_torchscript(file: File) -> Iterator[Archive]:
         yield archive
 
 
-def check_package(file: File) -> None:
+@contextmanager
+def open_package(file: File) -> Iterator[Archive]:
     """Raises Unreadable unless the file is what AOT Inductor writes."""
     wanted = "a compiled AOT Inductor package"
     with _opened(file, wanted) as archive:
@@ -132,11 +139,13 @@ def check_package(file: File) -> None:
         if not archive.is_compiled:
             cure = _COMPILE if archive.is_exported else f"export the model with torch.export, and {_COMPILE}"
             raise Unreadable(f"{file.name} is {_other_archive(archive)[0]}, not {wanted}", cure)
+        yield archive
 
 
 def _other_archive(archive: Archive) -> tuple[str, str]:
     if archive.is_compiled:
-        return "a compiled AOT Inductor package", 'name it model.pt2 and write platform: "torch_aoti"'
+        renaming = "" if archive.name == "model.pt2" else "name it model.pt2 and "
+        return "a compiled AOT Inductor package", f'{renaming}write platform: "torch_aoti"'
     if archive.is_exported:
         cure = f'write the model with {_SAVE}; or {_COMPILE} and write platform: "torch_aoti"'
         return "a torch.export archive without compiled code", cure

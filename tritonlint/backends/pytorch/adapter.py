@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from tritonlint.artifacts.torchscript.archive import check_package
+from tritonlint.artifacts.torchscript.archive import open_package
 from tritonlint.artifacts.torchscript.eager import check_module_source
 from tritonlint.artifacts.torchscript.flow import HIGHEST_RANK, Demands, Flow, Spec
+from tritonlint.artifacts.torchscript.package import COMPILED, read_package
 from tritonlint.artifacts.torchscript.reader import (
     ANY_TYPE,
     BFLOAT16,
@@ -21,6 +22,7 @@ from tritonlint.artifacts.torchscript.reader import (
 from tritonlint.artifacts.torchscript.trial import Fitting, Inputs, try_inputs
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing
 from tritonlint.backends.pytorch import tables
+from tritonlint.backends.pytorch.compiled import pair_compiled
 from tritonlint.errors import NotChecked, OverLimit, Unknown, Unreadable
 from tritonlint.pbtxt.tree import Node
 from tritonlint.storage.files import File
@@ -51,21 +53,25 @@ class PyTorch(Adapter):
     def read(self, deployment: Deployment, artifact: File) -> Signature:
         if tables.uses_python_runtime(deployment.config):
             return _read_for_runtime(artifact)
-        if deployment.choice.platform == tables.AOTI_PLATFORM:
-            check_package(artifact)
-            raise NotChecked("an AOT Inductor package keeps its tensors in compiled code")
-        return read_torchscript(artifact)
+        if deployment.choice.platform != tables.AOTI_PLATFORM:
+            return read_torchscript(artifact)
+        if deployment.release.tag >= tables.AOTI_NAMES_SINCE:
+            return read_package(artifact)
+        with open_package(artifact):
+            raise NotChecked(f"before {tables.AOTI_NAMES_SINCE}, the backend takes no names from a package")
 
     def pair(self, config: Node, signature: Signature) -> Pairing:
-        return match(config, signature).pairing
+        return pair_compiled(config, signature) if COMPILED in signature.traits else match(config, signature).pairing
 
-    def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind]:
+    def parameters(self, deployment: Deployment) -> Mapping[str, ValueKind] | None:
         if tables.uses_python_runtime(deployment.config):
             return tables.RUNTIME_PARAMETERS
         if deployment.choice.platform == tables.AOTI_PLATFORM:
-            return tables.AOTI_PARAMETERS
+            return None
         known = tables.TORCHSCRIPT_PARAMETERS.items()
-        return {key: kind for key, (kind, (first, last)) in known if first <= deployment.release.tag <= last}
+        read = {key: kind for key, (kind, (first, last)) in known if first <= deployment.release.tag <= last}
+        has_only_source = (deployment.directory / "model.py").is_file and not self.artifact(deployment).exists
+        return read | tables.RUNTIME_PARAMETERS if has_only_source else read  # then it is runtime that is missing
 
 
 def _read_for_runtime(artifact: File) -> Signature:

@@ -17,6 +17,9 @@ AOTI_PLATFORM = "torch_aoti"
 PYTHON_RUNTIME = "model.py"
 PLAIN_NAMES_SINCE = "22.06"
 AOTI_SINCE = "26.03"
+AOTI_INFERRED_SINCE = "26.04"
+AOTI_NAMES_SINCE = "26.05"  # from the call specification
+AOTI_LAST_READ = "26.05"  # what looks like a passing gap of that loader is not held against later releases
 RUNTIME_PREFERS_WEIGHTS_SINCE = "26.04"
 
 # The types that the backend lacks, each with one that it has and that holds the same values.
@@ -47,11 +50,8 @@ TORCHSCRIPT_PARAMETERS = {
     "ENABLE_TENSOR_FUSER": (BOOLEAN, _ALWAYS),
     "ENABLE_NVFUSER": (BOOLEAN, ("", "23.11")),
 }
-AOTI_PARAMETERS = {
-    **dict.fromkeys("INFERENCE_MODE DISABLE_OPTIMIZED_EXECUTION DISABLE_CUDNN".split(), BOOLEAN),
-    **dict.fromkeys(("ENABLE_WEIGHT_SHARING", "CACHE_CLEANING_ENABLED"), BOOLEAN),
-    **dict.fromkeys(("INTRA_OP_THREAD_COUNT", "INTER_OP_THREAD_COUNT"), INTEGER),
-}
+# What the loader of AOT Inductor packages means to read. It looks for them only in a config that has no parameters.
+AOTI_KEYS = frozenset((*TORCHSCRIPT_PARAMETERS, "CACHE_CLEANING_ENABLED"))
 _THREADS = ValueKind("a whole number above 0", r"\s*\+?0*[1-9][0-9_]*\s*")
 RUNTIME_PARAMETERS = {
     "NUM_THREADS": _THREADS,
