@@ -12,6 +12,7 @@ from tritonlint.ruleset import repeats, rule, series, set_to, show_shape, unsafe
 
 _ID_TYPES = ("TYPE_UINT64", "TYPE_INT64", "TYPE_UINT32", "TYPE_INT32", "TYPE_STRING")
 _SHORTEST_SENSIBLE_IDLE = 10_000  # microseconds; less than a round trip between two requests
+_LIKELY_MILLISECONDS = 1000  # a smaller number was more likely meant as seconds
 
 
 def _batcher(model: Model) -> list[Node]:
@@ -40,7 +41,8 @@ def sequence_batching(model: Model, batcher: Node) -> Problems:
     idle, share = batcher["max_sequence_idle_microseconds"], batcher["direct"]["minimum_slot_utilization"]
     if 0 < idle.number < _SHORTEST_SENSIBLE_IDLE:
         message = f"a sequence is dropped after {idle.number} microseconds without a request"
-        yield warning(idle, message, f"for {idle.number} seconds, write {idle.number * 1_000_000}")
+        unit, factor = ("seconds", 1_000_000) if idle.number < _LIKELY_MILLISECONDS else ("milliseconds", 1000)
+        yield warning(idle, message, f"for {idle.number} {unit}, write {idle.number * factor}")
     if share.number < 0 or share.number > 1:
         yield error(
             share, f"minimum_slot_utilization is {share.number:g}, but must be a fraction", "write a number from 0 to 1"

@@ -3,7 +3,8 @@
 from math import prod
 
 from tritonlint.ruleset import BACKENDS, Model, Port, Problem, Problems, Tensor, Unknown, assignment, error, insertion
-from tritonlint.ruleset import quote, remove, repeats, rule, set_to, show_shape, stated, tensors, unsafe, warning
+from tritonlint.ruleset import list_literal, quote, remove, repeats, rule, set_to, show_shape, stated, tensors, unsafe
+from tritonlint.ruleset import warning
 
 
 def _counterpart(model: Model, port: Port) -> Tensor | None:
@@ -109,12 +110,19 @@ def invalid_dims(model: Model, port: Port) -> Problems:
         for size in sizes if not sizes.hidden else ():
             if size.number < 1 and size.number != -1:
                 fix = set_to(size, -1) if "reshape" not in port.node else None
-                yield error(
-                    size,
-                    f"{size.number} is not a size for an axis of {port.label}",
-                    "write a positive size, or -1 for any",
-                    fix=fix,
-                )
+                is_copy = size.number == 0 and sizes.field.name == "shape"
+                help = _without_zeros(port) if is_copy else "write a positive size, or -1 for any"
+                yield error(size, f"{size.number} is not a size for an axis of {port.label}", help, fix=fix)
+
+
+def _without_zeros(port: Port) -> str:
+    """To ONNX, a 0 in a reshape keeps that axis as it is, which may be the batch axis."""
+    dims, shape = port.node["dims"].numbers, port.shape_node.numbers
+    for sizes in (shape, shape[1:]) if shape[0] == 0 else (shape,):
+        copied = tuple(size or dim for size, dim in zip(sizes, (*dims, *sizes), strict=False))
+        if 0 not in copied and _fixed_runs(copied) == _fixed_runs(dims):
+            return f"reshape copies no size: write shape: {list_literal(copied)}"
+    return "reshape copies no size: write each one out, so that it holds as many elements as dims"
 
 
 def has_valid_dims(port: Port) -> bool:

@@ -24,6 +24,8 @@ class Clash(NamedTuple):
 
     @property
     def subject(self) -> str:
+        if self.port.role == "control":
+            return self.port.label
         return f"{'reshape' if self.port.shape_node.field.name == 'shape' else 'dims'} of {self.port.label}"
 
     @property
@@ -35,7 +37,7 @@ class Clash(NamedTuple):
         """Both sides in one phrase, each with its batch axis."""
         ours = show_dims(self.port.shape or (), self.max_batch_size > 0)
         return (
-            f"the config says {ours}, "
+            f"the {'server sends' if self.port.role == 'control' else 'config says'} {ours}, "
             f"but the model {self.verb} {show_shape(self.expected.shape, self.expected.extra_axes)}"
         )
 
@@ -47,12 +49,10 @@ class Clash(NamedTuple):
     @property
     def help(self) -> str:
         dims = self.mismatch.dims
-        if dims is None or self.port.role == "control":
-            return (
-                "give the tensor the model's shape, or export the model again"
-                if self.port.role != "control"
-                else "export the model with one value per request here"
-            )
+        if self.port.role == "control":
+            return f"export the model with this input as {show_dims((1,), self.max_batch_size > 0)}"
+        if dims is None:
+            return "give the tensor the model's shape, or export the model again"
         if not dims:
             return "write dims: [ 1 ] and reshape: { shape: [ ] }, since the model has only the batch axis"
         return f"write {self.port.shape_node.field.name}: {list_literal(dims)}"

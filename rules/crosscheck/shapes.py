@@ -1,10 +1,11 @@
 """The config's dims against the artifact's shapes, for every format."""
 
-from tritonlint.ruleset import Dims, Expectation, Model, Pair, Problems, Remedy, Version, assignment, error
+from tritonlint.ruleset import Dims, End, Expectation, Model, Pair, Problems, Remedy, Version, assignment, error
 from tritonlint.ruleset import if_all_versions_agree, list_literal, paired, removal, rule, set_to, show_shape, stated
-from tritonlint.ruleset import unsafe, warning, witness
+from tritonlint.ruleset import compatible, unsafe, warning, witness
 
-from ._clashes import clashes, fits
+from ._clashes import Clash, clashes, fits
+from ._neighbours import backers, places
 
 _CHANNEL_NAMES = frozenset({"c", "channel", "channels", "num_channels", "n_channels"})
 _CHANNEL_COUNTS = (1, 3, 4)
@@ -31,9 +32,13 @@ def batch_dim_in_dims(model: Model) -> Problems:
         written = model.config["max_batch_size"].number > 0
         message = f"{clash.subject} repeats the batch axis: {clash.shapes}"
         help = clash.help
-        if not written:
+        if clash.port.role == "control":
+            message, related = f"{clash.subject} does not fit: {clash.shapes}", []
+        elif not written:
             message += f" (auto-complete sets max_batch_size to {clash.max_batch_size})"
-            help += "; or list both inputs and outputs, which keeps batching off"
+            related = stated(model.config, {"max_batch_size": "auto-complete takes 0 for unset"})
+            keep = "list both inputs and outputs, which keeps batching off"
+            help = f"{keep}; or, to batch, {help}" if related else f"{help}; or {keep}"
         elif dims == (1,):
             message = f"{clash.subject} adds an axis that the model lacks: {clash.shapes}"
         is_safe = written and dims[0] in (-1, 1, clash.max_batch_size) and (len(dims) > 1 or dims == (1,))
@@ -53,7 +58,8 @@ def batch_axis_that_loads(model: Model, subject: tuple[Version, Pair]) -> Proble
         and fits(model, port.node)
     ):
         message = (
-            f"dims of {port.label} seems to repeat the batch axis: requests need {len(dims) + 1} axes, "
+            f"dims of {port.label} seems to repeat the batch axis: "
+            f"{'replies are said to have' if port.is_output else 'requests need'} {len(dims) + 1} axes, "
             f"but the model was made for {len(dims)}"
         )
         related = stated(model.config, {"max_batch_size": "already adds a batch axis"})
@@ -250,10 +256,19 @@ def shape_mismatch(model: Model) -> Problems:
         output [ { name: "y" data_type: TYPE_FP32 dims: [ 10 ] } ]
     """
     for clash in clashes(model, "different"):
-        yield error(
-            clash.port.shape_node,
-            f"{clash.subject} does not fit: {clash.shapes}",
-            clash.help,
-            clash.related,
-            clash.fix(model),
-        )
+        problem = error(clash.port.shape_node, f"{clash.subject} does not fit: {clash.shapes}", clash.help)
+        if agreed := _backers(model, clash):
+            help = f"change {clash.version.artifact_name} to fit the config, as {agreed[0].label} does"
+            yield problem._replace(help=help, related=[*clash.related, *places(agreed, "dims")])
+        else:
+            yield problem._replace(related=clash.related, fix=clash.fix(model))
+
+
+def _backers(model: Model, clash: Clash) -> list[End]:
+    """Only where the artifact's shape would not suit the neighbours."""
+    dims, needed = clash.port.shape, clash.mismatch.dims
+    if needed is None or "reshape" in clash.port.node:
+        return []
+    return backers(
+        model, clash.port, clash.tensor, "dims", lambda end: end.dims == dims and not compatible(dims, needed)
+    )

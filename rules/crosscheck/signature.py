@@ -1,11 +1,12 @@
 """The config's names and types against the artifact's, for every format."""
 
-from tritonlint.ruleset import Model, Pair, Pairing, Port, Problems, Tensor, Version, error, folded
+from tritonlint.ruleset import DTYPES, Model, Pair, Pairing, Port, Problems, Tensor, Version, error, folded
 from tritonlint.ruleset import if_all_versions_agree, insertion, list_literal, nearest, paired, quote, quoted, remove
 from tritonlint.ruleset import repeats, rule, series, set_to, show_shape, string_literal, unsafe, versions, witness
 
 from ..config.batching import ragged_batch
 from ..config.tensors import duplicate_tensor
+from ._neighbours import backers, places
 
 _MOST_COMPARISONS = 400  # of wrong names with unused ones; past that, only case and punctuation are forgiven
 
@@ -39,8 +40,20 @@ def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
     ):
         return
     node, verb = port.dtype_node, "gives" if port.is_output else "takes"
+    message = f"{port.label} is {port.dtype}, but the model {verb} {series(types, 'or')}"
+    related = [witness(version, tensor, f"{verb} {types[0]}", tensor.dtype_evidence)]
+    if agreed := backers(model, port, tensor, "data_type", lambda end: end.known["data_type"].text == port.dtype):
+        help = f"{_adapt(version, port, tensor)}, which {agreed[0].label} is too"
+        if tensor.place:
+            evidence = f" ({tensor.dtype_evidence})" * bool(tensor.dtype_evidence)
+            message = f"the code {verb} {port.label} as {types[0]}{evidence}, but its config says {port.dtype}"
+            related = [(node, "declared here")]
+        yield error(tensor.place or node, message, help, [*related, *places(agreed, "data_type")])
+        return
     if node.field.name == "data_type":
         help, fix = f"write data_type: {types[0]}", if_all_versions_agree(model, version, set_to(node, types[0]))
+        if tensor.place and port.is_output and "TYPE_STRING" not in (port.dtype, *types):
+            help = f"{_adapt(version, port, tensor)}; or, if clients should get {types[0]}, {help}"
     else:
         field = f"{types[0].removeprefix('TYPE_').lower()}_false_true"
         help, fix = (
@@ -49,8 +62,17 @@ def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
             else "export the model with an INT32, FP32 or BOOL flag",
             None,
         )
-    message = f"{port.label} is {port.dtype}, but the model {verb} {series(types, 'or')}"
-    yield error(node, message, help, [witness(version, tensor, f"{verb} {types[0]}", tensor.dtype_evidence)], fix)
+    yield error(node, message, help, related, fix)
+
+
+def _adapt(version: Version, port: Port, tensor: Tensor) -> str:
+    """How to bring the artifact round to the config's type."""
+    if tensor.place is None:
+        return f"export {version.artifact_name} again with {port.dtype}"
+    name = next((dtype.name for dtype in DTYPES if dtype.triton == port.dtype), port.dtype)
+    if port.is_output and port.dtype != "TYPE_STRING":
+        return f"cast it in the code to {name}"
+    return f"change the code to {'give' if port.is_output else 'take'} {port.dtype}"
 
 
 def _guesses(version: Version) -> dict[Port, Tensor]:

@@ -37,7 +37,9 @@ def version_name(model: Model, directory: File) -> Problems:
     rivals = [other for other in _misnamed(model) if intended_version(other.name) == meant]
     target = model.directory / str(meant)
     fix = unsafe(f"rename it to {meant}", [Move(directory, target)]) if free and len(rivals) == 1 else None
-    help = f"rename it to {meant}" if free else "rename it to an unused number, or move it out of the model"
+    following = max(model.version_numbers, default=0) + 1
+    help = f"move it out of the model; or, only if it is to be served as the newest version, rename it to {following}"
+    help = f"rename it to {meant}" if free else help
     if read is not None and abs(read) > LARGEST_VERSION:
         yield error(directory, f"{name} is too large for a version number, and crashes the server", help)
     elif read is not None and read < 0 and not model.version_numbers:

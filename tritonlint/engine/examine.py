@@ -10,6 +10,7 @@ from tritonlint.engine.checks import run_checks
 from tritonlint.engine.diagnostics import Diagnostic, diagnose
 from tritonlint.engine.findings import Finding
 from tritonlint.engine.outcome import Outcome
+from tritonlint.engine.versions import mindful_of_versions
 from tritonlint.pbtxt.suppressions import Suppressions
 from tritonlint.repository.checkout import is_ignored
 from tritonlint.repository.coverage import compared, is_cross_checked
@@ -132,7 +133,7 @@ def _of_other_config(diagnostic: Diagnostic, model: Model) -> Diagnostic:
 
 
 def _judge_one(model: Model, rules: RuleSet) -> Judgement:
-    found = run_checks(model, rules, True)
+    found = mindful_of_versions(model, rules, run_checks(model, rules, True))
     if any(rule.name == INTERNAL_ERROR for rule, _ in found):
         return _judgement(found, model.settings, model.repository, model)
     cross_checked = all(rule.name != NOT_CROSS_CHECKED for rule, _ in found) and is_cross_checked(model)

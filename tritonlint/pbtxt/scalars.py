@@ -106,7 +106,8 @@ def _in_range(field: Field, text: str) -> Scalar:
                 return name
         raise BadValue(f"{field.name} has no value number {text}", f"write {_choices(field)}")
     if number not in field.bounds or (text[0] == "-" and field.bounds.start == 0):
-        help = f"write a number from {field.bounds.start} to {field.bounds[-1]}"
+        bound = f"at most {field.bounds[-1]}" if number > 0 else f"at least {field.bounds.start}"
+        help = f"write a {'smaller' if number > 0 else 'larger'} number: the field holds {bound}"
         raise BadValue(f"{text} is out of range for {field.name}", help)
     return number
 

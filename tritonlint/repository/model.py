@@ -231,6 +231,12 @@ class Model:
         """The served versions, oldest first. None for an ensemble, which has no artifact."""
         return [] if self.is_ensemble else [self._version(number) for number in self.served_numbers]
 
+    def serving(self, version: Version) -> Model:
+        """This model, as if it served no other version."""
+        alone = Model(self.directory, self.repository)
+        alone.document, alone.versions = self.document, [version]
+        return alone
+
     def _version(self, number: int) -> Version:
         directory = self.directory / str(number)
         shared = [directory / os.path.abspath(path) for path in self.settings.python_path]

@@ -26,6 +26,7 @@ from tritonlint.settings import SEVERITIES, Severity
 from tritonlint.storage.files import File, is_under
 from tritonlint.storage.places import Edit, MakeDirectory, MakeFile, Move, Place, Source, Splice
 from tritonlint.tensors.diagnosis import Dims, Expectation, Kind, Mismatch, compatible, diagnose
+from tritonlint.tensors.dtypes import DTYPES
 from tritonlint.tensors.signature import Signature, Tensor, show_dims, show_shape
 from tritonlint.triton.backends import BACKEND_OF_FILE, BACKENDS, DEFAULT_BATCH_SIZE, FIRST_SHIPPED, LAST_SHIPPED
 from tritonlint.triton.backends import MISNOMERS, NOT_SHIPPED_IN, PLATFORMS, SUFFIXES

@@ -214,10 +214,12 @@ def ensemble_cycle(model: Model) -> Problems:
     for step in {step.model: step for step in graph.steps if step.model and step.model.is_ensemble}.values():
         assert step.model is not None
         if model.name in (step.name, *(inner.name for inner in dependencies(step.model))):
-            through = "" if step.name == model.name else f", through {quote(step.name)}"
-            yield error(
-                step.node["model_name"], f"the ensemble runs itself{through}", "name another model in this step"
-            )
+            # Every member words it alike, so that the circle is reported once.
+            members = (each for each in dependencies(model) if model.name in (m.name for m in dependencies(each)))
+            first, *others = sorted({quote(each.name) for each in (model, *members)})
+            through = f", through {series(others, most=3)}" if others else ""
+            message = f"the ensemble {first} runs itself{through}"
+            yield error(step.node["model_name"], message, "name another model in this step", shared=bool(others))
     ready = set(graph.order)
     stuck = next((step for step in graph.steps if step not in ready), None)
     path: dict[Step, None] = {}

@@ -4,6 +4,7 @@ Source: the core's ensemble_utils.cc and ensemble_scheduler.cc.
 """
 
 from contextlib import suppress
+from math import prod
 from typing import NamedTuple
 
 from tritonlint.ruleset import End, Expectation, Model, Problem, Problems, Remedy, Step, Unknown, Where, compatible
@@ -52,11 +53,14 @@ def types_between_steps(model: Model, ends: list[End]) -> Problems:
             end.known["data_type"].text == theirs.text for end in typed if end.step is not None
         )
         related = [(other.at, "joined here"), *_related("data_type", other)]
-        yield error(
-            ours, message, f"write data_type: {theirs.text}", related, set_to(ours, theirs.text) if agreed else None
-        )
+        if advice := _unpinned(other):
+            yield error(ours, message, advice, related)
+        else:
+            fix = set_to(ours, theirs.text) if agreed else None
+            yield error(ours, message, f"write data_type: {theirs.text}", related, fix)
     else:
         help = "an ensemble converts nothing: cast in one of the models, or add a step that does"
+        help = _unpinned(first, other) or help
         yield error(other.at, message, help, [(first.at, "the other end"), *_related("data_type", first, other)])
 
 
@@ -112,19 +116,42 @@ def _shown(end: End) -> str:
     return show_dims(end.dims, end.max_batch_size > 0)
 
 
+def _reconcile(one: End, other: End, kind: str) -> str:
+    """Advice on two steps that disagree."""
+    if one.side == other.side == "input":
+        return "no tensor fits both steps: feed each a tensor of its own, or change one model"
+    if kind == "transposed":
+        return "an ensemble moves no axes: transpose in one of the models, or add a step that does"
+    if one.dims.count(-1) == other.dims.count(-1) and prod(one.dims) == prod(other.dims):
+        return "an ensemble reshapes nothing: give the reader dims as the writer has them, and a reshape"
+    return "an ensemble resizes nothing: change one of the models, or add a step between them"
+
+
+def _unpinned(*ends: End) -> str | None:
+    """Advice where a step pins one version, while the server holds it to what it completes from another."""
+    for end in ends:
+        if end.step and end.owner and not end.known.written:
+            pinned, latest, name = end.step.node["model_version"].value, end.owner.latest, quote(end.step.name)
+            if any(each.number == pinned and each.signature != latest.signature for each in end.owner.versions):
+                return (
+                    f"the step pins version {pinned}, but the server checks it against version {latest.number}: "
+                    f"have the version_policy of {name} serve only {pinned}, or make that a model of its own"
+                )
+    return None
+
+
 def _conflict(one: End, other: End, alone: bool) -> Conflict:
     message = f"{one.label} is {_shown(one)}, but {other.label} is {_shown(other)}"
     expected = Expectation(tuple(None if size == -1 else size for size in other.full_dims))
     mismatch = diagnose(one.dims, one.max_batch_size, expected)
     kind = mismatch.kind if mismatch and mismatch.kind in ("batch-repeated", "transposed") else "different"
     if one.step is not None:
-        help = (
-            "an ensemble reshapes nothing: change one model, "
-            "or give the reader dims as the writer has them and a reshape"
-        )
+        help = _unpinned(one, other) or _reconcile(one, other, kind)
         kind = kind if kind == "transposed" else "different"
         return Conflict(kind, other.at, message, help, [(one.at, "the other end"), *_related("dims", one, other)])
     related = [(other.at, "joined here"), *_related("dims", other)]
+    if advice := _unpinned(other):
+        return Conflict(kind, one.shape_node, message, advice, related)
     if "reshape" in one.known:
         needless = alone and compatible(one.known["dims"].numbers, other.dims)
         help = (

@@ -3,8 +3,10 @@
 Source: the core's model_config_utils.cc and ensemble_utils.cc.
 """
 
-from tritonlint.ruleset import End, Model, Problems, Step, Unknown, Where, assignment, error, is_decoupled, nearest
-from tritonlint.ruleset import pipeline, quote, quoted, remove, rule, safe, set_to, warning
+from contextlib import suppress
+
+from tritonlint.ruleset import End, Model, Problems, Signature, Step, Unknown, Where, assignment, error, is_decoupled
+from tritonlint.ruleset import nearest, pipeline, quote, quoted, remove, rule, safe, set_to, warning
 
 from .steps import steps
 
@@ -67,6 +69,12 @@ def step_map(model: Model, step: Step) -> Problems:
             )
 
 
+def _signature(model: Model) -> Signature | None:
+    with suppress(Unknown):
+        return model.versions[-1].signature if model.versions else None
+    return None
+
+
 def _wrong_key(step: Step, end: End, names: list[str]) -> Problems:
     assert end.entry is not None and step.model is not None
     key, value = end.entry["key"], end.entry["value"]
@@ -77,6 +85,15 @@ def _wrong_key(step: Step, end: End, names: list[str]) -> Problems:
         message = f"key and value are swapped: key is the name that {quote(step.name)} uses"
         fix = safe("swap key and value", [*assignment(key, value.text), *assignment(value, key.text)])
         yield error(key, message, f"write key: {quote(value.text)} value: {quote(key.text)}", related, fix)
+    elif (
+        end.side == "output"
+        and (signature := _signature(step.model))
+        and key.text in (t.name for t in signature.outputs)
+    ):
+        version = step.model.latest
+        message = f"the config of {quote(step.name)} does not list the output {quote(key.text)}"
+        related.append((version.witness, f"{version.artifact_name} has it"))
+        yield error(key, message, f"add it to output in {step.name}/{step.model.config_file.name}", related)
     else:
         help = f"write {quoted([meant.text] if meant else names, 'or')}"
         yield error(

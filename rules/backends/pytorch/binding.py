@@ -66,7 +66,10 @@ def tensor_index(model: Model) -> Problems:
         sides = ("input", "output") if any(signatures(model)) else ("output",)  # unseen, it may take a dict
         ports = [port for side in sides for port in tables.listed_ports(model.config, side) if "__" not in port.name]
         reasons = dict.fromkeys(ports, f"before {tables.PLAIN_NAMES_SINCE}") | reasons
+    surplus = {port for subject in signatures(model) for port in _surplus(model, *subject)}
     for port, reason in reasons.items():
+        if port in surplus and unknown_tensor.is_on(model.settings):
+            continue  # forward() has no position for it
         if port.is_output or port.role == "control" or not takes_dict:
             message = f"{port.label} has no index, which the PyTorch backend needs {reason}"
             yield error(port.name_node, message, _ask_for_index(port))
@@ -131,21 +134,28 @@ def output_positions(model: Model, subject: Subject) -> Problems:
         yield error(port.name_node, message, help, related, if_all_versions_agree(model, version, fix))
 
 
-@unknown_tensor.check(each=signatures)
-def surplus_inputs(model: Model, subject: Subject) -> Problems:
-    version, signature = subject
+def _surplus(model: Model, version: Version, signature: Signature) -> list[Port]:
+    """The tensors that the config feeds beyond forward()'s arguments."""
     binding, arguments = _bound_inputs(model, signature), signature.inputs
     if binding is None or len(binding.slots) <= len(arguments):
-        return
+        return []
     meant = {port for port, _ in version.pairing.pairs}
     spare = [port for port, _ in sorted(binding.slots, key=lambda slot: slot[1]) if port not in meant]
     spare.sort(key=lambda port: port.role != "input")
-    surplus = spare[len(arguments) - len(binding.slots) :]
+    return spare[len(arguments) - len(binding.slots) :]
+
+
+@unknown_tensor.check(each=signatures)
+def surplus_inputs(model: Model, subject: Subject) -> Problems:
+    version, signature = subject
+    binding, surplus = _bound_inputs(model, signature), _surplus(model, version, signature)
+    if binding is None or not surplus:
+        return
     counted = " (controls, states and batch inputs count)" * any(port.role != "input" for port, _ in binding.slots)
     yield error(
         surplus[0].name_node,
         f"the config feeds {count(len(binding.slots), 'tensor')}{counted}, "
-        f"but forward() takes {count(len(arguments), 'argument')}",
+        f"but forward() takes {count(len(signature.inputs), 'argument')}",
         f"remove {series(port.label for port in surplus)}, or save a model that takes as many",
         _forward(version, signature),
     )
@@ -228,7 +238,11 @@ def _swaps(model: Model, binding: Binding, tensors: Sequence[Tensor], related: l
         return f"{noun} {index}" + (f" ({name})" if name else "")
 
     if binding.convention == "index":
-        cause, help = "its index decides", f"write {quote(_with_index(port.name, meant))}, and renumber the others"
+        renamed = {other: index for other, index, _ in astray}
+        cause = "its index decides"
+        help = f"write {series((quote(_with_index(other.name, index)) for other, index in renamed.items()), most=4)}"
+        if any(at in renamed.values() for other, at in binding.slots if other not in renamed):
+            help += ", and renumber the others"
     else:
         cause, help = f"the {side}s bind in the config's order", f"list the {side}s in the order of forward()'s {noun}s"
         if is_torchscript(model):
