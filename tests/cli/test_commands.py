@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import onnx
@@ -55,6 +56,42 @@ def test_inspect_marks_the_tensor_that_differs(model, cli):
 def test_inspect_shows_what_auto_complete_adds(model, cli):
     model(SOUND.splitlines()[-1])
     assert "max_batch_size 4 (auto-completed)" in cli("inspect", "models/example")[1]
+
+
+def test_inspect_marks_only_the_version_that_differs(model, cli):
+    model(
+        SOUND,
+        "==> 2/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 3])",
+        "==> config.pbtxt",
+        "version_policy { all { } }",
+    )
+    assert [part.count("≠") for part in cli("inspect", "models/example")[1].split("2/model.onnx")] == [0, 1]
+    (entry,) = json.loads(cli("inspect", "models/example", "--format", "json")[1])["models"]
+    assert [version["tensors"][1]["rules"] for version in entry["versions"]] == [[], ["shape-mismatch"]]
+    assert entry["versions"][1]["tensors"][1] == {
+        "role": "output",
+        "name": "y",
+        "config": {"dtype": "TYPE_FP32", "dims": [2], "auto_completed": False},
+        "artifact": {"name": "y", "dtypes": ["TYPE_FP32"], "shape": ["batch", 3], "exact_rank": True},
+        "rules": ["shape-mismatch"],
+    }
+
+
+def test_inspect_draws_the_calls_of_a_python_model(model, cli):
+    model(SOUND)
+    code = """import triton_python_backend_utils as pb_utils
+class TritonPythonModel:
+    def execute(self, requests):
+        for request in requests:
+            x = pb_utils.get_input_tensor_by_name(request, "x")
+            pb_utils.InferenceRequest(model_name="example", inputs=[x], requested_output_names=["z"]).exec()
+        return [pb_utils.InferenceResponse([]) for request in requests]"""
+    config = 'backend: "python"\nmax_batch_size: 8\ninput { name: "x" data_type: TYPE_FP32 dims: 4 }'
+    model(config, f"==> 1/model.py\n{code}", name="caller")
+    assert "calls example(x) ─▶ z  (1/model.py:6)  ≠ " in cli("inspect", "models/caller")[1]
+    assert 'model -.->|"calls with x for z - ' in cli("inspect", "models", "--format", "mermaid")[1]
+    (entry,) = json.loads(cli("inspect", "models/caller", "--format", "json")[1])["models"]
+    assert [(call["model"], call["inputs"]) for call in entry["versions"][0]["calls"]] == [("example", ["x"])]
 
 
 def test_inspect_draws_an_ensemble(model, cli):

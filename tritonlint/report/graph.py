@@ -1,4 +1,4 @@
-"""An ensemble as a graph: step by step for the terminal, and as Mermaid."""
+"""An ensemble, and the calls that Python models make, as a graph: step by step for the terminal, and as Mermaid."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from tritonlint.errors import Unknown
 from tritonlint.report import Style
-from tritonlint.report.inspection import Marks, heading, shown
+from tritonlint.report.comparison import Marks, calls_of, shown
+from tritonlint.report.inspection import call_tensors, describe_call, heading, mark
 from tritonlint.report.paint import paint, wrapped
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import End, Step, pipeline
@@ -20,29 +21,28 @@ def _typed(end: End) -> str:
     return "?"
 
 
-def _faults(end: End, marks: Marks) -> list[str]:
+def faults_of(end: End, marks: Marks) -> list[str]:
     return marks.inside(end.entry or end.known)
 
 
-def _own_ends(model: Model, side: str) -> list[End]:
+def own_ends(model: Model, side: str) -> list[End]:
     return [end for ends in pipeline(model).ends.values() for end in ends if end.step is None and end.side == side]
 
 
-def _in_order(model: Model) -> list[Step]:
+def in_order(model: Model) -> list[Step]:
     graph = pipeline(model)
     return list(dict.fromkeys([*graph.order, *graph.steps]))
 
 
 def describe_ensemble(model: Model, marks: Marks, style: Style) -> Iterator[str]:
     def line(lead: str, text: str, end: End) -> str:
-        faults = _faults(end, marks)
-        return wrapped(lead, f"{text}  {_typed(end)}", len(lead) + 2, style, "blue") + (
-            paint(f"  ≠ {series(faults)}", "bold red", style) if faults else ""
+        return wrapped(lead, f"{text}  {_typed(end)}", len(lead) + 2, style, "blue") + mark(
+            faults_of(end, marks), style
         )
 
     yield heading(model, model.config, style)
-    yield from (line("input   ", end.tensor, end) for end in _own_ends(model, "input"))
-    for step in _in_order(model):
+    yield from (line("input   ", end.tensor, end) for end in own_ends(model, "input"))
+    for step in in_order(model):
         yield paint("  ▼", "blue", style)
         yield wrapped(
             "┌ ",
@@ -52,6 +52,9 @@ def describe_ensemble(model: Model, marks: Marks, style: Style) -> Iterator[str]
             "blue",
             "bold",
         )
+        if step.model:
+            calls = (describe_call(step.model, call) for call in calls_of(step.model))
+            yield from (wrapped("│ calls ", call, 10, style, "blue") for call in calls)
         for end in (*step.reads, *step.writes):
             key = shown(end.entry["key"]) if end.entry else "?"
             yield (
@@ -60,7 +63,7 @@ def describe_ensemble(model: Model, marks: Marks, style: Style) -> Iterator[str]
                 else line("└ " if end is step.writes[-1] else "├ ", f"{key} ─▶ {end.tensor}", end)
             )
     yield paint("  ▼", "blue", style)
-    yield from (line("output  ", end.tensor, end) for end in _own_ends(model, "output"))
+    yield from (line("output  ", end.tensor, end) for end in own_ends(model, "output"))
 
 
 def _label(text: str) -> str:
@@ -69,13 +72,35 @@ def _label(text: str) -> str:
 
 
 def mermaid(model: Model, marks: Marks) -> Iterator[str]:
-    graph, steps = pipeline(model), {step: f"step{index}" for index, step in enumerate(_in_order(model))}
-    own = {
-        id(end): f"{side}{index}" for side in ("input", "output") for index, end in enumerate(_own_ends(model, side))
-    }
     yield "flowchart LR"
+    if model.is_ensemble:
+        yield from _wiring(model, marks)
+        callers = [(f"step{index}", step.model) for index, step in enumerate(in_order(model)) if step.model]
+    else:
+        yield f"  model[{_label(model.name)}]"
+        callers = [("model", model)]
+    yield from _calls(callers, marks)
+
+
+def _calls(callers: list[tuple[str, Model]], marks: Marks) -> Iterator[str]:
+    """Thick arrows, to boxes of their own, since a call is no step."""
+    callees: dict[str, str] = {}
+    for node, caller in callers:
+        for call in calls_of(caller):
+            if call.model not in callees:
+                callees[call.model] = f"callee{len(callees)}"
+                yield f"  {callees[call.model]}[[{_label(call.model)}]]"
+            (sent, asked), faults = call_tensors(call), marks.at(call.place)
+            text = f"calls with {sent or 'nothing'}" + f" for {asked}" * bool(asked)
+            label = _label(text + (f" - {series(faults)}" if faults else ""))
+            yield f"  {node} {'-.->' if faults else '==>'}|{label}| {callees[call.model]}"
+
+
+def _wiring(model: Model, marks: Marks) -> Iterator[str]:
+    graph, steps = pipeline(model), {step: f"step{index}" for index, step in enumerate(in_order(model))}
+    own = {id(end): f"{side}{index}" for side in ("input", "output") for index, end in enumerate(own_ends(model, side))}
     for side in ("input", "output"):
-        yield from (f"  {own[id(end)]}([{_label(end.tensor)}])" for end in _own_ends(model, side))
+        yield from (f"  {own[id(end)]}([{_label(end.tensor)}])" for end in own_ends(model, side))
     yield from (f"  {name}[{_label(shown(step.node['model_name']))}]" for step, name in steps.items())
     for index, (tensor, readers) in enumerate(graph.readers.items()):
         writers = graph.writers.get(tensor, [])
@@ -88,6 +113,6 @@ def mermaid(model: Model, marks: Marks) -> Iterator[str]:
             source, target = (
                 f"tensor{index}" if not end else steps[end.step] if end.step else own[id(end)] for end in edge
             )
-            faults = list(dict.fromkeys(rule for end in ends for rule in _faults(end, marks)))
+            faults = list(dict.fromkeys(rule for end in ends for rule in faults_of(end, marks)))
             label = _label(f"{tensor} {_typed(ends[0])}" + (f" - {series(faults)}" if faults else ""))
             yield f"  {source} {'-.->' if faults else '-->'}|{label}| {target}"

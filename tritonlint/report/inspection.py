@@ -1,29 +1,23 @@
-"""A model's effective config beside its artifact's signature."""
+"""A model's effective config beside its artifact's signature, for the terminal."""
 
 from __future__ import annotations
 
-import os
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from tritonlint.engine.findings import Finding, Related
+from tritonlint.artifacts.python.facts import ModelCall
 from tritonlint.errors import Unknown
 from tritonlint.pbtxt.tree import Node
 from tritonlint.report import Style
+from tritonlint.report.comparison import Row, View, calls_in, line_of, rows, shown
 from tritonlint.report.paint import paint, table, wrapped
 from tritonlint.repository.model import Model
 from tritonlint.repository.served import Version
-from tritonlint.storage.files import relative_path
 from tritonlint.tensors.signature import Tensor, show_dims, show_shape
-from tritonlint.triton.ports import Port, input_ports, output_ports
+from tritonlint.triton.ports import Port
 from tritonlint.wording import series
 
 _MARK = "≠"
-
-
-def shown(node: Node) -> str:
-    return "?" if node.hidden else str(node.scalar)
 
 
 def declared_shape(config: Node, port: Port) -> str:
@@ -45,58 +39,50 @@ def heading(model: Model, config: Node, style: Style, version: Version | None = 
     return wrapped(model.name, f": {', '.join(facts)}", 2, style, "bold")
 
 
-def describe_model(model: Model, marks: Marks, style: Style) -> Iterator[str]:
-    versions: list[Version | None] = [None]
-    with suppress(Unknown):
-        versions = [*model.versions] or versions
-    for version in versions:
-        config = model.effective
-        with suppress(Unknown):
-            config = version.config if version else config
-        yield heading(model, config, style, version)
-        rows = list(_rows(config, version, marks))
-        colors = {row[-1]: "bold red" for row in rows if row[-1]}
-        yield table(("", "Tensor", "Config", "Artifact", ""), rows, style, colors) if rows else "No tensors are known."
-        if version is None or version.signature is None:
-            yield wrapped("", f"Not compared: {_obstacle(version)}.", 2, style)
-        if any(row[0].endswith("*") for row in rows):
+def describe_model(model: Model, views: Sequence[View], style: Style) -> Iterator[str]:
+    for view in views:
+        yield heading(model, view.config, style, view.version)
+        cells = [_cells(row, view.config) for row in rows(view)]
+        colors = {row[-1]: "bold red" for row in cells if row[-1]}
+        yield (
+            table(("", "Tensor", "Config", "Artifact", ""), cells, style, colors) if cells else "No tensors are known."
+        )
+        if view.obstacle:
+            yield wrapped("", f"Not compared: {view.obstacle}.", 2, style)
+        if any(row[0].endswith("*") for row in cells):
             yield paint("* added by auto-complete", "dim", style)
-
-
-def _obstacle(version: Version | None) -> str:
-    if version is not None and version.reading.damage is not None:
-        return version.reading.damage.message
-    return (version and version.reading.unchecked) or "the artifact is absent"
-
-
-def _rows(config: Node, version: Version | None, marks: Marks) -> Iterator[tuple[str, ...]]:
-    signature = version.signature if version else None
-    pairs = []
-    with suppress(Unknown):
-        pairs = version.pairing.pairs if version else []
-    for side, ports in (("input", input_ports(config)), ("output", output_ports(config))):
-        met = []
-        for port in ports:
-            tensor = next((tensor for other, tensor in pairs if other.name_node is port.name_node), None)
-            met.append(tensor)
-            dtype = "?"
-            with suppress(Unknown):
-                dtype = port.dtype.removeprefix("TYPE_")
-            theirs = _artifact_side(tensor, shown(port.name_node)) if tensor else "-"
-            role = port.role + "*" * (not port.node.written)
-            yield (
-                role,
-                shown(port.name_node),
-                f"{dtype} {declared_shape(config, port)}",
-                theirs,
-                _differences(port, marks),
+        for call in calls_in(view.version):
+            yield wrapped("calls ", describe_call(model, call), 8, style, "blue") + mark(
+                view.marks.at(call.place), style
             )
-        for index, tensor in enumerate(
-            (signature.inputs if side == "input" else signature.outputs) if signature else ()
-        ):
-            if not any(other is not None and (other is tensor or other.name == tensor.name) for other in met):
-                missing = f"{_MARK} missing-input" if side == "input" and not tensor.optional else ""
-                yield side, tensor.name or f"#{index}", "-", _artifact_side(tensor, tensor.name), missing
+
+
+def mark(rules: Sequence[str], style: Style) -> str:
+    return paint(f"  {_MARK} {series(rules)}", "bold red", style) if rules else ""
+
+
+def call_tensors(call: ModelCall) -> tuple[str, str]:
+    """What is sent, and what is asked for."""
+    sent = [*(tensor.name or "?" for tensor in call.inputs), *["…"] * (not call.all_inputs)]
+    return ", ".join(sent), ", ".join([*call.outputs, *["…"] * (not call.all_outputs)])
+
+
+def describe_call(caller: Model, call: ModelCall) -> str:
+    sent, asked = call_tensors(call)
+    absent = "" if caller.repository.find(call.model) else ", not in the repository"
+    where = f"{call.place.file.relative_to(caller.directory)}:{line_of(call.place)}"
+    return f"{call.model}({sent}){f' ─▶ {asked}' if asked else ''}  ({where}{absent})"
+
+
+def _cells(row: Row, config: Node) -> tuple[str, ...]:
+    role, ours = row.role, "-"
+    if row.port is not None:
+        dtype = "?"
+        with suppress(Unknown):
+            dtype = row.port.dtype.removeprefix("TYPE_")
+        role, ours = role + "*" * (not row.port.node.written), f"{dtype} {declared_shape(config, row.port)}"
+    theirs = _artifact_side(row.tensor, row.name) if row.tensor else "-"
+    return role, row.name, ours, theirs, f"{_MARK} {series(row.rules)}" if row.rules else ""
 
 
 def _artifact_side(tensor: Tensor, name: str | None) -> str:
@@ -104,28 +90,3 @@ def _artifact_side(tensor: Tensor, name: str | None) -> str:
     dtypes = "|".join(dtype.removeprefix("TYPE_") for dtype in tensor.dtypes[:2]) or "?"
     alias = f" as {tensor.name}" if tensor.name not in (None, name) else ""
     return f"{dtypes} {'?' if shape is None else show_shape(shape, tensor.extra_axes)}{alias}"
-
-
-def _differences(port: Port, marks: Marks) -> str:
-    rules = marks.inside(port.node)
-    return f"{_MARK} {series(rules)}" if rules else ""
-
-
-class Marks:
-    """Where in a model's config its errors and warnings point."""
-
-    def __init__(self, model: Model, findings: Sequence[Finding]) -> None:
-        source = model.document.source
-        path = relative_path(source.file.path, os.getcwd())
-        places: list[tuple[Finding | Related, str]] = [
-            (each, each.rule) for each in findings if each.severity != "note"
-        ]
-        places += [(other, each.rule) for each in findings if each.severity != "note" for other in each.related]
-        self.marks = sorted(
-            (source.offset(p.line, p.column or 1), rule) for p, rule in places if p.path == path and p.line
-        )
-
-    def inside(self, node: Node) -> list[str]:
-        """The rules that point into a block."""
-        first, last = (bisect_left(self.marks, (offset,)) for offset in (node.key, node.end))
-        return list(dict.fromkeys(rule for _, rule in self.marks[first:last]))

@@ -29,6 +29,13 @@ class Step:
         except Unknown:
             return None
 
+    def listed(self, side: str) -> dict[str, Node]:
+        """Those that its config writes out. They hold, whichever others auto-complete may add."""
+        try:
+            return tensors_by_name(self.model.config, side) if self.model else {}
+        except Unknown:
+            return {}
+
 
 class End(NamedTuple):
     """Where a tensor of the ensemble is written or read.
@@ -118,7 +125,7 @@ class Pipeline:
         parts = [part for entry in entries for part in (entry, entry["key"], entry["value"])]
         self._note(step.node, entries, *parts)
         self.whole &= bool(entries.items)
-        declared = step.tensors(side) or {}
+        declared, listed = step.tensors(side) or {}, step.listed(side)
         unmapped = {name: node for name, node in declared.items() if not any(e["key"].value == name for e in entries)}
         wrong = [entry for entry in entries if entry["key"].value not in declared]
         for entry in entries:
@@ -131,7 +138,8 @@ class Pipeline:
             required = [name for name, node in unmapped.items() if side == "output" or not node["optional"].value]
             if meant is None and len(wrong) == len(required) == 1:
                 meant = required[0]
-            own.append(End(value.text, value, side, step.model, step, declared.get(meant or ""), entry))
+            declaration = declared.get(meant or "") if declared else listed.get(key.text)
+            own.append(End(value.text, value, side, step.model, step, declaration, entry))
             self._add(own[-1], ends)
 
     @cached_property

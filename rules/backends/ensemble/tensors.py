@@ -4,6 +4,7 @@ Source: the core's ensemble_utils.cc and ensemble_scheduler.cc.
 """
 
 from contextlib import suppress
+from itertools import combinations
 from math import prod
 from typing import NamedTuple
 
@@ -181,6 +182,26 @@ def repeated_batch_axis(model: Model) -> Problems:
 @transposed_shape.check()
 def transposed_between_steps(model: Model) -> Problems:
     yield from _conflicts(model, "transposed")
+
+
+@transposed_shape.check(each=_tensors)
+def transposed_behind_wildcards(model: Model, ends: list[End]) -> Problems:
+    """[-1, 3, -1] passes for [-1, -1, 3], but only a tensor with 3 on both axes fits the two."""
+    for one, other in combinations(_shaped(ends), 2):
+        batch_alike = (one.max_batch_size > 0) == (other.max_batch_size > 0)
+        if batch_alike and one.dims != other.dims and sorted(one.dims) == sorted(other.dims) and _agree(one, other):
+            both = show_shape(tuple(map(max, one.dims, other.dims)))
+            message = (
+                f"{one.label} is {_shown(one)}, but {other.label} is {_shown(other)}: "
+                f"that seems transposed, and only {both} fits both"
+            )
+            if one.step is None:
+                help = f"write {one.shape_node.field.name}: {list_literal(other.dims)}"
+                yield warning(one.shape_node, message, help, [(other.at, "joined here"), *_related("dims", other)])
+            else:
+                related = [(one.at, "the other end"), *_related("dims", one, other)]
+                yield warning(other.at, message, "give both the axes in one order", related)
+            return
 
 
 @shape_mismatch.check()

@@ -45,9 +45,10 @@ def step_map(model: Model, step: Step) -> Problems:
                 f'add {side}_map {{ key: "the model\'s name" value: "the ensemble\'s name" }}',
             )
             continue
-        if declared is None or step.model is None:
-            continue
-        wrong = [end for end in ends if end.entry is not None and end.entry["key"].text not in declared]
+        if declared is None:  # any key may be right, but what the step's config lists is still needed
+            declared, wrong = step.listed(side), []
+        else:
+            wrong = [end for end in ends if end.entry is not None and end.entry["key"].text not in declared]
         for end in wrong:
             yield from _wrong_key(step, end, list(declared))
         mapped = {entry["key"].text for entry in entries.complete} | {

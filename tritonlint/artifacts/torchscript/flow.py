@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tritonlint import limits
 from tritonlint.artifacts.torchscript.dispatch import DeviceClash, Stop
-from tritonlint.artifacts.torchscript.interpreter import Follower, Site, Submodule
+from tritonlint.artifacts.torchscript.interpreter import Follower, Invocation, Submodule
 from tritonlint.artifacts.torchscript.program import Program
 from tritonlint.artifacts.torchscript.values import INSTANCE, InputDict
 from tritonlint.tensors.array import MOST_AXES, UNKNOWN, Array, Size, fixed
@@ -85,14 +85,14 @@ class Flow:
         sites = self._sites(names) if len(names) > 1 else {}
         return {name: self._demands(name, sites.get(name), len(names) - done) for done, name in enumerate(names)}
 
-    def _sites(self, names: Sequence[str]) -> dict[str, Site]:
+    def _sites(self, names: Sequence[str]) -> dict[str, Invocation]:
         """The layer of its own that each input goes to. Probing that alone skips whatever the other inputs need."""
         arrays = {name: Array(device=INSTANCE) for name in names}
         interpreter = Follower(self._program, min(RUN_STEPS, PROBE_STEPS))
         self._follow(interpreter, self._forward(arrays))
         return {name: interpreter.sites[id(array)] for name, array in arrays.items() if id(array) in interpreter.sites}
 
-    def _demands(self, name: str, site: Site | None, sharers: int) -> Demands:
+    def _demands(self, name: str, site: Invocation | None, sharers: int) -> Demands:
         typed = {triton: Array(dtype, (Size(),), probed=True) for triton, dtype in _DTYPES.items()}  # never a scalar
         ranked = [Array(None, tuple(Size() for _ in range(rank)), True, probed=True) for rank in _RANKS]
         refusals: dict[Array, Refusal | None] = dict.fromkeys((*typed.values(), *ranked))
@@ -112,7 +112,7 @@ class Flow:
                 shapes[len(array.axes)] = (tuple(map(fixed, array.axes)), next(reasons, rank_reason))
         return Demands(dtypes if dtype_reason else (), dtype_reason, shapes)
 
-    def _probe(self, refusals: dict[Array, Refusal | None], site_for: Callable[[Array], Site], steps: int) -> int:
+    def _probe(self, refusals: dict[Array, Refusal | None], site_for: Callable[[Array], Invocation], steps: int) -> int:
         """Try the arrays that nothing has refused yet, all equally far, and return the steps that it took."""
         arrays, spent = [array for array, failure in refusals.items() if failure is None], 0
         for array in arrays:
@@ -122,17 +122,17 @@ class Flow:
         self._probe_steps -= spent
         return spent
 
-    def _forward(self, arrays: Mapping[str, Array]) -> Site:
+    def _forward(self, arrays: Mapping[str, Array]) -> Invocation:
         if self._takes_dict:
             return self._call([InputDict(dict(arrays), {})])
         blank = Array(device=INSTANCE)
         return self._call([arrays.get(name, blank) if name in self._tensors else UNKNOWN for name in self._names])
 
-    def _call(self, arguments: Sequence[object]) -> Site:
-        return Site(self._program.forward, [Submodule(self._program.root, ""), *arguments])
+    def _call(self, arguments: Sequence[object]) -> Invocation:
+        return Invocation(self._program.forward, [Submodule(self._program.root, ""), *arguments])
 
     @staticmethod
-    def _follow(interpreter: Follower, site: Site) -> Passage:
+    def _follow(interpreter: Follower, site: Invocation) -> Passage:
         failure = None
         results: tuple[object, ...] = ()
         try:

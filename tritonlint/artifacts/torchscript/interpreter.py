@@ -27,7 +27,7 @@ class Submodule:
     path: str
 
 
-class Site(NamedTuple):
+class Invocation(NamedTuple):
     """A call that can be followed on its own."""
 
     function: ast.FunctionDef
@@ -40,11 +40,11 @@ class Follower(Dispatcher):
     def __init__(self, program: Program, steps: int) -> None:
         super().__init__(steps)
         self.program = program
-        self.sites: dict[int, Site] = {}
+        self.sites: dict[int, Invocation] = {}
         self._depth = 0
         self._attributes: dict[tuple[Object, str], object] = {}
 
-    def follow(self, site: Site) -> object:
+    def follow(self, site: Invocation) -> object:
         """Raises Refusal where torch would raise, and Stop where the code can be followed no further."""
         try:
             return self._invoke(*site, {})
@@ -244,7 +244,7 @@ class Follower(Dispatcher):
             callee = self._value(node.func, scope)
         if isinstance(callee, ast.FunctionDef):
             if self.certain and not keywords and [type(value) for value in arguments] == [Submodule, Array]:
-                self.sites.setdefault(id(arguments[1]), Site(callee, arguments))
+                self.sites.setdefault(id(arguments[1]), Invocation(callee, arguments))
             return self._invoke(callee, arguments, keywords)
         if isinstance(callee, SavedClass) and callee.fields is not None:
             return tuple(arguments)
