@@ -252,6 +252,36 @@ def test_only_what_torch_refuses_is_refused(expression):
     assert ours == theirs
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        'torch.einsum("abk,nk->bna", [x, self.fc])',
+        'torch.einsum("abk,abk->a", [x, x])',
+        "torch.cdist(x, self.fc)",
+        "torch.cosine_similarity(x, self.fc, -1)",
+        "torch.bilinear(x, x, torch.ones([5, 12, 12]))",
+        "torch.grid_sampler(torch.ones([2, 5, 4, 4]), torch.unsqueeze(x, 1), 0, 0, False)",
+        "torch.pixel_shuffle(x, 2)",
+        "torch.movedim(x, -1, 0)",
+        "torch.mT(x)",
+        "torch.repeat_interleave(x, 2, 1)",
+        "torch.one_hot(torch.argmax(x, 1), 7)",
+        "torch.scaled_dot_product_attention(x, torch.ones([5, 12]), torch.ones([5, 2]))",
+    ],
+)
+def test_composites_agree_with_torch(expression):
+    torch = pytest.importorskip("torch")
+    names = {"torch": torch.ops.aten, "self": SimpleNamespace(fc=torch.ones(3, 12))}
+    flow = read(packed(members(f"if torch.eq(torch.dim(x), 3):\n  x = {expression}\nreturn x"))).details.flow
+    for shape in ((2, 3, 12), (4, 1, 12), (2, 3, 2), (8, 3, 11)):
+        try:
+            theirs = [tuple(eval(expression, {**names, "x": torch.zeros(shape)}).shape)]
+        except RuntimeError:
+            theirs = []
+        ours = flow.run({"x": Spec("TYPE_FP32", shape, True)})
+        assert [spec.shape for spec in ours.outputs] == theirs
+
+
 def test_each_of_many_inputs_gets_its_demands(tmp_path):
     torch = pytest.importorskip("torch")
 

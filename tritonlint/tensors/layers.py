@@ -70,7 +70,12 @@ def _need_norm_dtype(call: Call, tensor: Array) -> None:
     """Half precision may meet weights in single precision, but double precision mixes with no other."""
     call.need_dtype(tensor, FLOATS)
     weight = next((value for value in call.arguments[1:] if isinstance(value, Array)), None)
-    if weight and weight.dtype and call.name != "rms_norm" and FP64 in (tensor.dtype, weight.dtype):
+    if (
+        weight
+        and weight.dtype
+        and call.name not in ("rms_norm", "instance_norm")
+        and FP64 in (tensor.dtype, weight.dtype)
+    ):
         call.need_dtype(tensor, [weight.dtype])
 
 
@@ -193,6 +198,9 @@ def _attention(call: Call) -> object:
     if call.keywords.get("enable_gqa", False) is not False:
         return query.shaped([*query.axes[:-1], value.axes[-1]])
     key, mask = call.with_rank(call.tensor(1), 2), call.get(3, "attn_mask")
+    for other in (key, value):
+        call.need_dtype(other, [query.dtype])
+    call.need_size(key.axes[-1], query.axes[-1], _LAST)
     if isinstance(mask, Array):
         call.broadcast(mask, Array(None, (query.axes[-2], key.axes[-2])))
     batch = call.broadcast(*(tensor.shaped(tensor.axes[:-2]) for tensor in (query, key, value)))
@@ -217,4 +225,8 @@ def _recurrent(call: Call) -> object:
     width = fixed(hidden.axes[1])
     output = tensor.shaped([*tensor.axes[:2], Size() if width is None else width * (1 + call.integer(7))])
     states = call.items(1) if call.name == "lstm" else [call.get(1)]
+    for state in map(as_tensor, states):
+        call.need_dtype(state, [inward.dtype])
+        if is_checked and state.axes:
+            call.need_size(state.axes[-1], hidden.axes[1], "on the last axis of its state")
     return (output.typed(dtype), *(as_tensor(state).typed(dtype) for state in states))

@@ -165,6 +165,20 @@ def test_the_python_runtime_is_told_to_open_the_source(lint):
     assert finding.help == 'write default_model_filename: "model.py"'
 
 
+@pytest.mark.parametrize(
+    ("head", "expected"),
+    [("Flatten", ["transposed-shape"]), ("AdaptiveAvgPool2d", [])],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_the_example_orders_only_axes_whose_sizes_are_bound(model, head, expected):
+    torch = pytest.importorskip("torch")
+    pool = [torch.nn.AdaptiveAvgPool2d((4, 6))] * (head != "Flatten")
+    network = torch.nn.Sequential(torch.nn.Conv2d(3, 1, 1), *pool, torch.nn.Flatten(), torch.nn.Linear(24, 2))
+    directory = model("==> 1/", config("x FP32 3, 6, 4", "y FP32 2"))
+    torch.jit.trace(network, torch.ones(1, 3, 4, 6)).save(directory / "1/model.pt")
+    assert rules_of(tritonlint.lint("models")) == expected
+
+
 def tree(value):
     """As torch writes the structure of a call."""
     items = list(value.values()) if isinstance(value, dict) else value or []

@@ -18,9 +18,10 @@ _BY_NAMES: dict[str, tuple[tuple[int, ...], Collection[DType]]] = {
     "where": ((0,), _MASKS),
     "gather scatter scatter_add scatter_reduce index_select index_add index_copy index_fill": ((2,), _INDICES),
     "index index_put": ((1,), (*_INDICES, *_MASKS)),
-    "embedding_bag take take_along_dim": ((1,), _INDICES),
+    "take take_along_dim": ((1,), _INDICES),
     "one_hot": ((0,), (INT64,)),
     "bitwise_not bitwise_and bitwise_or bitwise_xor __and__ __or__ __xor__": ((0, 1), _WHOLE),
+    "linalg_vector_norm std var": ((0,), FLOATS),
     _ACTIVATIONS: ((0,), FLOATS),
     "upsample_bilinear2d upsample_bicubic2d upsample_nearest2d": ((0,), (*FLOATS, UINT8)),
 }

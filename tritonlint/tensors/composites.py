@@ -1,0 +1,126 @@
+"""Operators that torch builds from several simpler ones, such as einsum and grid_sample."""
+
+from tritonlint.tensors.array import Array, Axis, Size, fixed
+from tritonlint.tensors.calls import Call, Operators, Unfollowed, as_tensor
+from tritonlint.tensors.dtypes import FLOATS, INT64, DType
+from tritonlint.tensors.layout import product_of
+
+OPERATORS = Operators({})
+
+
+def _alike(call: Call, one: Array, other: Array) -> None:
+    """Both have one dtype. A weight decides which."""
+    first, second = (other, one) if one.label else (one, other)
+    call.need_dtype(first, [second.dtype])
+
+
+@OPERATORS.define("einsum")
+def _einsum(call: Call) -> object:
+    equation, tensors = call.get(0), [as_tensor(item) for item in call.items(1)]
+    if not isinstance(equation, str) or "." in equation or "->" not in equation:
+        raise Unfollowed
+    left, _, result = equation.replace(" ", "").partition("->")
+    terms = left.split(",")
+    if len(terms) != len(tensors) or not set(result) <= set(left) - {","}:
+        raise Unfollowed
+    met: dict[str, list[Axis]] = {}
+    for term, tensor in zip(terms, tensors, strict=True):
+        for letter, axis in zip(term, call.with_rank(tensor, len(term), len(term)).axes, strict=True):
+            met.setdefault(letter, []).append(axis)
+    sizes = {letter: call.broadcast(*(Array(None, (a,), True) for a in axes)).axes[0] for letter, axes in met.items()}
+    if len(tensors) == 2 and not call.dialect.mixes_types:
+        summed = set(terms[0]) & set(terms[1]) - set(result)
+        # Only a real product needs one dtype, and a sum over one side alone may promote that side first.
+        is_product = any(all((fixed(axis) or 0) > 1 for axis in met[letter]) for letter in summed)
+        if is_product and set(met) <= {*summed, *result}:
+            _alike(call, *tensors)
+    dtypes = {tensor.dtype for tensor in tensors}
+    dtype = dtypes.pop() if len(dtypes) == 1 else None
+    return Array(dtype if dtype in FLOATS else None, (), True).shaped([sizes[letter] for letter in result])
+
+
+@OPERATORS.define("bilinear")
+def _bilinear(call: Call) -> object:
+    weight = call.with_rank(call.ranked(2), 3, 3)
+    for position in (1, 0):
+        tensor = call.with_rank(call.tensor(position), 1)
+        call.need_dtype(tensor, [weight.dtype])
+        call.need_size(tensor.axes[-1], weight.axes[1 + position], "on the last axis")
+    return tensor.shaped([*tensor.axes[:-1], weight.axes[0]]).typed(weight.dtype)
+
+
+@OPERATORS.define("cdist")
+def _distances(call: Call) -> object:
+    one, other = (call.with_rank(call.tensor(position), 2) for position in (0, 1))
+    for tensor in (one, other):
+        call.need_dtype(tensor, FLOATS)
+    call.need_size(one.axes[-1], other.axes[-1], "on the last axis")
+    batch = call.broadcast(one.shaped(one.axes[:-2]), other.shaped(other.axes[:-2]))
+    return batch.shaped([*batch.axes, one.axes[-2], other.axes[-2]]).typed(_shared_float(one, other))
+
+
+def _shared_float(one: Array, other: Array) -> DType | None:
+    return one.dtype if one.dtype == other.dtype and one.dtype in FLOATS else None
+
+
+@OPERATORS.define("cosine_similarity")
+def _cosine(call: Call) -> object:
+    both = call.broadcast(call.tensor(), call.tensor(1))
+    index = call.index(both, call.integer(2, "dim", 1))
+    kept = both.shaped([*both.axes[:index], *both.axes[index + 1 :]])
+    return kept.typed(_shared_float(call.tensor(), call.tensor(1)))
+
+
+@OPERATORS.define("grid_sampler")
+def _sample(call: Call) -> object:
+    image, grid = call.ranked(), call.ranked(1)
+    image = call.with_rank(image, 4, 5)
+    grid = call.with_rank(grid, len(image.axes), len(image.axes))
+    call.need_dtype(image, FLOATS)
+    _alike(call, grid, image)
+    call.need_size(grid.axes[0], image.axes[0], "grids")
+    call.need_size(grid.axes[-1], len(image.axes) - 2, "on the grid's last axis")
+    return image.shaped([*image.axes[:2], *grid.axes[1:-1]])
+
+
+@OPERATORS.define("pixel_shuffle")
+def _shuffle(call: Call) -> object:
+    tensor, factor = call.with_rank(call.tensor(), 3), call.integer(1)
+    channels = fixed(tensor.axes[-3])
+    if factor < 1:
+        raise Unfollowed
+    if channels is not None and channels % factor**2:
+        raise call.fail(f"needs a multiple of {factor * factor} channels", found=channels)
+    grown = [product_of((axis, factor)) for axis in tensor.axes[-2:]]
+    return tensor.shaped([*tensor.axes[:-3], Size() if channels is None else channels // factor**2, *grown])
+
+
+@OPERATORS.define("movedim moveaxis")
+def _move(call: Call) -> object:
+    tensor = call.tensor()
+    if not (tensor.ranked and tensor.axes and all(type(call.get(position)) is int for position in (1, 2))):
+        return Array(tensor.dtype)
+    axes = list(tensor.axes)
+    axes.insert(call.index(tensor, call.integer(2)), axes.pop(call.index(tensor, call.integer(1))))
+    return tensor.shaped(axes)
+
+
+@OPERATORS.define("mT")
+def _matrix_transpose(call: Call) -> object:
+    tensor = call.tensor()
+    return tensor.shaped([*tensor.axes[:-2], *tensor.axes[:-3:-1]]) if len(tensor.axes) > 1 else Array(tensor.dtype)
+
+
+@OPERATORS.define("repeat_interleave")
+def _interleave(call: Call) -> object:
+    tensor, count, axis = call.tensor(), call.get(1, "repeats"), call.get(2, "dim")
+    if not (tensor.ranked and tensor.axes and type(count) is int and type(axis) is int):
+        return Array(tensor.dtype)
+    index = call.index(tensor, axis)
+    return tensor.shaped([product_of((size, count)) if at == index else size for at, size in enumerate(tensor.axes)])
+
+
+@OPERATORS.define("one_hot")
+def _one_hot(call: Call) -> object:
+    tensor, classes = call.tensor(), call.integer(1, "num_classes", -1)
+    return tensor.shaped([*tensor.axes, classes if classes > 0 else Size()]).typed(INT64)
