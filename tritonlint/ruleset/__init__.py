@@ -29,6 +29,7 @@ from tritonlint.storage.files import File, is_under
 from tritonlint.storage.places import Edit, MakeDirectory, MakeFile, Move, Oddity, Place, Source, Splice
 from tritonlint.storage.sources import mount_of
 from tritonlint.tensors.diagnosis import Dims, Expectation, Kind, Mismatch, compatible, diagnose
+from tritonlint.tensors.dtypes import DTYPES
 from tritonlint.tensors.signature import Signature, Tensor, show_dims, show_shape
 from tritonlint.triton.backends import BACKEND_OF_FILE, BACKENDS, DEFAULT_BATCH_SIZE, FIRST_SHIPPED, LAST_SHIPPED
 from tritonlint.triton.backends import MISNOMERS, NOT_SHIPPED_IN, PLATFORMS, SUFFIXES
