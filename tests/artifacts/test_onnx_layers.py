@@ -1,15 +1,14 @@
 """What the reader says of free axes, against real exports that ONNX Runtime runs."""
 
 import numpy as np
-import onnxruntime
 import pytest
-import torch
-from torch import nn
-from torch.nn import functional
 
 from tritonlint.artifacts.onnx.reader import read_onnx
 from tritonlint.storage.disk import on_disk
 
+onnxruntime = pytest.importorskip("onnxruntime")
+torch = pytest.importorskip("torch", reason="the graphs are exported from torch")
+nn, functional = torch.nn, torch.nn.functional
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 

@@ -57,7 +57,7 @@ def _views(model: Model, rules: RuleSet, marks: Marks) -> list[View]:
     versions = served(model)
     if len(versions) < 2:
         return [view_of(model, versions[0] if versions else None, marks)]
-    return [view_of(model, each, Marks(model, lint_model(model.serving(each), rules))) for each in versions]
+    return [view_of(model, each, Marks(model, lint_model(model.serving(each.number), rules))) for each in versions]
 
 
 def _entry(model: Model, rules: RuleSet) -> Entry:

@@ -19,7 +19,7 @@ def mindful_of_versions(model: Model, rules: RuleSet, found: Found) -> Found:
         signatures = [version.signature for version in model.versions]
         if None not in signatures and any(signature != signatures[0] for signature in signatures):
             advice = {
-                version.number: {_advice(*pair) for pair in run_checks(model.serving(version), rules, True)}
+                version.number: {_advice(*pair) for pair in run_checks(model.serving(version.number), rules, True)}
                 for version in model.versions
             }
             return [(rule, _redirected(model, rule, problem, advice)) for rule, problem in found]

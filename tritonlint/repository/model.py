@@ -129,6 +129,8 @@ class Model:
         """This model as it would be with only that version served, under its own config or another."""
         variant = Model(self.directory, self.repository)
         variant.document, variant.served_numbers = document or self.document, [number]
+        if not document and (read := [each for each in vars(self).get("versions", ()) if each.number == number]):
+            variant.versions = read
         return variant
 
     @cached_property
@@ -245,12 +247,6 @@ class Model:
     def versions(self) -> list[Version]:
         """The served versions, oldest first. None for an ensemble, which has no artifact."""
         return [] if self.is_ensemble else [self._version(number) for number in self.served_numbers]
-
-    def serving(self, version: Version) -> Model:
-        """This model, as if it served no other version."""
-        alone = Model(self.directory, self.repository)
-        alone.document, alone.versions = self.document, [version]
-        return alone
 
     def _version(self, number: int) -> Version:
         directory = self.directory / str(number)

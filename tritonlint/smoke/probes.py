@@ -7,7 +7,7 @@ from tritonlint import limits
 from tritonlint.smoke.callers import keep_callers_apart
 from tritonlint.smoke.exchange import Exchange
 from tritonlint.smoke.requests import Request, Requests
-from tritonlint.smoke.steps import SMOKE_NAME, Step, Suite
+from tritonlint.smoke.steps import SMOKE_NAME, Example, Suite
 from tritonlint.smoke.values import Answer, difference
 from tritonlint.smoke.verdicts import Failed
 from tritonlint.wording import nearest, quote, quoted
@@ -32,7 +32,7 @@ def probe(exchange: Exchange, requests: Requests, compares: bool) -> None:
     _refuse_only_nan(exchange, requests)
 
 
-def _refuse_unknown_inputs(steps: Sequence[Step | None], requests: Requests) -> None:
+def _refuse_unknown_inputs(steps: Sequence[Example | None], requests: Requests) -> None:
     for step, name in [(one, key) for one in steps if one for key in one.inputs if key not in requests.dims]:
         assert requests.suite is not None
         meant = nearest(name, requests.dims)
@@ -40,7 +40,7 @@ def _refuse_unknown_inputs(steps: Sequence[Step | None], requests: Requests) -> 
         raise Failed(reason, f"write {quoted([meant] if meant else requests.dims, 'or')}", at=requests.suite.file)
 
 
-def _compare(exchange: Exchange, suite: Suite, step: Step, answer: Answer) -> None:
+def _compare(exchange: Exchange, suite: Suite, step: Example, answer: Answer) -> None:
     for name, entry in step.expected.items():
         found: str | None = "is not in the reply"
         if name in answer:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tritonlint.smoke.exchange import Exchange
 from tritonlint.smoke.made_up import PERIOD
 from tritonlint.smoke.requests import Request, Requests
-from tritonlint.smoke.steps import SMOKE_NAME, Step
+from tritonlint.smoke.steps import SMOKE_NAME, Example
 from tritonlint.smoke.values import Answer, Tolerance, difference
 from tritonlint.smoke.verdicts import Failed, Untried
 from tritonlint.storage.writing import replace_file
@@ -42,10 +42,10 @@ def record(exchange: Exchange, requests: Requests) -> str:
     unsteady = {
         name for one, two in pairs for name in one if name not in two or difference(one[name], two[name], tolerance)
     }
-    steps = iter(suite.steps if suite else (Step(number, {}, {}) for number in range(1, len(streams[0]) + 1)))
+    steps = iter(suite.steps if suite else (Example(number, {}, {}) for number in range(1, len(streams[0]) + 1)))
     files: dict[str, bytes] = {}
 
-    def expectation(step: Step, name: str, values: NDArray[Any]) -> Any:
+    def expectation(step: Example, name: str, values: NDArray[Any]) -> Any:
         with suppress(Failed):
             if (
                 suite

@@ -15,7 +15,7 @@ from tritonlint.errors import Unknown
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies, pipeline
 from tritonlint.smoke.made_up import made_up, payload
-from tritonlint.smoke.steps import Step, Suite
+from tritonlint.smoke.steps import Example, Suite
 from tritonlint.smoke.verdicts import Untried
 from tritonlint.tensors.signature import Dim, Payload
 from tritonlint.triton.schema import config_schema
@@ -96,7 +96,7 @@ class Requests:
     def samples(self) -> bool:
         return not self.backends.isdisjoint(_SAMPLING_BACKENDS)
 
-    def make(self, step: Step | None = None, batch: int = 1, variant: int = 0) -> Request:
+    def make(self, step: Example | None = None, batch: int = 1, variant: int = 0) -> Request:
         """An input that `step` leaves out is made up, unless it is optional."""
         tensors, given = [], step.inputs if step else {}
         for tensor in self.config.input:

@@ -21,7 +21,7 @@ SMOKE_NAME = "smoke.json"
 _FORM = '{"data": [{"INPUT": [1, 2]}], "validation_data": [{"OUTPUT": [3]}]}'
 
 
-class Step(NamedTuple):
+class Example(NamedTuple):
     """One request's inputs and the outputs that it should get, by name and as the file has them."""
 
     number: int
@@ -34,20 +34,22 @@ class Suite(NamedTuple):
 
     file: File
     document: dict[str, Any]
-    streams: list[list[Step]]
+    streams: list[list[Example]]
     tolerance: Tolerance
     homes: Sequence[File]
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[Example]:
         return [step for stream in self.streams for step in stream]
 
     def for_model(self, home: File, inputs: Collection[str], outputs: Collection[str]) -> "Suite":
         """What a file for several models says to this one."""
 
-        def own(step: Step) -> Step:
+        def own(step: Example) -> Example:
             expected = {name: value for name, value in step.expected.items() if name in outputs}
-            return Step(step.number, {name: value for name, value in step.inputs.items() if name in inputs}, expected)
+            return Example(
+                step.number, {name: value for name, value in step.inputs.items() if name in inputs}, expected
+            )
 
         streams = [[each for each in map(own, stream) if each.inputs] for stream in self.streams]
         return self._replace(streams=[stream for stream in streams if stream], homes=[home, *self.homes])
@@ -111,7 +113,7 @@ def read_suite(file: File) -> Suite:
         if len(expected) > len(stream) or len(checks) > len(data):
             raise UsageError(f"{name} has more validation_data than steps")
         expected += [{}] * (len(stream) - len(expected))
-        streams.append([Step(number := number + 1, *pair) for pair in list(zip(stream, expected, strict=True))])
+        streams.append([Example(number := number + 1, *pair) for pair in list(zip(stream, expected, strict=True))])
     return Suite(file, document, streams, tolerance, [file.parent])
 
 

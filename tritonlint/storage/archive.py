@@ -20,7 +20,6 @@ from tritonlint.storage.listed import Flaw, Listed
 from tritonlint.storage.ranges import BlockCache, ReadRange, stream_over
 
 _BLOCK_BYTES = 1 << 16
-_LONGEST_NAME = 4096
 _ZIP_HEADER = struct.Struct("<4s22xHH")  # the magic, and the lengths of the name and the extra field
 _FINDER_FOLDER = "__MACOSX"
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, struct.error, ValueError, OverflowError)
@@ -99,8 +98,10 @@ class Packed(Listed):
         if self._members > limits.ARCHIVE_MEMBERS:
             raise OverLimit(f"the archive has more members than the limit of {limits.ARCHIVE_MEMBERS:,}")
         parts = [part for part in name.split("/") if part not in ("", ".")]
-        if len(name) > _LONGEST_NAME or len(parts) > limits.SOURCE_DEPTH:
-            raise OverLimit(f"a name in the archive is past {_LONGEST_NAME:,} bytes or {limits.SOURCE_DEPTH} levels")
+        if len(name) > limits.SOURCE_NAME_BYTES or len(parts) > limits.SOURCE_DEPTH:
+            raise OverLimit(
+                f"a name in the archive is past {limits.SOURCE_NAME_BYTES:,} bytes or {limits.SOURCE_DEPTH} levels"
+            )
         if ".." in parts:
             self.flaws.append(Flaw("climbs out", name))
         elif parts[:1] == [_FINDER_FOLDER]:
@@ -165,7 +166,7 @@ class Packed(Listed):
             if name.endswith("/"):
                 self.add_directory(path)
             elif stat.S_ISLNK(member.external_attr >> 16):
-                self._add_link(path, name, os.fsdecode(self._open_zipped(member).read(_LONGEST_NAME)))
+                self._add_link(path, name, os.fsdecode(self._open_zipped(member).read(limits.SOURCE_NAME_BYTES)))
             else:
                 self.add_file(path, partial(self._open_zipped, member))
 

@@ -12,6 +12,8 @@ from tritonlint import limits
 
 ReadRange = Callable[[int, int], bytes]  # from a start to an end; fewer bytes only where the data ends
 
+_CACHE_BYTES = 32 * limits.MIB
+
 
 class _Stream(io.RawIOBase):
     def __init__(self, read_range: ReadRange, size: int) -> None:
@@ -78,5 +80,5 @@ class BlockCache:
             for number, block in blocks.items():
                 self._blocks[key, number] = block
                 self._blocks.move_to_end((key, number))
-            while len(self._blocks) * self._block_bytes > limits.SOURCE_CACHE_BYTES:
+            while len(self._blocks) * self._block_bytes > _CACHE_BYTES:
                 self._blocks.popitem(last=False)
