@@ -86,13 +86,42 @@ def _sample(call: Call) -> object:
 @OPERATORS.define("pixel_shuffle")
 def _shuffle(call: Call) -> object:
     tensor, factor = call.with_rank(call.tensor(), 3), call.integer(1)
-    channels = fixed(tensor.axes[-3])
-    if factor < 1:
-        raise Unfollowed
-    if channels is not None and channels % factor**2:
-        raise call.fail(f"needs a multiple of {factor * factor} channels", found=channels)
+    channels = _divided(call, tensor.axes[-3], factor * abs(factor), "channels")
     grown = [product_of((axis, factor)) for axis in tensor.axes[-2:]]
-    return tensor.shaped([*tensor.axes[:-3], Size() if channels is None else channels // factor**2, *grown])
+    return tensor.shaped([*tensor.axes[:-3], channels, *grown])
+
+
+@OPERATORS.define("pixel_unshuffle")
+def _unshuffle(call: Call) -> object:
+    tensor, factor = call.with_rank(call.tensor(), 3), call.integer(1)
+    shrunk = [_divided(call, axis, factor, "pixels") for axis in tensor.axes[-2:]]
+    return tensor.shaped([*tensor.axes[:-3], product_of((tensor.axes[-3], factor, factor)), *shrunk])
+
+
+def _divided(call: Call, axis: Axis, divisor: int, what: str) -> Axis:
+    size = fixed(axis)
+    if divisor < 1:
+        raise Unfollowed
+    if size is not None and size % divisor:
+        raise call.fail(f"needs a multiple of {divisor} {what}", found=size)
+    return Size() if size is None else size // divisor
+
+
+@OPERATORS.define("glu")
+def _gated(call: Call) -> object:
+    tensor = call.tensor()
+    axes, index = list(tensor.axes), call.index(tensor, call.integer(1, "dim", -1))
+    axes[index] = _divided(call, axes[index], 2, f"on axis {index}")
+    return tensor.shaped(axes)
+
+
+@OPERATORS.define("lerp cross linalg_cross")
+def _of_two_alike(call: Call) -> object:
+    one, other, weight = call.tensor(), call.tensor(1), call.get(2)
+    _alike(call, other, one)
+    if call.name.startswith("lerp") and not isinstance(weight, int | float):
+        return call.broadcast(one, other, as_tensor(weight)).typed(one.dtype)
+    return call.broadcast(one, other).typed(one.dtype)
 
 
 @OPERATORS.define("movedim moveaxis")

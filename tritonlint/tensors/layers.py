@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from tritonlint.tensors.array import Array, Axis, Size, ValueList, fixed
+from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size, ValueList, fixed
 from tritonlint.tensors.calls import NOWHERE, Call, Hazard, Operators, Refusal, Unfollowed, as_tensor
-from tritonlint.tensors.dtypes import FLOATS, FP64, INT32, INT64, DType
+from tritonlint.tensors.dtypes import DTYPES, FLOATS, FP64, INT32, INT64, DType
 
 OPERATORS = Operators({})
 _LAST = "on the last axis"
@@ -227,6 +227,40 @@ def _recurrent(call: Call) -> object:
     states = call.items(1) if call.name == "lstm" else [call.get(1)]
     for state in map(as_tensor, states):
         call.need_dtype(state, [inward.dtype])
+        if is_checked and state.ranked and len(state.axes) == 3:
+            call.need_size(tensor.axes[1 - call.integer(8)], state.axes[1], "sequences, as its state has")
         if is_checked and state.axes:
             call.need_size(state.axes[-1], hidden.axes[1], "on the last axis of its state")
     return (output.typed(dtype), *(as_tensor(state).typed(dtype) for state in states))
+
+
+@OPERATORS.define("gru_cell lstm_cell rnn_tanh_cell rnn_relu_cell")
+def _cell(call: Call) -> object:
+    tensor, inward, hidden = call.with_rank(call.tensor(), 1), *(call.with_rank(call.tensor(at), 2, 2) for at in (2, 3))
+    dtype = _common_dtype(call, tensor, inward)
+    call.need_size(tensor.axes[-1], inward.axes[1], _LAST)
+    has_memory = call.name == "lstm_cell"
+    state = call.with_rank(as_tensor(next(iter(call.items(1)), None)) if has_memory else call.tensor(1), 1)
+    call.need_dtype(state, [hidden.dtype])
+    call.need_size(state.axes[-1], hidden.axes[1], "on the last axis of its state")
+    result = call.broadcast(tensor.shaped([*tensor.axes[:-1], hidden.axes[1]]), state)
+    # An LSTM's memory may stretch or promote both results.
+    memory = as_tensor(call.items(1)[-1]) if has_memory else state
+    result = call.broadcast(result, memory).typed(dtype if memory.dtype == dtype else None)
+    return (result, result) if has_memory else result
+
+
+@OPERATORS.define("embedding_bag")
+def _bags(call: Call) -> object:
+    weight = call.with_rank(call.tensor(), 2, 2)
+    call.need_dtype(call.tensor(1), [dtype for dtype in DTYPES if dtype not in FLOATS])
+    return weight.shaped([Size(), weight.axes[1]]), Array(), Array(), Array()
+
+
+@OPERATORS.define("_native_multi_head_attention _transformer_encoder_layer_fwd")
+def _fused_attention(call: Call) -> object:
+    """The fast path of a scripted layer, whose result is shaped as its query."""
+    tensor, is_layer = call.with_rank(call.tensor(), 3, 3), "encoder" in call.name
+    dtype = _common_dtype(call, tensor, call.tensor(3 if is_layer else 5))
+    call.need_size(tensor.axes[-1], call.integer(1 if is_layer else 3), _LAST)
+    return tensor.typed(dtype) if is_layer else (tensor.typed(dtype), UNKNOWN)

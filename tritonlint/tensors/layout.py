@@ -17,12 +17,13 @@ from tritonlint.tensors.array import (
     resolved,
 )
 from tritonlint.tensors.calls import Call, Operators, Unfollowed, as_axis, as_tensor
+from tritonlint.tensors.dtypes import INT32, INT64
 
 OPERATORS = Operators(
     {
         "view_as reshape_as expand_as": lambda call: call.tensor(1).typed(call.tensor().dtype),
-        "gather": lambda call: call.tensor(2).typed(call.tensor().dtype),
-        "index masked_select": lambda call: Array(call.sure_tensor().dtype),
+        "masked_select": lambda call: Array(call.sure_tensor().dtype),
+        "index_put index_add index_copy index_fill": lambda call: call.tensor().typed(call.tensor().dtype),
     }
 )
 # These change a tensor's shape under every name that it has.
@@ -238,6 +239,35 @@ def _index_select(call: Call, tensor: Array) -> Array:
     return _spliced(tensor, call.index(tensor, call.integer(1)), count)
 
 
+@OPERATORS.define("gather scatter scatter_add scatter_reduce")
+def _by_indices(call: Call) -> object:
+    tensor, indices = call.tensor(), call.tensor(2)
+    if tensor.ranked and indices.ranked and all(fixed(axis) != 0 for axis in indices.axes):
+        rank = max(len(tensor.axes), 1)  # a scalar passes for a vector
+        if max(len(indices.axes), 1) != rank:
+            raise call.fail(f"needs indices of rank {rank}", found=len(indices.axes))
+    return (indices if call.name == "gather" else tensor).typed(tensor.dtype)
+
+
+@OPERATORS.define("index")
+def _rows(call: Call) -> object:
+    tensor, keys = call.sure_tensor(), call.get(1)
+    key = keys.items[0] if isinstance(keys, ValueList) and keys.items and len(keys.items) == 1 else None
+    if isinstance(key, Array) and key.dtype in (INT64, INT32) and tensor.ranked and tensor.axes:
+        return key.shaped([*key.axes, *tensor.axes[1:]]).typed(tensor.dtype)
+    return Array(tensor.dtype)
+
+
+@_layout("unfold")
+def _windows(call: Call, tensor: Array) -> Array:
+    index, width, step = call.index(tensor, call.integer(1)), call.integer(2), call.integer(3)
+    size = fixed(tensor.axes[index])
+    if size is not None and size < width:
+        raise call.fail(f"gets an axis of size {size}, too small for its window of {width}")
+    counted = _spliced(tensor, index, Size() if size is None or step < 1 else (size - width) // step + 1)
+    return counted.shaped([*counted.axes, width])
+
+
 @_layout("pad constant_pad_nd reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d")
 def _pad(call: Call, tensor: Array) -> Array:
     amounts = [fixed(amount) for amount in call.sizes(1)]
@@ -278,7 +308,10 @@ def _cut(call: Call) -> object:
     tensor = call.tensor()
     index = call.index(tensor, call.integer(1 if call.name == "unbind" else 2, "dim", 0))
     if isinstance(call.get(1), ValueList):
-        return ValueList([_spliced(tensor, index, size) for size in call.sizes(1)])
+        sizes = call.sizes(1)
+        if all(isinstance(size, int) for size in sizes):
+            call.need_size(tensor.axes[index], sum(fixed(size) or 0 for size in sizes), f"on axis {index}")
+        return ValueList([_spliced(tensor, index, size) for size in sizes])
     total, amount = fixed(tensor.axes[index]), 1 if call.name == "unbind" else call.integer(1)
     if total is None or total < 1 or amount < 1:
         raise Unfollowed

@@ -1,5 +1,7 @@
 """Operators that work element by element, convert, reduce, or make a tensor from nothing."""
 
+from dataclasses import replace
+
 from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size
 from tritonlint.tensors.calls import NOWHERE, Call, Operators, Unfollowed, as_axis, as_tensor
 from tritonlint.tensors.dtypes import BOOL, FLOATS, INT64, DType
@@ -14,7 +16,7 @@ _UNCHANGING = (
     "cpu cuda zero fill bitwise_not prelu"
 )
 _FOR_FLOATS = "gelu silu mish elu selu celu leaky_relu hardswish hardsigmoid softplus log_sigmoid normalize rint"
-_TO_FLOAT = "sigmoid tanh exp log log2 log10 log1p sqrt rsqrt sin cos erf reciprocal"
+_TO_FLOAT = "sigmoid tanh exp log log2 log10 log1p sqrt rsqrt sin cos tan atan sinh cosh expm1 erf reciprocal"
 _LIKE = "zeros_like ones_like empty_like full_like rand_like randn_like"
 
 OPERATORS = Operators(
@@ -29,6 +31,7 @@ OPERATORS = Operators(
         "masked_fill": lambda call: call.broadcast(call.tensor(), call.tensor(1)).typed(call.tensor().dtype),
         "cumsum cumprod": lambda call: call.tensor().typed(call.dtype(2, _accumulated(call))),
         "amax amin": lambda call: _reduced(call, call.tensor().dtype),
+        "logsumexp": lambda call: _reduced(call, _if_float(call)),
         "argmax argmin": lambda call: _reduced(call, INT64),
         "norm linalg_vector_norm linalg_norm": lambda call: _reduced(call, call.dtype(NOWHERE, _if_float(call)), 2),
         "zeros ones empty rand randn": lambda call: _made(call, 0, call.dialect.real),
@@ -127,6 +130,14 @@ def _sum(call: Call) -> object:
     elif call.name == "mean":
         call.need_dtype(Array(dtype), FLOATS)
     return _reduced(call, dtype)
+
+
+@OPERATORS.define("std var")
+def _spread(call: Call) -> object:
+    """A flag stands between the axes and keepdim, or alone."""
+    axes = call.get(1, "dim")
+    arguments = [call.get(0), None if isinstance(axes, bool) else axes, call.get(3, "keepdim", False)]
+    return _reduced(replace(call, arguments=arguments), _if_float(call))
 
 
 @OPERATORS.define("max min")

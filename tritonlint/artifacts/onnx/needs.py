@@ -1,6 +1,8 @@
 """What the first layers' weights demand of an input whose axes the graph leaves symbolic."""
 
-from collections import defaultdict
+import struct
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +12,13 @@ _MOST_STEPS = 200
 SAME_SHAPE = frozenset(
     {"Cast", "Identity", "Relu", "LeakyRelu", "Sigmoid", "Tanh", "Clip", "Dropout", "Abs", "Neg", "Log", "Exp", "Sqrt"}
     | {"Gelu", "Erf", "Softmax", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"}
+    | {"Elu", "Selu", "HardSigmoid", "HardSwish", "Mish", "Softplus", "LogSoftmax", "LRN", "LpNormalization", "CumSum"}
+    | {"Floor", "Ceil", "Round", "Sign", "Reciprocal", "Sin", "Cos"}
 )
 BROADCASTING = frozenset({"Add", "Sub", "Mul", "Div", "Pow"})
 _POOLING = frozenset({"MaxPool", "AveragePool", "LpPool", "GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"})
+_WITH_AXES = frozenset("Slice Squeeze Unsqueeze ReduceMean ReduceSum ReduceMax ReduceMin ReduceL2".split())
+_FLOAT = 1
 Origins = tuple[int | None, ...]  # the input's axis behind each of a tensor's own, if it still has that size
 
 
@@ -21,13 +27,18 @@ class Needs:
         self.graph = graph
         self.weights = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
         self.stretched: set[int] = set()  # the axes of the last input that a weight is broadcast along
+        self.stored = {tensor.name: tensor for tensor in graph.initializer}
+        self.writers: dict[str, Any] = {}
+        self._origins: dict[str, Origins] = {}
+        self._broadcast: dict[int, tuple[int, str]] = {}  # what weights demand of an axis, unless its size is 1
         self.readers: dict[str, list[Any]] = defaultdict(list)
         for node in graph.node:
             if node.domain not in ("", "ai.onnx") or not node.output:
                 continue
-            inputs = list(node.input)
+            inputs, self.writers[node.output[0]] = list(node.input), node
             if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
                 self.weights[node.output[0]] = tuple(node.attribute[0].t.dims)
+                self.stored[node.output[0]] = node.attribute[0].t
             elif node.op_type in SAME_SHAPE and inputs and inputs[0] in self.weights:
                 self.weights[node.output[0]] = self.weights[inputs[0]]
             for name in inputs[:2]:
@@ -39,20 +50,22 @@ class Needs:
 
     def of(self, name: str, rank: int) -> dict[int, tuple[int, str]]:
         """For each axis of an input that some layer fixes: the size, and the reason."""
+        self.stretched, self._broadcast, self._origins = set(), {}, {name: tuple(range(rank))}
         needs: dict[int, tuple[int, str]] = {}
-        self.stretched = set()
-        pending: list[tuple[str, Origins]] = [(name, tuple(range(rank)))]
+        pending = deque([name])
         for _ in range(_MOST_STEPS):
             if not pending:
                 break
-            tensor, axes = pending.pop(0)
+            tensor = pending.popleft()
+            axes = self._origins[tensor]
             for node in self.readers.get(tensor, ()):
-                if demand := self._demand(node, tensor, rank):
+                if demand := self._demand(node, tensor, len(axes)):
                     if (axis := axes[demand[0]]) is not None:
                         needs.setdefault(axis, demand[1:])
-                elif (following := self._follow(node, tensor, axes)) is not None:
-                    pending.append((node.output[0], following))
-        return needs
+                elif node.output[0] not in self._origins and (following := self._follow(node, tensor)) is not None:
+                    self._origins[node.output[0]] = following
+                    pending.append(node.output[0])
+        return needs | {axis: need for axis, need in self._broadcast.items() if axis not in needs}
 
     def _demand(self, node: Any, tensor: str, rank: int) -> tuple[int, int, str] | None:
         if len(node.input) < 2 or node.input[0] != tensor or not (weight := self.weights.get(node.input[1])):
@@ -70,28 +83,95 @@ class Needs:
             axis, size = -1, weight[-1]
         else:
             return None
-        return (axis, size, f"its first {kind} has weights of {'×'.join(map(str, weight))}") if size > 0 else None
+        return (axis, size, _reason(node, weight)) if size > 0 else None
 
-    def _follow(self, node: Any, tensor: str, axes: Origins) -> Origins | None:
-        if node.op_type in SAME_SHAPE and node.input[0] == tensor:
+    def _follow(self, node: Any, tensor: str) -> Origins | None:
+        axes, kind = self._origins[tensor], node.op_type
+        if kind in BROADCASTING or kind == "PRelu":
+            return self._combined(node, axes)
+        if kind == "Concat":
+            return _without(axes, [attribute(node, "axis", 0)])
+        if node.input[0] != tensor:
+            return None
+        if kind in SAME_SHAPE:
             return axes
-        if node.op_type in _POOLING and node.input[0] == tensor:
-            return (*axes[:2], *[None] * (len(axes) - 2))
-        if node.op_type == "Pad" and node.input[0] == tensor and not any(node.input[3:]):
-            stored = self.constants.of(node.input[1]) if len(node.input) > 1 else None
-            pads = stored.values if stored else next((a.ints for a in node.attribute if a.name == "pads"), ())
-            if len(pads) == 2 * len(axes):
-                return tuple(None if sum(pads[index :: len(axes)]) else axis for index, axis in enumerate(axes))
-        if node.op_type == "Transpose":
-            order = next((list(a.ints) for a in node.attribute if a.name == "perm"), range(len(axes))[::-1])
+        if kind in _POOLING:
+            return _without(axes, range(2, len(axes)))
+        if kind == "Transpose":
+            order = self._numbers(node, "perm") or range(len(axes))[::-1]
             return tuple(axes[index] for index in order) if sorted(order) == list(range(len(axes))) else None
-        if node.op_type in BROADCASTING:
-            others = [self.weights.get(name) for name in node.input if name != tensor]
-            if all(other is not None and len(other) <= len(axes) for other in others):
-                sizes = (pair for other in others for pair in zip(axes[::-1], (other or ())[::-1], strict=False))
-                self.stretched.update(axis for axis, size in sizes if size > 1 and axis is not None)
-                return axes
-        return None
+        if kind == "Pad" and not any(node.input[3:]) and len(pads := self._numbers(node, "pads", 1)) == 2 * len(axes):
+            return _without(axes, [index for index in range(len(axes)) if sum(pads[index :: len(axes)])])
+        if kind in ("Resize", "Upsample") and not any(each.name == "axes" for each in node.attribute):
+            return _without(axes, self._resized(node, len(axes)))
+        if kind not in _WITH_AXES or not (named := self._numbers(node, "axes", 3 if kind == "Slice" else 1)):
+            return None
+        rank = len(axes) + len(named) * (kind == "Unsqueeze")
+        chosen = {index % rank for index in named if -rank <= index < rank}
+        if len(chosen) < len(named):
+            return None
+        if kind == "Unsqueeze":
+            old = iter(axes)
+            return tuple(None if index in chosen else next(old) for index in range(rank))
+        if kind == "Squeeze" or not attribute(node, "keepdims", 1):
+            return tuple(axis for index, axis in enumerate(axes) if index not in chosen)
+        return _without(axes, chosen)
+
+    def _numbers(self, node: Any, name: str, position: int | None = None) -> Sequence[int]:
+        """A list that is an attribute in old opsets, and an operand in new ones."""
+        stored = self.constants.of(node.input[position]) if position and position < len(node.input) else None
+        return stored.values if stored else next((each.ints for each in node.attribute if each.name == name), ())
+
+    def _combined(self, node: Any, axes: Origins) -> Origins | None:
+        """Broadcast with weights, or with a statistic of the same input."""
+        result = axes
+        for name in node.input:
+            if name in self._origins and len(other := self._origins[name]) == len(axes):
+                pairs = list(zip(result, other, strict=True))
+                self.stretched.update(axis for pair in pairs if pair[0] != pair[1] for axis in pair if axis is not None)
+                result = tuple(theirs if ours is None else ours for ours, theirs in pairs)
+            elif (weight := self.weights.get(name)) is not None and len(weight) <= len(axes):
+                for axis, size in zip(axes[::-1], weight[::-1], strict=False):
+                    if size > 1 and axis is not None:
+                        self.stretched.add(axis)
+                        self._broadcast.setdefault(axis, (size, _reason(node, weight)))
+            else:
+                return None
+        return result
+
+    def _resized(self, node: Any, rank: int) -> Iterable[int]:
+        """The axes that may change. Exporters give scales, or sizes that begin with those of the tensor itself."""
+        last = self.writers.get(node.input[-1])
+        if len(node.input) < 4:
+            scales = self.stored.get(node.input[-1])
+            if scales is not None and scales.data_type == _FLOAT and len(scales.raw_data) in (0, 4 * rank):
+                factors = struct.unpack(f"<{rank}f", scales.raw_data) if scales.raw_data else scales.float_data
+                return [index for index in range(rank) if list(factors[index : index + 1]) != [1]]
+        elif last is not None and last.op_type == "Concat" and last.input:
+            head = self.writers.get(last.input[0])
+            shape = (
+                self.writers.get(head.input[0]) if head is not None and head.op_type == "Slice" and head.input else None
+            )
+            if (
+                head is not None
+                and shape is not None
+                and shape.op_type == "Shape"
+                and not shape.attribute
+                and shape.input[:1] == node.input[:1]
+            ):
+                bounds = [list(self._numbers(head, *each)) for each in (("starts", 1), ("ends", 2))]
+                if bounds == [[0], [2]] and len(head.input) < 5:
+                    return range(2, rank)
+        return range(rank)
+
+
+def _without(axes: Origins, changed: Iterable[int]) -> Origins:
+    gone = {index % max(len(axes), 1) for index in changed}
+    return tuple(None if index in gone else axis for index, axis in enumerate(axes))
+
+
+def _reason(node: Any, weight: tuple[int, ...]) -> str:
+    return f"its first {node.op_type} has weights of {'×'.join(map(str, weight))}"
 
 
 def attribute(node: Any, name: str, default: int) -> int:

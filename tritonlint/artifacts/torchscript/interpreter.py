@@ -98,6 +98,8 @@ class Follower(Dispatcher):
             scope[target.id] = value
         elif isinstance(target, ast.Tuple):
             items = _elements(value)
+            if isinstance(value, ValueList) and items is not None and len(items) != len(target.elts):
+                raise Refusal("shape", f"the code unpacks {len(target.elts)} parts", len(items))
             if items is None or len(items) != len(target.elts):
                 self.forget(value)
                 items = [UNKNOWN] * len(target.elts)

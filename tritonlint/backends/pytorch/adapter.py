@@ -206,7 +206,10 @@ def _spec(port: Port, tensor: Tensor, max_batch_size: int) -> Spec:
             spec = spec._replace(dtype=port.dtype)
     if dims is None:
         return Spec(spec.dtype)
-    if tensor.shape is not None and diagnose(dims, max_batch_size, Expectation(tensor.shape, tensor.extra_axes)):
+    needed = tensor.shape
+    if needed and max_batch_size and not tensor.extra_axes and needed[0] == 1:
+        needed = (None, *needed[1:])  # the trial shows that larger batches fail
+    if needed is not None and diagnose(dims, max_batch_size, Expectation(needed, tensor.extra_axes)):
         return Spec(spec.dtype)
     shape = tuple(None if size == -1 else size for size in (*(-1,) * (max_batch_size > 0), *dims))
     return Spec(spec.dtype, shape, True)
