@@ -1,13 +1,17 @@
 """Injects faults into the configs of real repositories, one at a time, and counts how many tritonlint catches.
 
-Each entry of FOLDER is searched as a checkout of its own. Nothing is written: a fault lies in an overlay. Only the
-mutated model is linted, and only an error or warning that it did not have before counts. Faults that no reader of the
-files could know are told apart by `why_unknowable`, which never asks one of tritonlint's artifact readers.
+Each entry of FOLDER is searched as a checkout of its own. Nothing is written: a fault lies in an overlay. Only an error
+or warning that was not there before counts: in the mutated model alone, or for "with callers" also in the models that
+name it. A line that has a finding already gets no fault.
+
+`why_unknowable` sets aside the faults that no reader of the files could know. It never asks one of tritonlint's
+artifact readers, and whatever it cannot rule out counts as knowable, even a change that does the model no harm.
 """
 
 import argparse
 import random
 import re
+import sys
 import zipfile
 from collections import Counter
 from contextlib import suppress
@@ -63,6 +67,7 @@ class Result(NamedTuple):
     backend: str
     kind: str
     caught: bool
+    caught_with_callers: bool
     unknowable: str | None
     description: str
 
@@ -102,7 +107,7 @@ def faults(config, chance, per_kind):
     return [fault for kind in KINDS for fault in [each for each in found if each.kind == kind][:per_kind]]
 
 
-def why_unknowable(model, fault):
+def why_unknowable(model, fault, root):
     """Why no reader of the files could know the fault, or None if one might."""
     if model.is_ensemble:
         return _in_ensemble(model, fault)
@@ -111,8 +116,10 @@ def why_unknowable(model, fault):
         return "an opaque plan, or a compiled backend"
     if not artifact.exists or find_pointer(artifact) or (artifact.is_file and not artifact.head(1)):
         return "the artifact is absent, empty or a pointer"
+    if model.backend == "dali" and fault.kind == "rename" and not fault.is_input:
+        return "the backend pairs the tensor by position"
     if artifact.name.endswith(".py"):
-        return _in_code(_code(model.directory), fault)
+        return _in_code(_code(Path(model.directory.path), root), fault)
     if model.backend == "pytorch" and fault.kind == "rename" and f'"{fault.name}"' not in _saved_code(artifact.path):
         return "the backend pairs the tensor by position"
     if model.backend == "onnxruntime" and fault.is_input and fault.kind in ("size", "swap"):
@@ -163,9 +170,21 @@ def _if_free(fault, sizes):
 
 
 @cache
-def _code(directory):
-    files = (file for file in directory.walk() if file.name.endswith(".py") and file.is_file)
-    return "\n".join(Path(file.path).read_text(errors="replace") for file in files)
+def _code(directory, root):
+    """The model's scripts, and each in the checkout that has the name of a module which those import."""
+    texts, pending = {}, list(directory.rglob("*.py"))
+    while pending:
+        if (file := pending.pop()) not in texts and file.is_file():
+            texts[file] = file.read_text(errors="replace")
+            modules = re.findall(r"(?m)^\s*(?:from|import) +(?:\w*\.)*(\w+)", texts[file])
+            absent = set(modules) - {each.stem for each in (*texts, *pending)} - sys.stdlib_module_names
+            pending += [each for each in _scripts(root) if each.stem in absent]
+    return "\n".join(texts.values())
+
+
+@cache
+def _scripts(root):
+    return list(root.rglob("*.py"))
 
 
 @cache
@@ -184,34 +203,41 @@ def _onnx_inputs(path):
     return {}
 
 
-def complaints(repository, name):
+def complaints(repository, names, mutated):
     """By rule and line, so that an old finding that only quotes the new value is not taken for a new one."""
-    repository.release_model(name)
-    findings = lint_model(repository.model(name), BUILTIN)
+    for name in (mutated, *names):
+        repository.release_model(name)
+    findings = [finding for name in names for finding in lint_model(repository.model(name), BUILTIN)]
+    for name in (mutated, *names):
+        repository.release_model(name)
     for crash in (each for each in findings if each.rule == INTERNAL_ERROR):
         print(f"{crash.path}: {crash.message}")
     counted = (each for each in findings if each.severity != "note" and each.rule != INTERNAL_ERROR)
     return Counter((each.rule, each.severity, each.path, each.line) for each in counted)
 
 
-def try_model(model, overlay, options):
+def try_model(model, overlay, root, options):
     repository, name, source = model.repository, model.directory.name, model.document.source
     label = Path(model.config_file.path).relative_to(options.folder)
-    before = complaints(repository, name)
+    callers = tuple(sorted(repository.users_of(model.name) - {name}))
+    unmutated = cache(lambda names: complaints(repository, names, name))
+
+    def is_caught(text, names):
+        before = unmutated(names)
+        overlay.rewrite(model.config_file.path, b"", text.encode(errors="surrogateescape"))
+        after = complaints(repository, names, name)
+        overlay.rewrites.clear()
+        return bool(after - before)
+
+    at_fault = {line for *_, path, line in unmutated((name,)) if Path(path).name == label.name}
     for fault in faults(model.config, random.Random(f"{options.seed} {label}"), options.per_kind):
-        text = source.text
+        text, line = source.text, source.position(fault.node.start)[0]
         for splice in sorted(assignment(fault.node, fault.value), key=lambda splice: -splice.start):
             text = text[: splice.start] + splice.text + text[splice.end :]
-        if text == source.text:
-            continue
-        reason = why_unknowable(model, fault)
-        overlay.rewrite(model.config_file.path, b"", text.encode(errors="surrogateescape"))
-        caught = bool(complaints(repository, name) - before)
-        overlay.rewrites.clear()
-        repository.release_model(name)
-        yield Result(
-            model.backend, fault.kind, caught, reason, f"{label}:{source.position(fault.node.start)[0]}: {fault}"
-        )
+        if text != source.text and line not in at_fault:
+            reason, alone = why_unknowable(model, fault, root), is_caught(text, (name,))
+            with_callers = alone or is_caught(text, callers)
+            yield Result(model.backend, fault.kind, alone, with_callers, reason, f"{label}:{line}: {fault}")
 
 
 def try_folder(options):
@@ -225,21 +251,22 @@ def try_folder(options):
             for model in map(repository.model, names):
                 with suppress(Unknown):  # a placeholder hides the backend or the artifact
                     if model.config_file.is_file and (not options.backend or model.backend in options.backend):
-                        yield from try_model(model, overlay, options)
+                        yield from try_model(model, overlay, root, options)
 
 
-def share(results, percent=False):
-    caught = sum(each.caught for each in results)
+def share(results, percent=False, by="caught"):
+    caught = sum(getattr(each, by) for each in results)
     return f"{caught}/{len(results)}" + (f" {caught / len(results):4.0%}" if percent and results else "")
 
 
 def print_table(results):
-    print(f"\n{'':<18}{'all faults':>15}{'knowable':>15}", *(f"{kind:>9}" for kind in KINDS))
+    print(f"\n{'':<18}{'all faults':>15}{'knowable':>15}{'with callers':>15}", *(f"{kind:>9}" for kind in KINDS))
     for backend in (*sorted({each.backend for each in results}), "all"):
         own = [each for each in results if backend in (each.backend, "all")]
         knowable = [each for each in own if not each.unknowable]
+        totals = share(own, True), share(knowable, True), share(knowable, True, "caught_with_callers")
         kinds = (share([each for each in knowable if each.kind == kind]) for kind in KINDS)
-        print(f"{backend:<18}{share(own, True):>15}{share(knowable, True):>15}", *(f"{text:>9}" for text in kinds))
+        print(f"{backend:<18}" + "".join(f"{text:>15}" for text in totals), *(f"{text:>9}" for text in kinds))
     print("\nSet aside as unknowable (caught/total):")
     for reason in sorted({each.unknowable for each in results if each.unknowable}):
         print(f"{share([each for each in results if each.unknowable == reason]):>10}  {reason}")

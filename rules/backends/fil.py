@@ -101,27 +101,39 @@ def options_of_gpu_instances(model: Model) -> Problems:
             yield from wrong_value(key, value, kind)
 
 
+def _result_width(config: Node, forest: Forest, stated: int) -> tuple[int | None, str]:
+    """Source: TreeliteModel::predict in src/tl_model.h."""
+    values = {key: parameter(config, key) for key in ("predict_proba", "output_class", "is_classifier")}
+    texts = {key: value.text for key, value in values.items() if value is not None}
+    probabilities = texts.pop("predict_proba", "false")
+    if forest.classes is None or forest.targets != 1 or config["parameters"].hidden:
+        return None, ""
+    if probabilities == "true":  # a binary classifier gives one score, or both
+        return forest.classes if forest.classes > 1 else min(stated, 2), "class score"
+    is_single = probabilities == "false" and (forest.classes <= 1 or set(texts.values()) == {"true"})
+    return 1 if is_single else None, "result"
+
+
 @shape_mismatch.check(each=paired)
 def row_width(model: Model, subject: tuple[Version, Pair]) -> Problems:
     """Nothing compares these sizes, so the model serves, and reads or writes across its rows."""
     version, (port, _) = subject
-    if port.name == "input__0" and version.signature and (shape := version.signature.inputs[0].shape):
-        width, noun = shape[-1], "feature"
-    elif port.name == "output__0" and (forest := version.details(Forest)) and (forest.classes or 0) > 2:
-        probabilities = parameter(model.config, "predict_proba")
-        width, noun = forest.classes if probabilities and probabilities.text == "true" else None, "class score"
-    else:
-        return
     dims = port.shape or ()
     leading = dims[:1] if len(dims) > 1 and not model.config["max_batch_size"].number else ()
     row = dims[len(leading) :]
+    if port.name == "input__0" and version.signature and (shape := version.signature.inputs[0].shape):
+        width, noun = shape[-1], "feature"
+    elif port.name == "output__0" and (forest := version.details(Forest)):
+        width, noun = _result_width(model.config, forest, prod(row))
+    else:
+        return
     if isinstance(width, int) and row and min(row) > 0 and prod(row) != width:
         related: list[tuple[Where, str]] = [(version.witness, f"has {count(width, noun)}")]
         fix = set_to(port.shape_node, (*leading, width)) if "reshape" not in port.node else None
         yield warning(
             port.shape_node,
             f"{port.label} has rows of {prod(row)}, but the model has {count(width, noun)}, so the answers are wrong",
-            f"give each row {width} values",
+            f"give each row {count(width, 'value')}",
             related,
             if_all_versions_agree(model, version, fix),
         )

@@ -47,7 +47,7 @@ def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
     message = f"{port.label} is {port.dtype}, but the model {verb} {series(types, 'or', 4)}"
     related = [witness(version, tensor, f"{verb} {types[0]}", tensor.dtype_evidence)]
     if agreed := backers(model, port, tensor, "data_type", lambda end: end.known["data_type"].text == port.dtype):
-        help = f"{_adapt(version, port, tensor)}, which {agreed[0].label} is too"
+        help = f"{_adapt(version, port, tensor)}, to match {agreed[0].label}"
         if tensor.place:
             evidence = f" ({tensor.dtype_evidence})" * bool(tensor.dtype_evidence)
             message = f"the code {verb} {port.label} as {types[0]}{evidence}, but its config says {port.dtype}"

@@ -95,9 +95,15 @@ def _is_assembled_elsewhere(model: Model, has_matching_sibling: bool) -> bool:
     if not model.is_checkout or home.deleted(model.config["name"].text):
         return False
     is_named_so = re.search("model|repo", home.directory.name, re.IGNORECASE) and not (home.directory / ".git").exists
-    stands_alone = not (home.strict or has_matching_sibling or is_named_so)
+    stands_alone = not (home.strict or has_matching_sibling or (is_named_so and _is_kept_for_models(home.directory)))
     is_generic = re.fullmatch(r"(?i)(triton|serving|deploy(ment)?|src)?[-_]?(model|config)?s?", model.name)
     return (is_bare and holds_artifact(model.directory)) or (stands_alone and bool(is_bare or is_generic))
+
+
+def _is_kept_for_models(directory: File) -> bool:
+    """Not if it gathers the models of many servers, and few are Triton's."""
+    kinds = list(map(is_model, directory.subdirectories()))
+    return 3 * sum(kinds) >= len(kinds)
 
 
 @rule("duplicate-model")

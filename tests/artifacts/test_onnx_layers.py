@@ -71,12 +71,19 @@ def test_a_baked_batch_is_found_where_other_batches_fail(function, baked):
         (lambda net, x: net.conv(functional.pad(x, (1, 1, 1, 1), "reflect")), (1, 3, 6, 6), [None, 3, None, None]),
         (lambda net, x: net.conv(functional.max_pool2d(x, 2)), (1, 3, 6, 6), [None, 3, None, None]),
         (lambda net, x: net.conv(functional.avg_pool2d(x.permute(0, 3, 1, 2), 2)), (1, 6, 6, 3), [None] * 3 + [3]),
+        (lambda net, x: net.conv(functional.interpolate(x, (4, 4))), (1, 3, 6, 6), [None, 3, None, None]),
+        (lambda net, x: net.conv(functional.interpolate(x, scale_factor=2.0)), (1, 3, 6, 6), [None, 3, None, None]),
+        (lambda net, x: net.conv(x[:, :, 1:] - x[:, :, 1:].mean((2, 3), True)), (1, 3, 6, 6), [None, 3, None, None]),
+        (lambda net, x: net.head(x.mean(1).unsqueeze(1)), (1, 3, 40), [None, None, 40]),
+        (lambda net, x: x * net.rows, (1, 5, 8), [None, 5, 8]),
+        (lambda net, x: net.conv(x[:, :3]), (1, 4, 6, 6), [None] * 4),
+        (lambda net, x: net.conv(torch.cat([x, x, x], 1)), (1, 1, 6, 6), [None] * 4),
         (lambda net, x: net.conv(functional.pad(x, (0, 0, 0, 0, 1, 0))), (1, 2, 6, 6), [None] * 4),
         (lambda net, x: net.head(functional.max_pool2d(x, 2)), (1, 3, 6, 80), [None] * 4),
     ],
 )
-def test_a_demand_passes_padding_and_pooling_on_the_axes_that_they_keep(function, shape, expected):
-    tensor = exported(function, shape, range(4))
+def test_a_demand_passes_other_layers_on_the_axes_that_they_keep(function, shape, expected):
+    tensor = exported(function, shape, range(len(shape)))
     assert [axis if isinstance(axis, int) else None for axis in tensor.shape] == expected
     for axis in (axis for axis, size in enumerate(expected) if size):
         assert not runs([size + (index == axis) for index, size in enumerate(shape)])

@@ -72,6 +72,10 @@ def test_names_come_from_fields_and_keys():
         ("torch.mean(torch.unsqueeze(x, 1), [-1], True)", (2, 6), (2, 1, 1)),
         ("torch.pad(torch.squeeze(x), [1, 2])", (2, 1, 6), (2, 9)),
         ("torch.scaled_dot_product_attention(x, x, x)", (2, 4, None, 8), (2, 4, None, 8)),
+        ("torch.glu(torch.pixel_unshuffle(x, 2), 1)", (1, 3, 8, 6), (1, 6, 4, 3)),
+        ("torch.std(torch.unfold(x, 1, 4, 2), [-1], True, True)", (2, 12), (2, 5, 1)),
+        ("torch.index(self.table, [torch.to(x, 4)])", (2, 5), (2, 5, 8)),
+        ("torch.lstm_cell(x, [torch.zeros([2, 4]), torch.zeros([2, 4])], self.inward, self.hidden)[0]", (2, 6), (2, 4)),
         ("torch.add(x, torch.zeros([5, 1]))", (2, None, 7), (2, 5, 7)),
         ("torch.lstm(x, [x, x], [self.inward, self.hidden], True, 1, 0., False, True, True)[0]", (2, 5, 6), (2, 5, 8)),
     ],
@@ -103,6 +107,8 @@ def test_dtypes(expression, dtype, result):
     [
         ("torch.linear(x, self.fc)", (2, 14), "linear with fc needs 12 on the last axis, not 14"),
         ("torch.conv2d(x, self.kernel)", (1, 3, 2, 2), "too small for its window"),
+        ("torch.split(x, [3, 4], 1)[0]", (2, 8), "needs 7 on axis 1, not 8"),
+        ("torch.gather(x, 1, torch.zeros([2], dtype=4))", (2, 8), "needs indices of rank 2"),
         ("torch.view(x, [-1, 5])", (2, 4), "cannot arrange 8 elements"),
         ("torch.add(x, self.fc)", (2, 12), "cannot broadcast the sizes 2 and 3"),
     ],
@@ -305,3 +311,8 @@ ARGUMENTS = 'x self.fc self.kernel None True 0 1 -1 3 0.5 "same" [] [0] [1,1] [-
 @given(st.sampled_from(sorted(OPERATORS)), st.lists(st.sampled_from(ARGUMENTS.split()), max_size=9))
 def test_any_call_of_an_operator_is_survived(name, arguments):
     assert read(packed(members(f"return torch.{name}({', '.join(arguments)})"))).inputs[0].name == "x"
+
+
+def test_a_list_is_unpacked_only_at_its_length():
+    body = "left, top, = torch.unbind(x, -1)\nreturn top"
+    assert (run(body, (4, 2)).failure, run(body, (4, 3)).failure.reason) == (None, "the code unpacks 2 parts, not 3")

@@ -6,16 +6,15 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
+from tritonlint.artifacts.dali_images import TYPES, Sample, returned_samples
 from tritonlint.artifacts.python_source import InvalidSyntax, PythonFile
 from tritonlint.errors import Unreadable
 from tritonlint.storage.files import File
-from tritonlint.tensors.dtypes import DTYPES
 from tritonlint.tensors.signature import Evidence, Signature, Tensor
 
 _MARK = "autoserialize"
 _SOURCES = ("external_source", "ExternalSource")
 _NEUTRAL_PACKAGES = sys.stdlib_module_names | {"numpy", "nvidia"}  # importing these brings in no part of a pipeline
-_TYPES = {dtype.dali: dtype.triton for dtype in DTYPES if dtype.dali}
 # The operators that give one result for one input. The "gpu" method is among them.
 _ONE_RESULT = frozenset(
     """brightness_contrast cast color_space_conversion color_twist crop crop_mirror_normalize expand_dims flip
@@ -54,7 +53,26 @@ def read_pipeline(file: File) -> Signature:
     named = tuple(tensor for tensor in inputs.values() if tensor.name)
     all_inputs = bool(named) and self_contained and all_seen and not _renames_source(nodes)
     details = _described(marked[0], nodes) if len(marked) == 1 else DaliPipeline()
+    if details.outputs and len(samples := returned_samples(marked[0])) == len(details.outputs):
+        details = details._replace(outputs=tuple(map(_as_followed, details.outputs, samples)))
+        decoded = {name for sample in samples for name in sample.decoded}
+        named = tuple(_as_encoded(tensor) if tensor.name in decoded else tensor for tensor in named)
     return Signature(named, all_inputs=all_inputs, all_outputs=False, details=details)
+
+
+def _as_followed(tensor: Tensor, sample: Sample) -> Tensor:
+    """What pipeline_def declares comes first, since the backend holds the config to that."""
+    evidence = Evidence("followed through the pipeline's operators")
+    if sample.dtype and not tensor.dtypes:
+        tensor = replace(tensor, dtypes=(sample.dtype,), dtype_evidence=evidence)
+    if sample.sizes and (tensor.shape is None or len(tensor.shape) == len(sample.sizes) + 1):
+        tensor = replace(tensor, shape=("batch", *sample.sizes.values()), shape_evidence=evidence)
+    return tensor
+
+
+def _as_encoded(tensor: Tensor) -> Tensor:
+    evidence = Evidence("it goes to an image decoder, which takes the bytes of a file")
+    return tensor if tensor.dtypes else replace(tensor, dtypes=("TYPE_UINT8",), dtype_evidence=evidence)
 
 
 def _parse(file: File) -> ast.Module:
@@ -103,7 +121,7 @@ def _number(node: ast.AST | None) -> int | None:
 
 
 def _tensor(dtype: ast.AST | None, rank: ast.AST | None, line: int, prefix: str = "") -> Tensor:
-    known, axes = _TYPES.get(dtype.attr) if isinstance(dtype, ast.Attribute) else None, _number(rank)
+    known, axes = TYPES.get(dtype.attr) if isinstance(dtype, ast.Attribute) else None, _number(rank)
     return Tensor(
         None,
         (known,) if known else (),

@@ -1,6 +1,7 @@
 """Reads the sizes of a forest from the two ends of its file, and skips the trees between them."""
 
 import re
+import struct
 from typing import NamedTuple
 
 from tritonlint.artifacts.identify import identify
@@ -15,7 +16,9 @@ _SIGNS = {
     "xgboost_json": rb'(?:\xef\xbb\xbf)?\s*\{\s*"',
     "lightgbm": rb"tree\r?\n",
     "xgboost": rb"binf",
+    "treelite_checkpoint": rb"\x04\0\0\0[\0-\xff]\0\0\0[\0-\xff]\0\0\0[\x02\x03]{2}[\0-\xff]{30}",
 }
+_TREELITE_4 = struct.Struct("<22xI2xI8xI")  # the numbers of features, of targets, and of the first target's classes
 _DUMP = rb"\s*\[\s*\{|booster\[0\]"
 
 
@@ -25,6 +28,7 @@ class Forest(NamedTuple):
     model_type: str | None
     features: int | None = None
     classes: int | None = None
+    targets: int | None = None
 
 
 def read_forest(file: File) -> Forest:
@@ -42,7 +46,11 @@ def read_forest(file: File) -> Forest:
             model_type,
             None if last_feature is None else last_feature + 1,
             _number(rb"(?m)^num_class=([0-9]{1,9})", head),
+            1,
         )
+    if model_type == "treelite_checkpoint":
+        features, targets, classes = _TREELITE_4.unpack_from(head)
+        return Forest(model_type, features, classes, targets)
     if model_type not in ("xgboost_json", "xgboost_ubj"):
         return Forest(model_type)
     if b"learner" not in head and b"learner" not in tail:
@@ -50,7 +58,10 @@ def read_forest(file: File) -> Forest:
     settings = (tail if b"learner_model_param" in tail else head).partition(b"learner_model_param")[2]
     if not tail.rstrip().endswith(b"}") or (not settings and file.size <= _END_BYTES):
         raise Unreadable(f"{file.name} is cut short")
-    return Forest(model_type, *(_number(_XGBOOST_NUMBER % key, settings) for key in (b"num_feature", b"num_class")))
+    features, classes, targets = (
+        _number(_XGBOOST_NUMBER % key, settings) for key in (b"num_feature", b"num_class", b"num_target")
+    )
+    return Forest(model_type, features, classes, targets or 1)  # old releases have no num_target
 
 
 def _number(pattern: bytes, data: bytes) -> int | None:

@@ -23,13 +23,13 @@ _TYPE_ATTRIBUTES = {
         "dtype": "Const Placeholder PlaceholderWithDefault",
         "DstT": "Cast",
         "output_type": "ArgMax ArgMin",
-        "out_type": "Shape Size",
+        "out_type": "Shape Size StringToNumber",
         "Tparams": "Gather GatherV2 GatherNd",
         "T": """Abs Add AddN AddV2 AvgPool BatchMatMul BatchMatMulV2 BiasAdd ConcatV2 Conv2D DepthwiseConv2dNative Elu
         Exp ExpandDims FusedBatchNorm FusedBatchNormV3 Identity LeakyRelu Log LogSoftmax MatMul Max MaxPool Maximum
         Mean Merge Min Minimum Mul Neg Pack Pad Pow Prod RealDiv Relu Relu6 Reshape Rsqrt Select SelectV2 Selu Sigmoid
         Slice Softmax Softplus Sqrt Square SquaredDifference Squeeze StopGradient StridedSlice Sub Sum Tanh Tile
-        TopKV2 Transpose""",
+        TopKV2 Transpose Ceil Erf Floor OneHot Round Sign""",
     }.items()
     for op in ops.split()
 }
@@ -61,6 +61,8 @@ class Operation:
     def dtypes(self) -> tuple[str, ...]:
         if self.op in _TESTS:
             return ("TYPE_BOOL",)
+        if self.op == "AsString":
+            return ("TYPE_STRING",)
         attribute = self.attributes.get(_TYPE_ATTRIBUTES.get(self.op, ""))
         number = attribute.dtype if attribute else INT64.tensorflow if self.op in ("ArgMax", "ArgMin") else 0
         return (TRITON_TYPES[number],) if number in TRITON_TYPES else ()

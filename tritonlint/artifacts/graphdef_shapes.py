@@ -11,9 +11,10 @@ from tritonlint.tensors.calls import Call, Refusal, Unfollowed, as_tensor
 from tritonlint.tensors.operators import OPERATORS
 
 _SAME_SHAPE = """Abs Cast Elu Exp FusedBatchNorm FusedBatchNormV3 Identity LeakyRelu Log LogSoftmax Neg Relu Relu6 Rsqrt
-Selu Sigmoid Softmax Softplus Sqrt Square StopGradient Tanh BiasAdd"""
+Selu Sigmoid Softmax Softplus Sqrt Square StopGradient Tanh BiasAdd
+AsString Ceil Erf Erfc Floor LRN Round Sign StringToNumber"""
 _BROADCASTING = """Add AddV2 Equal Greater GreaterEqual Less LessEqual Maximum Minimum Mul NotEqual Pow RealDiv
-SquaredDifference Sub"""
+SquaredDifference Sub FloorDiv FloorMod LogicalAnd LogicalOr"""
 
 
 class Rejection(NamedTuple):
@@ -52,6 +53,9 @@ class _Step(NamedTuple):
 
     def flag(self, name: str) -> bool:
         return name in self.node.attributes and self.node.attributes[name].flag
+
+    def number(self, name: str, default: int) -> int:
+        return int(self.node.attributes[name].number) if name in self.node.attributes else default
 
     def text(self, name: str, default: bytes = b"") -> bytes:
         return self.node.attributes[name].text if name in self.node.attributes else default
@@ -173,6 +177,21 @@ def _squeezed(step: _Step) -> Array:
     return tensor.shaped([axis for index, axis in enumerate(tensor.axes) if index not in gone])
 
 
+def _resized(step: _Step) -> Array:
+    images = step.call.with_rank(step.call.tensor(), 4, 4)
+    with suppress(Unfollowed):
+        return images.shaped([images.axes[0], *step.constant(1), images.axes[3]])
+    return images.shaped([images.axes[0], Size(), Size(), images.axes[3]])
+
+
+def _with_last_axis(step: _Step, kept: int | None) -> Array:
+    """The second operand gives the size of the result's last axis."""
+    tensor = step.call.ranked()
+    if step.number("axis", -1) != -1:
+        raise Unfollowed
+    return tensor.shaped([*tensor.axes[:kept], step.constant(1)[0]])
+
+
 def _reduced(step: _Step) -> Array:
     return step.torch("sum", step.call.ranked(), step.constant(1), step.flag("keep_dims"))
 
@@ -183,6 +202,10 @@ _OPERATIONS: dict[str, Callable[[_Step], Array]] = {
     **dict.fromkeys(("Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool"), _windowed),
     **dict.fromkeys(("ArgMax", "ArgMin", "Max", "Mean", "Min", "Prod", "Sum"), _reduced),
     **dict.fromkeys(("Pad", "PadV2", "MirrorPad"), _padded),
+    **dict.fromkeys(("ResizeBilinear", "ResizeBicubic", "ResizeNearestNeighbor"), _resized),
+    "OneHot": lambda step: _with_last_axis(step, None),
+    "TopKV2": lambda step: _with_last_axis(step, -1),
+    "Pack": lambda step: step.torch("stack", step.call.arguments, step.number("axis", 0)),
     "MatMul": _matrix_product,
     "Reshape": _reshaped,
     "Squeeze": _squeezed,

@@ -6,11 +6,13 @@ Source: src/pt2/ of triton-inference-server/pytorch_backend, r26.03 to r26.05; t
 from tritonlint.backends.pytorch import tables
 from tritonlint.backends.pytorch.compiled import bracketed
 from tritonlint.ruleset import Model, Node, Pair, Problems, Version, error, note, paired, quote, remove, set_to, warning
+from tritonlint.ruleset import Expectation, diagnose, list_literal, show_shape
 
 from ...config.batching import ragged_batch
 from ...config.selection import platform_conflict
 from ...config.sequence import sequence_batching
 from ...config.server import unknown_parameter
+from ...crosscheck.shapes import shape_mismatch
 from ...crosscheck.signature import unknown_tensor
 from .archive import is_compiled
 
@@ -65,3 +67,20 @@ def keyword_in_brackets(model: Model, subject: tuple[Version, Pair]) -> Problems
     if is_compiled(model) and model.release.tag <= tables.AOTI_LAST_READ and name != port.name == bracketed(name):
         message = f"Triton {model.release.tag} names a keyword argument without brackets, so it has no {port.label}"
         yield error(port.name_node, message, f"write {quote(name)}", fix=set_to(port.name_node, name))
+
+
+@shape_mismatch.check(each=paired)
+def sizes_it_was_compiled_for(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    version, (port, tensor) = subject
+    inputs = version.signature.inputs if version.signature and is_compiled(model) and port.role == "input" else ()
+    shape, dims = next((each.shape for each in inputs if each.name == tensor.name), None), port.shape
+    limit = model.config["max_batch_size"].number
+    if shape and dims and not port.ragged and (mismatch := diagnose(dims, limit, Expectation(shape))):
+        is_fixed = mismatch.kind == "batch-fixed"
+        sizes = f"write dims: {list_literal(mismatch.dims)}" if mismatch.dims else "write the dims of its example"
+        yield warning(
+            port.shape_node,
+            f"{port.label} was compiled for {show_shape(shape)}, and the code reads any other shape as if it were that",
+            "export it with a dynamic batch axis, or turn batching off" if is_fixed else sizes,
+            [(version.witness, "the package")],
+        )

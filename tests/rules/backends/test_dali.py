@@ -73,3 +73,29 @@ def test_two_outputs_against_what_is_returned(lint, body, expected):
 def test_declared_outputs(lint, declared, expected):
     config = CONFIG.replace('"anything"', '"image" data_type: TYPE_FP32 dims: [ 3, 8, 8 ]')
     assert rules_of(lint(config + PIPELINE.replace("batch_size=8", f"batch_size=8, {declared}"))) == expected
+
+
+DECODED = "fn.resize(fn.decoders.image(x, output_type=types.RGB), size=16)"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"return fn.crop_mirror_normalize({DECODED}, crop=(8, 8))", []),
+        (f"return fn.crop_mirror_normalize({DECODED}, crop=(8, 9))", ["shape-mismatch"]),
+        (f"return fn.crop_mirror_normalize({DECODED}, crop=(8, 8), output_layout='HWC')", ["transposed-shape"]),
+        (f"return fn.crop_mirror_normalize({DECODED}, dtype=types.FLOAT16)", ["dtype-mismatch"]),
+        (f"return fn.crop_mirror_normalize({DECODED}, dtype=WANTED, output_layout=LAYOUT)", []),
+        (f"x = {DECODED}\n    if PLANAR:\n        x = planar(x)\n    return x", []),
+        (f"return {DECODED} / 255", []),
+    ],
+    ids=range(7),
+)
+def test_an_image_is_followed_to_the_output(lint, body, expected):
+    config = CONFIG.replace('"anything"', '"image" data_type: TYPE_FP32 dims: [ 3, 8, 8 ]')
+    assert rules_of(lint(config + PIPELINE.replace("return", "x =") + f"    {body}")) == expected
+
+
+def test_a_decoder_takes_bytes(lint):
+    code = PIPELINE.replace(", dtype=types.UINT8", "").replace("return", "x =") + f"    return {DECODED}"
+    assert rules_of(lint(CONFIG.replace("UINT8", "FP32") + code)) == ["dtype-mismatch"]

@@ -1,9 +1,12 @@
+import struct
+
 import pytest
 from support import ARTIFACTS, rules_of
 
 JSON = (ARTIFACTS / "backends/binary-9.json").read_bytes()
 UBJSON = b"{L\0\0\0\0\0\0\0\x07learner{learner_model_param{num_featureSL\0\0\0\0\0\0\0\x0212}}}"
 LIGHTGBM = b"tree\nversion=v4\nnum_class=3\nmax_feature_idx=8\n"
+TREELITE = struct.pack("<3I2BQI2BIQI", 4, 3, 0, 3, 3, 2, 12, 2, 1, 1, 1, 2)  # 12 features, 2 classes
 TENSORS = """
 backend: "fil"
 max_batch_size: 8
@@ -52,8 +55,9 @@ def test_parameters(serve, changes, expected):
         ("model.txt", LIGHTGBM, {"model_type": "lightgbm"}, []),
         ("model.txt", LIGHTGBM, {"model_type": "lightgbm", "predict_proba": "true"}, ["shape-mismatch"]),
         ("checkpoint.tl", bytes(64), {"model_type": "treelite_checkpoint"}, []),
+        ("checkpoint.tl", TREELITE, {"model_type": "treelite_checkpoint"}, ["shape-mismatch"]),
     ],
-    ids=["truncated", "dump", "large", "wrong-format", "features", "lightgbm", "classes", "opaque"],
+    ids=["truncated", "dump", "large", "wrong-format", "features", "lightgbm", "classes", "opaque", "treelite"],
 )
 def test_files(serve, name, data, changes, expected):
     assert serve(name, data, **changes) == expected
@@ -69,4 +73,15 @@ def test_free_axes(lint, limit, rows, scores, expected):
         f'parameters {{ key: "{key}" value {{ string_value: "{value}" }} }}'
         for key, value in (("model_type", "xgboost_json"), ("is_classifier", "false"))
     ]
+    assert rules_of(lint(config, *blocks, "==> 1/xgboost.json (like backends/binary-9.json)")) == expected
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "width", "expected"),
+    [("false", 2, ["shape-mismatch"]), ("true", 1, []), ("true", 2, []), ("true", 3, ["shape-mismatch"])],
+)
+def test_the_results_of_a_binary_classifier(lint, probabilities, width, expected):
+    values = {"model_type": "xgboost_json", "is_classifier": "true", "threshold": "0.5", "predict_proba": probabilities}
+    blocks = [f'parameters {{ key: "{key}" value {{ string_value: "{value}" }} }}' for key, value in values.items()]
+    config = TENSORS.replace("[ 1 ]", f"[ {width} ]")
     assert rules_of(lint(config, *blocks, "==> 1/xgboost.json (like backends/binary-9.json)")) == expected

@@ -91,6 +91,7 @@ def test_the_missing_input_is_told_by_name(lint):
     ("result", "inputs", "outputs", "expected"),
     [
         ("torch.linear(torch.view(x, [1, 12]), first)", "x FP32 12", "y FP32 8", [("warning", "batch-axis-fixed")]),
+        ("torch.cat([torch.zeros([1, 2]), x], 1)", "x FP32 4", "y FP32 6", [("warning", "batch-axis-fixed")]),
         ("torch.transpose(x, 0, 1)", "x FP32 5, 4", "y FP32 -1, 4", [("warning", "output-not-batched")]),
         (
             "torch.add(x, torch.new_ones(x, [3, 1, 1]))",
@@ -217,3 +218,14 @@ def test_a_compiled_package_is_accepted_unread(model, release, expected):
         package.writestr("model/data/aotinductor/model/model.wrapper.so", "")
     report = tritonlint.lint("models", tritonlint.Settings(triton_version=release))
     assert (rules_of(report), rules_of(report, "note")) == (expected, ["not-cross-checked"])
+
+
+@pytest.mark.parametrize(("dims", "expected"), [("6", []), ("-1", []), ("7", ["shape-mismatch"])])
+def test_the_sizes_that_a_package_was_compiled_for(model, dims, expected):
+    directory = model("==> 1/", config(f"INPUT__0 FP32 {dims}", "OUTPUT__0 FP32 2"), 'platform: "torch_aoti"')
+    call, result = (json.dumps([1, tree(each)]) for each in (((0,), {}), 0))
+    code = f'in_spec_ = R"({call})";\nout_spec_ = R"({result})";\nstatic void check_input_0(Handle* h) {{\n'
+    code += "  if (a_size[0] > 32) {}\n  if (6 != a_size[1]) {}\n  if (6 != a_stride[0]) {}\n}"
+    with zipfile.ZipFile(directory / "1/model.pt2", "w") as package:
+        package.writestr("model/data/aotinductor/model/c.wrapper.cpp", code)
+    assert rules_of(tritonlint.lint("models"), "warning", "error") == expected

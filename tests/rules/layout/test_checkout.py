@@ -275,6 +275,14 @@ def test_a_config_that_is_only_material_for_a_model(commit):
     assert commit().accepted
 
 
+def test_a_config_among_the_models_of_other_servers(commit):
+    write_model(Path("models/mnist"), 'name: "classifier"\nbackend: "pytorch"')
+    for name in ("iris", "wine", "income"):
+        Path("models", name).mkdir()
+        Path("models", name, "train.py").write_text("import sklearn")
+    assert commit().accepted
+
+
 def test_tensorflow_serving_is_not_triton(commit, model):
     for name in ("a", "b"):
         model("==> config.pbtxt\n==> 1/saved_model.pb\n==> 1/variables/variables.index", name=name)

@@ -6,6 +6,7 @@ A tensor is named by its place in the call, as the backend names it: ARGS[0], AR
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from tritonlint import limits
@@ -21,6 +22,8 @@ _HEAD_BYTES = 16 * limits.MIB  # a library has its strings before its weights
 _TUPLE, _LIST, _DICT = "builtins.tuple", "builtins.list", "builtins.dict"
 _SPECIFICATION = re.compile(rb'\[1, \{"type": [ -~]*\}\]')
 _CHECKED_TYPE = re.compile(rb"void check_input_(\d{1,6})\([^}]{0,1000}?_expected_dtype = aoti_torch_dtype_(\w+)\(")
+_CHECK = re.compile(rb"void check_input_(\d{1,6})\((.{0,50000}?)\n\}", re.DOTALL)
+_CHECKED_AXIS = re.compile(rb"if \((?:(\d{1,18}) != )?\w+_(size|stride)\[(\d\d?)\]")
 _TRITON_TYPES = {dtype.name.encode(): dtype.triton for dtype in DTYPES if dtype.storage}
 
 
@@ -46,7 +49,17 @@ def read_package(file: File) -> Signature:
         Tensor(name, (dtype,), dtype_evidence=evidence) if (dtype := types.get(index)) else Tensor(name)
         for index, name in enumerate(inputs)
     ]
+    for index, check in _CHECK.findall(code):
+        if int(index) < len(typed):
+            typed[int(index)] = replace(typed[int(index)], shape=_checked_shape(check))
     return Signature(tuple(typed), tuple(map(Tensor, outputs)), traits=(COMPILED,))
+
+
+def _checked_shape(check: bytes) -> tuple[int | None, ...] | None:
+    """Every axis has a check of its size or of its stride, which runs only if the server's environment asks for it."""
+    found = _CHECKED_AXIS.findall(check)
+    sizes = {int(axis): int(size) for size, kind, axis in found if size and kind == b"size"}
+    return tuple(map(sizes.get, range(max((int(axis) + 1 for *_, axis in found), default=0)))) or None
 
 
 def _is_call(tree: Any) -> bool:

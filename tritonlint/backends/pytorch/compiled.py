@@ -4,6 +4,7 @@ Source: src/pt2/ of triton-inference-server/pytorch_backend, r26.05.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tritonlint.artifacts.torchscript.package import KEYWORD_PREFIX
 from tritonlint.backends.base import Pair, Pairing
@@ -39,4 +40,5 @@ def pair_compiled(config: Node, signature: Signature) -> Pairing:
     if all_inputs_are_known(config) and not {"sequence_batching", "batch_input"} & config.fields.keys():
         fed = {tensor for _, tensor in pairing.pairs}
         pairing.unfed.extend(tensor for tensor in signature.inputs if tensor not in fed)
-    return pairing
+    # Nothing compares the shapes, so they have a check of their own.
+    return pairing._replace(pairs=[Pair(port, replace(tensor, shape=None)) for port, tensor in pairing.pairs])
