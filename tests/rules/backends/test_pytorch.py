@@ -91,7 +91,7 @@ def test_the_missing_input_is_told_by_name(lint):
     ("result", "inputs", "outputs", "expected"),
     [
         ("torch.linear(torch.view(x, [1, 12]), first)", "x FP32 12", "y FP32 8", [("warning", "batch-axis-fixed")]),
-        ("torch.cat([torch.zeros([1, 2]), x], 1)", "x FP32 4", "y FP32 6", [("warning", "batch-axis-fixed")]),
+        ("torch.cat([torch.new_zeros(x, [1, 2]), x], 1)", "x FP32 4", "y FP32 6", [("warning", "batch-axis-fixed")]),
         ("torch.transpose(x, 0, 1)", "x FP32 5, 4", "y FP32 -1, 4", [("warning", "output-not-batched")]),
         (
             "torch.add(x, torch.new_ones(x, [3, 1, 1]))",

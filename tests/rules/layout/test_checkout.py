@@ -276,7 +276,7 @@ def test_a_config_that_is_only_material_for_a_model(commit):
 
 
 def test_a_config_among_the_models_of_other_servers(commit):
-    write_model(Path("models/mnist"), 'name: "classifier"\nbackend: "pytorch"')
+    write_model(Path("models/mnist"), 'name: "classifier"\nbackend: "onnxruntime"')
     for name in ("iris", "wine", "income"):
         Path("models", name).mkdir()
         Path("models", name, "train.py").write_text("import sklearn")
