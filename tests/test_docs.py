@@ -10,8 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, git
 
+import tritonlint
 from tritonlint import limits
 from tritonlint.ruleset.docs import rule_text
 from tritonlint.ruleset.registry import BUILTIN
@@ -47,7 +48,9 @@ def test_the_picture_shows_today_s_output():
 def test_commands(in_the_examples, cli, block):
     if "smoke" in block and find_spec("pytriton") is None:
         pytest.skip("the embedded server is not installed")
-    for line in block.splitlines():
+    for command in ("init", "add .", "commit -m examples", "update-ref refs/remotes/origin/main HEAD"):
+        git(*command.split())
+    for line in (line for line in block.splitlines() if "://" not in line):  # tests/smoke/test_drift.py has a server
         assert cli(*shlex.split(line, comments=True)[1:])[0] == ("exits 1" in line), line
 
 
@@ -58,7 +61,7 @@ def test_the_library_example(in_the_examples, capsys):
 
 def test_the_settings_example(in_the_examples, cli):
     Path("tritonlint.toml").write_text(blocks(ROOT / "docs/settings.md", "toml")[0])
-    assert "in 3 models (3 cross-checked) for Triton 25.10" in cli()[1]
+    assert "in 5 models (5 cross-checked) for Triton 25.10" in cli()[1]
 
 
 def test_the_json_example(in_the_examples, cli):
@@ -89,3 +92,13 @@ def test_the_page_of_limits_has_the_numbers_of_the_code():
         for n, unit in re.findall(r"(\d[\d,]*)( MiB)?", "".join(rows))
     ]
     assert sorted(shown) == sorted(value for name, value in vars(limits).items() if name.isupper() and name != "MIB")
+
+
+def test_the_example_of_a_difference(in_the_examples, cli):
+    shutil.copytree("models", "old")
+    config = Path("models/search/config.pbtxt")
+    config.write_text(config.read_text().replace("max_batch_size: 32", "max_batch_size: 8"))
+    shown = json.loads(blocks(ROOT / "docs/changes.md", "json")[0])
+    assert json.loads(cli("compare", "models", "--against", "old", "--format", "json")[1]) == shown
+    [finding] = tritonlint.lint("models/search", against="old").findings
+    assert (finding.rule, finding.severity, finding.line) == ("breaking-change", "error", 3)

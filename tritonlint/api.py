@@ -23,13 +23,20 @@ def _job(paths: Path | Iterable[Path], settings: Settings | None) -> Job:
     return Job(listed, Scopes(validate(settings or Settings(), BUILTIN)), BUILTIN)
 
 
-def lint(paths: Path | Iterable[Path], settings: Settings | None = None) -> Report:
+def lint(paths: Path | Iterable[Path], settings: Settings | None = None, *, against: Path | None = None) -> Report:
     """Check models or repositories. It only reads, and runs none of their code.
 
+    With `against`, a source, a git revision or a server's URL, it also reports what would break that side's clients.
+
     Raises:
-        UsageError: A path does not exist or holds no model, or a setting is invalid.
+        UsageError: A path does not exist or holds no model, a source cannot be read, or a setting is invalid.
     """
-    return runs.check(_job(paths, settings), None)
+    job = _job(paths, settings)
+    if against is not None:
+        from tritonlint.commands.against import held_against
+
+        job = held_against(job, os.fspath(against))
+    return runs.check(job, None)
 
 
 def fix(

@@ -209,3 +209,17 @@ def test_an_ensemble_s_failure_points_at_its_step(python_model, model, output):
     line = (config / "config.pbtxt").read_text().splitlines()[finding.line - 1]
     assert ('model_name: "example"' if "int" in output else 'value: "t"') in line
     assert ("--data" in finding.help, '"example"' in finding.message + finding.help) == (False, True)
+
+
+def test_an_exception_is_placed_at_its_line(python_model):
+    script = python_model("x.reshape(-1, len(os.sep) * 7)") / "1/model.py"
+    [finding] = smoke().findings
+    assert (Path(finding.path).resolve(), finding.column) == (script.resolve(), 9)
+    assert "reshape" in script.read_text().splitlines()[finding.line - 1]
+
+
+@pytest.mark.parametrize(("width", "verdict"), [("", "failed"), (".ljust(9)", "passed")])
+def test_recorded_texts_share_a_batch(python_model, width, verdict):
+    to_text(python_model(f"np.array([list(row[0]{width}) for row in x], np.float32)", dims="1", output_dims="-1"))
+    assert verdicts(smoke(record=True)) == {"example": "passed"}
+    assert verdicts(smoke()) == {"example": verdict}

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from tritonlint.repository.model import Model
-from tritonlint.repository.pipeline import Step, pipeline
+from tritonlint.repository.pipeline import Step, dependencies, pipeline
 from tritonlint.smoke.client import Counts
-from tritonlint.smoke.judge import blamed_tensor, judge_reply, may_be_the_input, tidy
+from tritonlint.smoke.judge import blamed_line, blamed_tensor, judge_reply, may_be_the_input, tidy
 from tritonlint.smoke.requests import Request
 from tritonlint.smoke.servers import Server
 from tritonlint.smoke.steps import SMOKE_NAME
 from tritonlint.smoke.values import Answer
 from tritonlint.smoke.verdicts import Failed, Refused, Untried
+from tritonlint.storage.places import Place
 from tritonlint.wording import quote
 
 
@@ -67,10 +68,17 @@ class Exchange:
             step = json.dumps({"data": [{tensor.name: ["…"] for tensor in guesses}]}, ensure_ascii=False)
             help = f'write {self.model.name}/{SMOKE_NAME} with real input: {step}; a value may be {{"file": "NAME"}}'
             return Untried(f"it seems to need real input, as a made-up {reason.removeprefix('a ')}", help)
+        line = blamed_line([self.model, *dependencies(self.model)], message)
+        failure = self._placed(request, reason, message, line)
+        if line and failure.at is not line:
+            failure.related = [*failure.related, (line, "raised here")]
+        return failure
+
+    def _placed(self, request: Request, reason: str, message: str, line: Place | None) -> Failed:
         if self.model.is_ensemble and (step_at_fault := self._step_at_fault(request, message)):
             return self._in_step(step_at_fault, reason, message)
         sides = {tensor.name: side for side in ("output", "input") for tensor in getattr(self.config, side)}
-        node = blamed_tensor(self.model, message, sides) or self.model.config["input"]
+        node = line or blamed_tensor(self.model, message, sides) or self.model.config["input"]
         if self.seconds is None:
             return Failed(reason, f"correct what the server names; real input goes into {SMOKE_NAME}", at=node)
         if (request.batch or 1) > 1:

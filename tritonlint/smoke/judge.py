@@ -1,8 +1,12 @@
 """Holds a reply against the config, and a server's error against what that server can know."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from tritonlint import limits
+from tritonlint.errors import Unreadable
 from tritonlint.pbtxt.edits import list_literal
 from tritonlint.pbtxt.tree import Node
 from tritonlint.repository.model import Model
@@ -10,6 +14,7 @@ from tritonlint.repository.pipeline import dependencies, pipeline
 from tritonlint.smoke.client import Reply
 from tritonlint.smoke.requests import Request, wire_type
 from tritonlint.smoke.verdicts import Failed, Untried
+from tritonlint.storage.places import Place, Source
 from tritonlint.tensors.diagnosis import compatible
 from tritonlint.tensors.signature import show_shape
 from tritonlint.wording import quote
@@ -58,7 +63,8 @@ def judge_reply(model: Model, config: Any, request: Request, reply: Reply) -> No
             if batch and not compatible((batch[0],), shape[:1]):
                 help = "return one row for each item of the batch, or set max_batch_size: 0"
             else:
-                help = f"write dims: {list_literal(shape[len(batch) :] or (1,))}, with -1 for a size that varies"
+                dims = list_literal(shape[len(batch) :] or (1,))
+                help = f"mend the model; or, if its reply is right, write dims: {dims}, with -1 where it varies"
             writer = pipeline(model).source(output.name) if model.is_ensemble else None
             related = [(writer.at, f"the step {quote(writer.step.name)} writes it")] if writer and writer.step else []
             raise Failed(reason, help, node["dims"], related)
@@ -104,6 +110,20 @@ def blamed_tensor(model: Model, message: str, names: dict[str, str]) -> Node | N
         else "name"
     )
     return _tensor(model, names[name], name)[field]
+
+
+def blamed_line(models: Sequence[Model], message: str) -> Place | None:
+    """The innermost frame of a Python traceback that lies in one of the models."""
+    for path, line in re.findall(r"(\S+\.py)\((\d+)\): ", message.partition("\n\nAt:\n")[2]):
+        for model in models:
+            file = model.directory / path.partition(f"/{model.name}/")[2]
+            with suppress(Unreadable):
+                if file.is_file:
+                    source = Source(file, file.read(limits.PYTHON_BYTES))
+                    start = source.offset(int(line))
+                    text = source.line(source.position(start)[0])
+                    return Place(file, source, start + len(text) - len(text.lstrip()), start + len(text.rstrip()))
+    return None
 
 
 def tidy(message: str) -> str:

@@ -24,7 +24,7 @@ _AUDIO_RATE = 16_000
 def made_up(name: str, dtype: np.dtype[Any], shape: Sequence[int], length: int, variant: int) -> NDArray[Any]:
     """Ones are valid as token ids, masks and pixels. The text "1" also parses as a number and as JSON."""
     if dtype.kind == "O":
-        return np.full(shape, str(variant + 1).encode(), dtype)
+        return np.full(shape, str(variant + 1).zfill(7 if variant == 2 else 0).encode(), dtype)  # one of more tokens
     if dtype.kind in "iu" and _ZERO_IS_VALID.search(name):
         return np.zeros(shape, dtype)
     if dtype.kind in "iu" and _IS_A_LENGTH.search(name):

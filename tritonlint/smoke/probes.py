@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from tritonlint import limits
 from tritonlint.smoke.callers import keep_callers_apart
 from tritonlint.smoke.exchange import Exchange
@@ -27,6 +29,7 @@ def probe(exchange: Exchange, requests: Requests, compares: bool) -> None:
     if not requests.batchers and (exchange.streamed or "tensorrtllm" not in requests.backends):
         _larger_batches(exchange, requests, answered[0][0])
         seconds = exchange.seconds
+        _unlike_rows(exchange, [request for request, _ in answered])
         keep_callers_apart(exchange, requests, answered)
         exchange.seconds = seconds
     _refuse_only_nan(exchange, requests)
@@ -67,6 +70,20 @@ def _larger_batches(exchange: Exchange, requests: Requests, single: Request) -> 
         exchange.caveats.append(f"batches were tried up to {largest:,}, not {most:,}")
     for batch in sorted({min(2, largest), largest} - {0, 1} if most else {2} if requests.leads and not step else ()):
         exchange.send(requests.make(step, batch))
+
+
+def _unlike_rows(exchange: Exchange, singles: Sequence[Request]) -> None:
+    """Two of the model's own steps as one batch. Equal rows would hide that texts are not padded."""
+    alike = [each for each in singles if str(each) == str(singles[0])][:2]
+    if len(alike) < 2 or exchange.config.max_batch_size < 2 or any(t.is_shape_tensor for t in exchange.config.input):
+        return
+    pairs = zip(*(each.tensors for each in alike), strict=True)
+    try:
+        exchange.send(Request([one._replace(values=np.concatenate([one.values, two.values])) for one, two in pairs], 2))
+    except Failed as failure:
+        failure.reason = f"with two of its steps as the rows, {failure.reason}"
+        failure.help = "each was answered alone: pad or resize the rows of a batch to one size"
+        raise
 
 
 def _refuse_only_nan(exchange: Exchange, requests: Requests) -> None:
