@@ -121,6 +121,14 @@ def _reduced(call: Call, dtype: DType | None, position: int = 1) -> Array:
     return tensor.shaped(kept).typed(dtype)
 
 
+@OPERATORS.define("std var")
+def _deviation(call: Call) -> object:
+    """A flag stands between the axes and keepdim, or alone."""
+    axes = call.get(1, "dim")
+    arguments = [call.get(0), None if isinstance(axes, bool) else axes, call.get(3, "keepdim", False)]
+    return _reduced(replace(call, arguments=arguments), _if_float(call))
+
+
 @OPERATORS.define("sum mean")
 def _sum(call: Call) -> object:
     tensor = call.tensor()
@@ -130,14 +138,6 @@ def _sum(call: Call) -> object:
     elif call.name == "mean":
         call.need_dtype(Array(dtype), FLOATS)
     return _reduced(call, dtype)
-
-
-@OPERATORS.define("std var")
-def _spread(call: Call) -> object:
-    """A flag stands between the axes and keepdim, or alone."""
-    axes = call.get(1, "dim")
-    arguments = [call.get(0), None if isinstance(axes, bool) else axes, call.get(3, "keepdim", False)]
-    return _reduced(replace(call, arguments=arguments), _if_float(call))
 
 
 @OPERATORS.define("max min")
