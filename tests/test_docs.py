@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from server_logs import TORCH_SAYS
 from support import ROOT
 
 from tritonlint import limits
@@ -77,6 +78,7 @@ def test_links(page):
 
 def test_the_headline_rules_quote_a_real_server():
     recorded = "".join(path.read_text() for path in (ROOT / "fixtures/conformance/verdicts").glob("*.json"))
+    recorded += str(TORCH_SAYS)
     for name in ("name-mismatch", "batch-dim-in-dims", "dtype-mismatch", "transposed-shape"):
         for message in rule_text(BUILTIN[name].documentation).server_says:
             assert re.search(".*".join(map(re.escape, message.split("…"))), recorded), message

@@ -36,6 +36,7 @@ def instance_group(model: Model, group: Node) -> Problems:
         has kind KIND_CPU but specifies one or more GPUs
         has kind KIND_MODEL but specifies one or more GPUs
         specifies profile field which is only supported for TensorRT models
+        is present as both global and device-specific resource
     Bad:
         instance_group [ { kind: KIND_CPU gpus: [ 0 ] } ]
     Good:

@@ -21,6 +21,8 @@ def batch_dim_in_dims(model: Model) -> Problems:
         the model expects … dimensions (shape …) but the model configuration specifies
         in model has dims [] but dims [1] is expected
         ensemble tensor …: inconsistent shape
+        Expected …-dimensional input for …-dimensional weight
+        (unbatched) or … (batched) input to conv
     Given:
         ==> 1/model.onnx (x FP32 [batch, 128] -> y FP32 [batch, 2])
         max_batch_size: 32
@@ -202,6 +204,9 @@ def transposed_shape(model: Model) -> Problems:
         Non-zero status code returned while running Conv node
         MatMul dimension mismatch
         Make sure that the channel dimension of the pixel values match
+        to have … channels, but got
+        Given normalized_shape=
+        mat1 and mat2 shapes cannot be multiplied
     Given:
         ==> 1/model.onnx (x FP32 [batch, sequence, 768] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -269,6 +274,8 @@ def shape_mismatch(model: Model) -> Problems:
         in ensemble …, unexpected shape for input
         mat1 and mat2 shapes cannot be multiplied
         Input image size … doesn't match model
+        to have … channels, but got
+        Given normalized_shape=
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 10])
         max_batch_size: 8

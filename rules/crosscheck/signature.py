@@ -25,6 +25,7 @@ def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
         the model expects data-type … but the model configuration specifies data-type
         to have one of the following scalar types
         but instead found type 'List[str]'
+        mat1 and mat2 must have the same dtype
     Given:
         ==> 1/model.onnx (ids INT64 [batch, 16] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -116,6 +117,7 @@ def unknown_tensor(model: Model, version: Version) -> Problems:
         Failed to find input name in the mapping
         Failed to retrieve the ONNX input tensor info
         Invalid output name
+        configuration expects … inputs, model provides
     Given:
         ==> 1/model.onnx (image FP32 [batch, 4] -> y FP32 [batch, 2])
         max_batch_size: 8

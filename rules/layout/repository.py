@@ -19,6 +19,8 @@ def not_a_model(repository: Repository, entry: File) -> Problems:
 
     Server says:
         Could not determine backend for model
+        failed to poll model repository …: failed to stat file
+        under the version policy of model '.
     Bad:
         ==> ../scripts/deploy.sh
     Good:
@@ -212,6 +214,7 @@ def dangling_link(model: Model) -> Problems:
 
     Server says:
         Failed to determine modification time for
+        Poll failed for model directory …: failed to stat file
     Bad:
         ==> weights (link to /no/such/file)
     Good:

@@ -12,7 +12,7 @@ from tritonlint.engine.findings import Finding, Report
 from tritonlint.report.failures import Explanation
 from tritonlint.repository.discovery import discover
 from tritonlint.ruleset.messages import MessageTable
-from tritonlint.ruleset.registry import Rule
+from tritonlint.ruleset.registry import Rule, RuleSet
 from tritonlint.storage.disk import Disk
 from tritonlint.storage.files import is_under
 from tritonlint.triton.failures import Failure
@@ -28,7 +28,7 @@ def explain(failures: Sequence[Failure], table: MessageTable, job: Job) -> list[
         rows = table.matches(failure.whole)
         if failure.models or not rows:
             own = {directory: report for name in failure.models for directory, report in reports[name].items()}
-            explanations.append(_explanation(failure, rows, own))
+            explanations.append(_explanation(failure, rows, own, job.rules))
         else:  # a reply to a client seldom names its model
             suspects = [each for each in _of(rows[0], every_finding()) if each.severity == "error"]
             explanations.append(Explanation(failure, rows[0], [], suspects[:_MOST_SUSPECTS], False, 0))
@@ -56,13 +56,21 @@ def _lint(names: set[str], job: Job) -> defaultdict[str, dict[str, Report]]:
     return reports
 
 
-def _explanation(failure: Failure, rows: list[list[Rule]], reports: dict[str, Report]) -> Explanation:
-    """The files choose among the rules that fit the message. Without their word, the best row stands."""
+def _explanation(failure: Failure, rows: list[list[Rule]], reports: dict[str, Report], known: RuleSet) -> Explanation:
+    """An error on a line of the traceback is the cause. Else the files choose a row, or the best one stands."""
     findings = [finding for report in reports.values() for finding in report.findings if finding.severity != "note"]
     hidden = sum(report.summary.silenced + report.summary.baselined for report in reports.values())
+    errors = [finding for finding in findings if finding.severity == "error"]
+    if raising := [finding for finding in errors if _is_in_traceback(finding, failure)]:
+        rules = [known[name] for name in dict.fromkeys(finding.rule for finding in raising)]
+        return Explanation(failure, rules, list(reports), raising, True, hidden)
     for row in rows:
         if shown := _of(row, findings):
             rules = [rule for rule in row if _of([rule], shown)]
             return Explanation(failure, rules, list(reports), shown, True, hidden)
-    errors = [finding for finding in findings if finding.severity == "error"]
     return Explanation(failure, rows[0] if rows else [], list(reports), errors, False, hidden)
+
+
+def _is_in_traceback(finding: Finding, failure: Failure) -> bool:
+    places = [(finding.path, finding.line), *((each.path, each.line) for each in finding.related)]
+    return any(f"/{path}".endswith(script) and at == line for script, line in failure.frames for path, at in places)

@@ -34,6 +34,7 @@ _MENTION = re.compile(
     r"|^ensemble(?= \S+ contains)) ([\w.-]+)"
     r"|/([^/\s]+)/(?:config\.pbtxt|\d+/)"
 )
+_FRAME = re.compile(r"(/\d+/[^/\s]+\.py)\((\d{1,9})\): ")
 _LAST_WORD = re.compile(r" for ([\w.-]+)$")
 _PARSER, _UNPARSED = "Error parsing text-format", "failed to read text proto from"
 # What only follows from another failure.
@@ -61,8 +62,13 @@ class Failure(NamedTuple):
         lines = [line.strip()[:_LONGEST_LINE] for line in self.text.split("\n") if line.strip()]
         opening = 2 if lines[0].endswith(":") else 1
         raised = [line for line in lines[opening:] if re.match(r"\w*(Error|Exception): |what\(\)", line)]
-        places = [f"(at {line})" for line in lines[opening:] if re.search(r"/\d+/[^/]+\.py\(\d+\): ", line)]
+        places = [f"(at {line})" for line in lines[opening:] if _FRAME.search(line)]
         return " ".join([*lines[:opening], *raised[-1:], *places[:1]])
+
+    @property
+    def frames(self) -> list[tuple[str, int]]:
+        """The scripts in a traceback, as in /1/model.py, each with its line."""
+        return [(script, int(line)) for script, line in _FRAME.findall(self.text)]
 
 
 class Failures(NamedTuple):

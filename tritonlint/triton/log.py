@@ -17,9 +17,12 @@ _PREFIX = re.compile(
 )
 # The default format and ISO8601, as in logging.cc of Triton's common; and protobuf's own.
 _HEADER = re.compile(r"\b([IWEF])(?:\d{4} [\d:.]{8,18})? +\d+ [\w.-]+:\d+\] *|\[libprotobuf ([EFW])[A-Z]+ [^\]\[]*\] ")
-_STRING = r'"((?:[^"\\]|\\.)*)'
+_DIGITS_ALIKE = str.maketrans("123456789", "0" * 9)
+_STRING = r'"((?:[^"\\]|\\.)*+)'
 _QUOTED = re.compile(rf'{_STRING}"?\s*')
-_JSON_LOG = re.compile(rf'"(?:log|message|textPayload)": ?{_STRING}')
+_JSON = re.compile(r'\s*(?:\[?\{|"[\w@./-]+": |[\]}],?$)')
+# The field in which Docker, CloudWatch, Google Cloud, journald and Loki keep a line.
+_JSON_LOG = re.compile(rf'"(?i:log|@?message|textPayload|line)": ?{_STRING}')
 _REPLY = re.compile(rf"""(?:"error": ?|\bdetails = ){_STRING}|'error': (?:{_STRING}|'((?:[^'\\]|\\.)*))""")
 _ROW = re.compile(r"\| ([^|]*)\| (-?\d*) *\| (.*) \|\s*$")
 # Failures that the server logs below the level of an error.
@@ -68,13 +71,30 @@ def release_in(text: str) -> str | None:
 
 
 def _lines(text: str) -> Iterator[str]:
-    """As the server wrote them, whatever collected them. Blank ones are left out."""
+    """As the server wrote them. A line without a header loses the prefix that the last header had."""
+    prefix = ""
+    for entry in _entries(text):
+        line = _PREFIX.sub("", _COLOR.sub("", entry[: limits.LOG_MESSAGE_CHARACTERS]), 1)
+        if header := _HEADER.search(line):
+            prefix = line[: header.start()].translate(_DIGITS_ALIKE)
+        elif line[: len(prefix)].translate(_DIGITS_ALIKE) == prefix:
+            line = line[len(prefix) :]
+        if line.strip():
+            yield line
+
+
+def _entries(text: str) -> Iterator[str]:
+    """The lines of a text, or those that its JSON holds, however that is laid out."""
+    is_json = False
     for match in _LINE.finditer(text):
-        line = match[0][: limits.LOG_MESSAGE_CHARACTERS]
-        inner = _JSON_LOG.search(line) if line.startswith("{") and '"error":' not in line else None
-        for part in _LINE.findall(_unescaped(inner[1])) if inner else [line]:
-            if (bare := _PREFIX.sub("", _COLOR.sub("", part), 1)).strip():
-                yield bare
+        line = match[0]
+        if not _JSON.match(line) or '"error":' in line:
+            yield line
+        elif fields := _JSON_LOG.findall(line):
+            is_json = True
+            yield from (part for field in fields for part in _LINE.findall(_unescaped(field)))
+        elif not is_json:
+            yield line
 
 
 def _unescaped(text: str) -> str:

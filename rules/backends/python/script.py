@@ -51,7 +51,6 @@ def python_exception(model: Model) -> Problems:
         SyntaxError:
         has no attribute
         attempted relative import beyond top-level package
-        No module named
         cannot import name
         Error: … At: ….py(
         Exception: … At: ….py(
@@ -81,7 +80,7 @@ def python_import(model: Model) -> Problems:
     If the server's `PYTHONPATH` names shared code, give the same directory as `--python-path`.
 
     Server says:
-        ModuleNotFoundError: No module named
+        No module named
 
     Given:
         backend: "python"
