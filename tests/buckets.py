@@ -10,6 +10,7 @@ import boto3
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.s3.models import s3_backends
 from moto.server import DomainDispatcherApplication, create_backend_app
+from support import PYTHON, ensemble
 from werkzeug.serving import make_server
 
 MADE_UP = {
@@ -21,6 +22,39 @@ MADE_UP = {
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
 _NUMBERS = count()
+ENSEMBLE = {"e/config.pbtxt": ensemble("example").encode()}
+# The objects beside a sound model, and the rule that tells why the server refuses them.
+LAYOUTS = {
+    "no markers": ({}, None),
+    "markers": ({"": b"", "example/": b"", "example/1/": b""}, None),
+    "an ensemble without its version": (ENSEMBLE, "version-missing"),
+    "a marker as the version": (ENSEMBLE | {"e/1/": b""}, None),
+    "a .gitkeep in the version": (ENSEMBLE | {"e/1/.gitkeep": b""}, None),
+    "a file at the top": ({"README.md": b"x", "_SUCCESS": b""}, None),
+    "Hadoop's markers": ({"example_$folder$": b"", "example/1_$folder$": b""}, None),
+    "an object named as a prefix": ({"example": b"x"}, None),
+    "a stray prefix": ({"logs/a.txt": b"x"}, "not-a-model"),
+    "a hidden prefix": ({".ipynb_checkpoints/a": b"x"}, "not-a-model"),
+    "two slashes": ({"example//notes": b"x"}, "bucket-key"),
+    "a marker for an empty version": ({"example/2/": b""}, "artifact-missing"),
+}
+_UP = 'os.path.dirname(__file__) + "/../../example'
+_ENVIRONMENT = 'parameters { key: "EXECUTION_ENV_PATH" value { string_value: "$$TRITON_MODEL_DIRECTORY/../env.tgz" } }'
+
+
+def second_model(top="", config=""):
+    """The objects of a Python model, with more code and more config."""
+    own, _, script = PYTHON.partition("==> 1/model.py\n")
+    return {"m/config.pbtxt": (own + config).encode(), "m/1/model.py": f"import os, sys\n{top}\n{script}".encode()}
+
+
+OUTER_ENVIRONMENT = second_model(config=_ENVIRONMENT)
+NEIGHBOUR_S_MODULE = second_model(f'sys.path.append({_UP}")\nimport shared') | {"example/shared.py": b""}
+LAYOUTS |= {
+    "a file of its own": (second_model('open(os.path.dirname(__file__) + "/../config.pbtxt")'), None),
+    "a neighbour's file": (second_model(f'open({_UP}/config.pbtxt")'), "bucket-neighbour"),
+    "an absent environment outside": (OUTER_ENVIRONMENT, "artifact-missing"),
+}
 
 
 def cloud_variables():
@@ -42,6 +76,7 @@ class MockS3:
 
     def reset(self):
         self.requests, self.latency, self.refuse = [], 0, lambda request: None
+        self.is_public = False
 
     def stop(self):
         self._server.shutdown()
@@ -54,6 +89,8 @@ class MockS3:
             respond(f"{status} Refused", [("Content-Type", "application/xml")])
             echo = request.get("HTTP_AUTHORIZATION", "") + request.get("HTTP_X_AMZ_SECURITY_TOKEN", "")
             return [f"<Error><Code>{code}</Code><Message>{echo}</Message></Error>".encode()]
+        if self.is_public:  # moto looks only for the form of a signature
+            request["HTTP_AUTHORIZATION"] = "AWS4-HMAC-SHA256 Credential=made-up/20260101/us-east-1/s3/aws4_request"
         return self._moto(request, respond)
 
     def upload(self, objects, prefix="repo/"):

@@ -75,3 +75,35 @@ def work_tree(tmp_path, monkeypatch):
     git("config", "user.name", "test")
     git("config", "user.email", "test@example.com")
     return tmp_path
+
+
+@pytest.fixture(scope="module")
+def s3_server():
+    """moto on loopback. Meanwhile this machine's cloud variables give way to made-up ones."""
+    from buckets import MADE_UP, MockS3, cloud_variables
+
+    from tritonlint.storage import stores
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in cloud_variables():
+            patch.delenv(name)
+        for name, value in MADE_UP.items():
+            patch.setenv(name, value)
+        patch.setitem(stores._PATIENCE, "retry_config", {"max_retries": 1})
+        server = MockS3()
+        yield server
+        server.stop()
+
+
+@pytest.fixture
+def s3(s3_server):
+    s3_server.reset()
+    return s3_server
+
+
+@pytest.fixture
+def upload(s3, model):
+    """Writes models/example, puts the repository and the `extra` objects into a new bucket, and gives its URL."""
+    from buckets import objects_of
+
+    return lambda *sections, extra=None: s3.upload(objects_of(model(*sections).parent) | (extra or {}))

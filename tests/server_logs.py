@@ -2,9 +2,8 @@
 
 import re
 
-from support import SCRIPT, TENSORS, ensemble
+from support import PYTHON, ensemble
 
-PYTHON = f'backend: "python"\n{TENSORS}\n{SCRIPT}'
 _INITIALIZE = "\n    def initialize(self, args):\n        import json, os\n        "
 # Each model, and the rule of the line at which the server fails.
 BROKEN = {

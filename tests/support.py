@@ -106,6 +106,7 @@ class TritonPythonModel:
     def execute(self, requests):
         inputs = [pb_utils.get_input_tensor_by_name(request, "x").as_numpy() for request in requests]
         return [pb_utils.InferenceResponse([pb_utils.Tensor("y", x[:, :2].copy())]) for x in inputs]"""
+PYTHON = f'backend: "python"\n{TENSORS}\n{SCRIPT}'
 
 
 def ensemble(step, version=-1):

@@ -80,7 +80,8 @@ def python(code):
 
 def test_a_lint_prints_nothing_and_loads_nothing_heavy(model):
     model(SOUND)
-    heavy = {"numpy", "onnx", "rich", "grpc", "torch", "socket", "subprocess"}
+    heavy = {"numpy", "onnx", "rich", "grpc", "torch", "socket", "subprocess", "obstore", "tarfile"}
+    heavy |= {f"tritonlint.storage.{name}" for name in "archive bucket inflate listed objects ranges stores".split()}
     assert python(f"import sys, tritonlint; tritonlint.lint('models'); print({heavy} & set(sys.modules))") == "set()\n"
 
 

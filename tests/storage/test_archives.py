@@ -17,7 +17,7 @@ from support import MISNAMED, SOUND, ensemble, rules_of, snapshot
 
 import tritonlint
 from tritonlint import limits
-from tritonlint.storage import inflate
+from tritonlint.storage import inflate, ranges
 from tritonlint.storage.disk import Disk
 from tritonlint.storage.files import File, SourceFailure
 from tritonlint.storage.sources import is_source, storage_for
@@ -208,7 +208,7 @@ def test_the_disk_is_still_there(model, tmp_path):
 
 def test_weights_are_not_held_in_memory(model, monkeypatch):
     model(SOUND)
-    monkeypatch.setattr(limits, "SOURCE_CACHE_BYTES", limits.MIB)
+    monkeypatch.setattr(ranges, "_CACHE_BYTES", limits.MIB)
     pack("m.tgz", {"example/1/weights": bytes(64 * limits.MIB)} | members())
     tritonlint.lint("models")
     tracemalloc.start()
@@ -231,3 +231,10 @@ def test_going_back_inflates_little(monkeypatch):
         asked.clear()
         assert inflater.read_range(start, start + 5000) == data[start : start + 5000]
         assert sum(asked) < len(packed) // 6
+
+
+def test_the_settings_may_name_one_for_every_command(model, cli):
+    model(MISNAMED)
+    Path("tritonlint.toml").write_text(f'paths = ["{pack("m.zip", members())}"]')
+    assert cli("compare", "--against=models")[0] == 0
+    assert "m.zip/example/config.pbtxt:1" in cli("explain", "model 'example', directory name must equal model name")[1]

@@ -7,11 +7,13 @@ import socket
 import sys
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
+import obstore.store
 import onnx
 import pytest
-from buckets import MADE_UP, MockS3, cloud_variables, objects_of
-from support import MISNAMED, SCRIPT, SOUND, TENSORS, ensemble, rules_of
+from buckets import ENSEMBLE, LAYOUTS, NEIGHBOUR_S_MODULE, OUTER_ENVIRONMENT, objects_of, second_model
+from support import MISNAMED, PYTHON, SOUND, rules_of
 
 import tritonlint
 from tritonlint import limits
@@ -19,52 +21,6 @@ from tritonlint.report import FORMATS
 from tritonlint.storage import stores
 from tritonlint.storage.files import File, SourceFailure
 from tritonlint.storage.sources import storage_for
-
-
-@pytest.fixture(scope="module")
-def mock():
-    with pytest.MonkeyPatch.context() as patch:
-        for name in cloud_variables():
-            patch.delenv(name)
-        for name, value in MADE_UP.items():
-            patch.setenv(name, value)
-        patch.setitem(stores._PATIENCE, "retry_config", {"max_retries": 1})
-        server = MockS3()
-        yield server
-        server.stop()
-
-
-@pytest.fixture
-def s3(mock):
-    mock.reset()
-    return mock
-
-
-@pytest.fixture
-def upload(s3, model):
-    def run(*sections, extra=None):
-        return s3.upload(objects_of(model(*sections).parent) | (extra or {}))
-
-    return run
-
-
-PYTHON = f'backend: "python"\n{TENSORS}\n{SCRIPT}'
-ENSEMBLE = {"e/config.pbtxt": ensemble("example").encode()}
-# The objects beside a sound model, and the rule that tells why the server refuses them.
-LAYOUTS = {
-    "no markers": ({}, None),
-    "markers": ({"": b"", "example/": b"", "example/1/": b""}, None),
-    "an ensemble without its version": (ENSEMBLE, "version-missing"),
-    "a marker as the version": (ENSEMBLE | {"e/1/": b""}, None),
-    "a .gitkeep in the version": (ENSEMBLE | {"e/1/.gitkeep": b""}, None),
-    "a file at the top": ({"README.md": b"x", "_SUCCESS": b""}, None),
-    "Hadoop's markers": ({"example_$folder$": b"", "example/1_$folder$": b""}, None),
-    "an object named as a prefix": ({"example": b"x"}, None),
-    "a stray prefix": ({"logs/a.txt": b"x"}, "not-a-model"),
-    "a hidden prefix": ({".ipynb_checkpoints/a": b"x"}, "not-a-model"),
-    "two slashes": ({"example//notes": b"x"}, "bucket-key"),
-    "a marker for an empty version": ({"example/2/": b""}, "artifact-missing"),
-}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -242,3 +198,92 @@ def test_a_profile(s3, upload, cli, monkeypatch):
     assert (cli(url)[0], signers(s3)) == (0, {("team", "eu-north-1", "t")})
     monkeypatch.setenv("AWS_PROFILE", "sso")
     assert "export-credentials" in cli(url)[2]
+
+
+def test_a_version_is_no_source_but_a_build_s_number_is(s3, upload, cli):
+    assert "name its model" in cli(f"{upload(SOUND)}/example/1")[2]
+    assert cli(s3.upload(objects_of(Path("models")), prefix="builds/42/"))[0] == 0
+
+
+def test_no_report_is_written_there(s3, upload, cli):
+    status, _, err = cli("models", "--output", f"{upload(SOUND)}/report.txt")
+    assert (status, "only read" in err, s3.requests, Path("s3:").exists()) == (2, True, [], False)
+
+
+def test_a_neighbour_s_module_is_reached_only_on_a_disk(upload):
+    [finding] = tritonlint.lint(upload(PYTHON, extra=NEIGHBOUR_S_MODULE)).findings
+    assert (finding.rule, finding.severity, "example/shared.py" in finding.message) == (
+        "bucket-neighbour",
+        "warning",
+        True,
+    )
+    for key, data in NEIGHBOUR_S_MODULE.items():
+        Path("models", key).parent.mkdir(parents=True, exist_ok=True)
+        Path("models", key).write_bytes(data)
+    assert (
+        tritonlint.lint(["models"]).findings
+        == tritonlint.lint(shutil.make_archive("m", "zip", "models")).findings
+        == ()
+    )
+
+
+@pytest.mark.parametrize(("home", "is_found"), [("example", True), ("m", False)])
+def test_a_neighbour_s_checkpoint(upload, home, is_found):
+    load = f'transformers.AutoConfig.from_pretrained(os.path.dirname(__file__) + "/../../{home}")'
+    extra = second_model(f"import transformers\n{load}") | {f"{home}/config.json": b'{"model_type": "bert"}'}
+    assert ("bucket-neighbour" in rules_of(tritonlint.lint(upload(PYTHON, extra=extra)), "error")) == is_found
+
+
+@pytest.fixture
+def as_gcs(s3, monkeypatch):
+    """The URL of the last upload on GCS, whose XML interface moto speaks too."""
+    account = {"gcs_base_url": f"http://{s3.host}", "disable_oauth": True}
+    Path("gcs.json").write_text(
+        json.dumps(account | dict.fromkeys(["client_email", "private_key", "private_key_id"], ""))
+    )
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", "gcs.json")
+    s3.is_public = True
+    return lambda: f"gs://{s3.bucket}/repo"
+
+
+def test_gcs_and_its_credentials(upload, as_gcs, cli, monkeypatch):
+    upload(MISNAMED)
+    assert [finding.path for finding in tritonlint.lint(as_gcs()).findings] == [f"{as_gcs()}/example/config.pbtxt"]
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", '{"private_key": "made-up"}')
+    status, _, err = cli(as_gcs())
+    assert (status, "cannot be opened" in err, "made-up" in err) == (2, True, False)
+    monkeypatch.setenv("TRITON_CLOUD_CREDENTIAL_PATH", "cloud.json")
+    Path("cloud.json").write_text('{"gs": {"": "absent.json", "gs://bucket": "gcs.json"}}')
+    assert cli(as_gcs())[0] == 1
+
+
+def test_gcs_without_an_identity_is_read_anonymously(upload, as_gcs, monkeypatch):
+    """The first client is a stand-in, so that none asks this machine for its identity."""
+    real, nameless = obstore.store.GCSStore, Mock(**{"list.side_effect": OSError("Error performing token request")})
+    monkeypatch.setattr(
+        obstore.store, "GCSStore", lambda *a, **k: real(*a, **k) if k.get("skip_signature") else nameless
+    )
+    upload(SOUND)
+    assert (tritonlint.lint(as_gcs()).summary.cross_checked, nameless.list.call_count) == (1, 1)
+
+
+def test_an_environment_outside_the_model_is_fetched_only_from_s3(upload, as_gcs):
+    url = upload(PYTHON, extra=OUTER_ENVIRONMENT | {"env.tgz": b"\x1f\x8b"})
+    assert [rules_of(tritonlint.lint(each)) for each in (url, as_gcs())] == [[], ["bucket-neighbour"]]
+
+
+def test_azure_s_account(s3, cli, monkeypatch):
+    def signer():
+        status, _, err = cli("as://inurl/container")
+        assert (status, "denied" in err, "SharedKey" in err) == (2, True, False)
+        return s3.requests[-1]["HTTP_AUTHORIZATION"].partition(":")[0]
+
+    s3.refuse = lambda request: (403, "AuthorizationFailure")
+    monkeypatch.setenv("AZURE_STORAGE_ENDPOINT", f"http://{s3.host}")
+    monkeypatch.setenv("AZURE_STORAGE_KEY", "madeup00")
+    assert signer() == "SharedKey inurl"
+    monkeypatch.setenv("AZURE_STORAGE_ACCOUNT", "invariable")
+    assert signer() == "SharedKey invariable"
+    monkeypatch.setenv("TRITON_CLOUD_CREDENTIAL_PATH", "cloud.json")
+    Path("cloud.json").write_text('{"as": {"": {"account_str": "infile", "account_key": "madeup11"}}}')
+    assert signer() == "SharedKey infile"

@@ -13,7 +13,7 @@ from tritonlint.settings import Scopes
 from tritonlint.smoke.options import SmokeOptions
 from tritonlint.storage.disk import on_disk
 from tritonlint.storage.revision import Revision, resolve
-from tritonlint.storage.sources import storage_for
+from tritonlint.storage.sources import mount_of, storage_for
 
 
 def is_server(source: str) -> bool:
@@ -38,29 +38,35 @@ def held_against(job: Job, source: str, options: SmokeOptions | None = None) -> 
             return on_server(source, options or SmokeOptions(), home_of(today))
         if is_revision(source):
             return _revision(source, today, job.scopes)
-        return in_source(source, storage(), today, job.scopes)
+        return in_source([source], storage(), today, job.scopes)
 
     return job._replace(review=lambda today: Review(old_side(today), today, job.scopes))
 
 
 def _revision(name: str, today: Discovery, scopes: Scopes) -> OldSide:
-    trees = {found.root: found for root in today.roots if (found := root.work_tree)}
+    """An archive or a bucket has no place in git, so it is held against what a lint without paths would find there."""
+    is_shipped = all(map(mount_of, today.roots))
+    roots = [on_disk(path) for path in scopes.main.paths or ["."]] if is_shipped else today.roots
+    trees = {found.root: found for root in roots if (found := root.work_tree)}
     if len(trees) > 1:
         raise UsageError(
             f"the paths lie in {len(trees)} git work trees, so {name} is not one revision; name one's paths"
         )
-    if not trees or not all(root.work_tree for root in today.roots):
+    if not trees or not all(root.work_tree for root in roots):
         raise UsageError(f"{name} does not exist; for a revision, the models must lie in a git work tree")
     tree = trees.popitem()[1]
     if tree.obstacle or not (commit := resolve(tree, name)):
         cause = tree.obstacle or "a shallow clone needs git fetch first"
         raise UsageError(f"{name} is neither a path nor a revision that git has here ({cause})")
+    if is_shipped:
+        old = in_source([root.path for root in roots], Revision(tree, commit), today, scopes)
+        return old._replace(label=name, deletion=lambda repository, model: None)
     return in_revision(name, Revision(tree, commit), tree.root, today, scopes)
 
 
 def differences(job: Job, source: str, options: SmokeOptions | None = None) -> tuple[Review, list[str]]:
     """Every difference, files included; and the models of which a config cannot be read."""
-    today = discover(job.paths, job.scopes, storage_for(job.paths))
+    today = discover(job.paths, job.scopes, storage_for(job.named))
     if not today.models:
         raise UsageError("no models found, so there is nothing to compare")
     review, unread = held_against(job, source, options).review(today), []  # type: ignore[misc]

@@ -13,8 +13,8 @@ from tritonlint.report.failures import Explanation
 from tritonlint.repository.discovery import discover
 from tritonlint.ruleset.messages import MessageTable
 from tritonlint.ruleset.registry import Rule, RuleSet
-from tritonlint.storage.disk import Disk
 from tritonlint.storage.files import is_under
+from tritonlint.storage.sources import storage_for
 from tritonlint.triton.failures import Failure
 
 _MOST_SUSPECTS = 5
@@ -43,7 +43,7 @@ def _lint(names: set[str], job: Job) -> defaultdict[str, dict[str, Report]]:
     """For each name, the report on every directory that has it. A name from a log is never used as a path."""
     reports: defaultdict[str, dict[str, Report]] = defaultdict(dict)
     check = cache(lambda path: runs.check(job._replace(paths=[path]), None))
-    for repository, models, _ in discover(job.paths, job.scopes, Disk()).targets if names else ():
+    for repository, models, _ in discover(job.paths, job.scopes, storage_for(job.named)).targets if names else ():
         home = repository.directory
         for name in sorted(names.intersection(models)):
             reports[name][os.path.relpath((home / name).path)] = check((home / name).path)

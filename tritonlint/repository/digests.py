@@ -1,4 +1,4 @@
-"""Whether the files of two models differ, as far as a digest or a size tells."""
+"""Whether the files of two models differ, as far as a digest, a size or a sample tells."""
 
 import hashlib
 from contextlib import suppress
@@ -13,6 +13,7 @@ from tritonlint.repository.model import Model
 from tritonlint.storage.files import File
 
 _SHOWN = len("sha256:") + 12
+_SAMPLES, _SAMPLE_BYTES = 16, 4096
 
 
 class _Files:
@@ -50,7 +51,7 @@ class _Files:
 
 
 def compare_files(comparison: Comparison, old: Model, new: Model, old_is_checkout: bool, downloads: bool) -> None:
-    """Those of the versions that both sides serve, and those beside them. With `downloads`, weights are not read."""
+    """Those of the versions that both sides serve, and those beside them. With `downloads`, weights are sampled."""
     before, after = _Files(old), _Files(new)
     passed_over = {LOCK_NAME, *map(str, {*old.version_numbers, *new.version_numbers} - _served_by_both(old, new))}
     if not any(each.document.fatal_faults or each.document.placeholders for each in (old, new)):
@@ -60,9 +61,9 @@ def compare_files(comparison: Comparison, old: Model, new: Model, old_is_checkou
             continue
         try:
             with suppress(Unreadable):
-                sizes = [side.present[path].size for side in (before, after) if path in side.present]
-                if downloads and len(set(sizes)) == 2:
-                    comparison.add("file", *(f"{size:,} bytes" for size in sizes), name=path)  # type: ignore[arg-type]
+                files = [side.present[path] for side in (before, after) if path in side.present]
+                if downloads and files[1:] and (glimpses := _told_apart(*files)):
+                    comparison.add("file", *glimpses, name=path)
                     continue
             largest = limits.MIB if downloads else float("inf")
             was, now = before.digest(path, after, largest), after.digest(path, before, largest)
@@ -74,6 +75,24 @@ def compare_files(comparison: Comparison, old: Model, new: Model, old_is_checkou
             continue
         if was != now:
             comparison.add("file", was and was[:_SHOWN], now and now[:_SHOWN], name=path)
+
+
+def _told_apart(old: File, new: File) -> tuple[str, str] | None:
+    """By their sizes, or by a few samples: new weights in an old graph keep its size."""
+    if old.size != new.size:
+        return f"{old.size:,} bytes", f"{new.size:,} bytes"
+    if old.size > limits.MIB and (was := _sampled(old)) != (now := _sampled(new)):
+        return was, now
+    return None
+
+
+def _sampled(file: File) -> str:
+    digest, last = hashlib.sha256(), file.size - _SAMPLE_BYTES
+    with file.open() as stream:
+        for number in range(_SAMPLES):
+            stream.seek(last * number // (_SAMPLES - 1))
+            digest.update(stream.read(_SAMPLE_BYTES))
+    return f"sample:{digest.hexdigest()}"[:_SHOWN]
 
 
 def _served_by_both(old: Model, new: Model) -> set[int]:

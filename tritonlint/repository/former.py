@@ -105,8 +105,8 @@ def in_revision(label: str, storage: Storage, top: str, today: Discovery, scopes
     return OldSide(label, [Former(name_of(model), here / path, model) for path, model in found.items()], deletion)
 
 
-def in_source(source: str, storage: Storage, today: Discovery, scopes: Scopes) -> OldSide:
-    old = discover([source], _OldScopes(scopes, False), storage)
+def in_source(paths: list[str], storage: Storage, today: Discovery, scopes: Scopes) -> OldSide:
+    old = discover(paths, _OldScopes(scopes, False), storage)
     is_whole, models = bool(searched_roots(old)), old.models
 
     def place(model: Model) -> File:
@@ -116,7 +116,7 @@ def in_source(source: str, storage: Storage, today: Discovery, scopes: Scopes) -
     formers = [Former(name_of(model), place(model), model) for model in models]
     if not is_whole and len(today.models) == len(formers) == 1 and not searched_roots(today):
         formers = [formers[0]._replace(name=name_of(today.models[0]), place=today.models[0].directory)]
-    return OldSide(source, formers, is_remote="://" in source)
+    return OldSide(paths[0], formers, is_remote="://" in paths[0])
 
 
 def home_of(today: Discovery) -> File:

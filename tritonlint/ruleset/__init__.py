@@ -27,7 +27,7 @@ from tritonlint.ruleset.registry import RuleSet, rule
 from tritonlint.settings import SEVERITIES, Severity
 from tritonlint.storage.files import File, is_under
 from tritonlint.storage.places import Edit, MakeDirectory, MakeFile, Move, Oddity, Place, Source, Splice
-from tritonlint.storage.sources import mount_of
+from tritonlint.storage.sources import bucket_of, mount_of
 from tritonlint.tensors.diagnosis import Dims, Expectation, Kind, Mismatch, compatible, diagnose
 from tritonlint.tensors.dtypes import DTYPES
 from tritonlint.tensors.signature import Signature, Tensor, show_dims, show_shape

@@ -1,6 +1,7 @@
 """A prefix of a bucket as a tree: listed once, and read in ranges, with the next files already on their way."""
 
 import os
+import re
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
@@ -10,7 +11,7 @@ from tritonlint import limits
 from tritonlint.storage.files import Kind, SourceFailure, is_under
 from tritonlint.storage.git import ancestors
 from tritonlint.storage.listed import Flaw, Listed
-from tritonlint.storage.objects import DoubleSlash, Entry, Objects
+from tritonlint.storage.objects import DoubleSlash, Entry, NoCredentials, Objects
 from tritonlint.storage.ranges import BlockCache, ReadRange, stream_over
 from tritonlint.storage.stores import Address, parse_url
 
@@ -19,12 +20,21 @@ _MOST_AHEAD = 8 * limits.MIB
 _SMALL_BYTES, _HEAD_BYTES = 1 << 17, 1 << 14  # a small file is fetched whole, and of another its head
 _REQUESTS = 24
 _FILES_BEFORE, _FILES_AFTER = 8, 48  # a config is read first, but sorts after its versions
+_SIGN_OF_A_MODEL = re.compile(r"(?:^|/)(?:config\.pbtxt|\d+/)")
 _NEVER_DIRECTORIES = (".py", ".typed", ".gitkeep", ".keep", "_$folder$")
 
 
 def mount_url(url: str, may_be_archive: bool) -> Listed:
     address = parse_url(url)
-    objects = Objects(address)
+    try:
+        return _mount(address, Objects(address), may_be_archive)
+    except NoCredentials:
+        if address.scheme != "gs":
+            raise
+    return _mount(address, Objects(address, is_anonymous=True), may_be_archive)  # the server's last resort
+
+
+def _mount(address: Address, objects: Objects, may_be_archive: bool) -> Listed:
     if may_be_archive and (entry := objects.find(address.key)):
         from tritonlint.storage.archive import Packed
 
@@ -38,8 +48,9 @@ class Bucket(Listed):
 
     def __init__(self, address: Address, objects: Objects) -> None:
         super().__init__(address.path)
+        self.scheme = address.scheme
         self._objects = objects
-        self._top = address.path.removesuffix(address.key).rstrip("/")
+        self._top = address.top
         self._cache = BlockCache(_BLOCK_BYTES)
         self._pool = ThreadPoolExecutor(_REQUESTS)
         self._files: list[Entry] = []
@@ -52,7 +63,9 @@ class Bucket(Listed):
             return
         if not entries:
             raise SourceFailure(self.path, "no object lies under it: name a repository's prefix, or a model's")
-        inside = (entry.key[len(address.key) :].lstrip("/") for entry in entries)
+        inside = [entry.key[len(address.key) :].lstrip("/") for entry in entries]
+        if os.path.basename(address.key).isdigit() and not any(map(_SIGN_OF_A_MODEL.search, inside)):
+            raise SourceFailure(self.path, "it is the prefix of a version: name its model")
         if address.key and any(name == "config.pbtxt" or name.partition("/")[0].isdigit() for name in inside):
             self.root, self._unlisted = os.path.dirname(self.path), os.path.dirname(address.key)
             self.add_directory(self.path)

@@ -29,6 +29,7 @@ class Listed:
     """
 
     is_archive = False
+    scheme = ""  # of a bucket's URL
 
     def __init__(self, root: str) -> None:
         self.root = self.path = root

@@ -11,6 +11,7 @@ from tritonlint.storage.stores import Address, connect
 _DENIED = "access is denied: check the credentials, and that they may list the bucket and read its objects"
 _THROTTLED = "the store throttles requests or is unavailable, also after retries: try again later"
 _CHANGED = "it changed while it was being checked: run again"
+_NO_CREDENTIALS = "no credentials were found or accepted: set those that the server would use"
 _CAUSES = {
     "400": "the store refuses the request: check the credentials and the region",
     "401": _DENIED,
@@ -42,10 +43,14 @@ class DoubleSlash(Exception):
     """The library cannot list past a key with an empty segment. The argument is that key."""
 
 
+class NoCredentials(SourceFailure):
+    """Neither the machine nor a token service gave any."""
+
+
 class Objects:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, is_anonymous: bool = False) -> None:
         self._address = address
-        self._store = connect(address)
+        self._store = connect(address, is_anonymous)
 
     def under(self, prefix: str) -> Iterator[Entry]:
         with self._asking(prefix):
@@ -68,12 +73,11 @@ class Objects:
             options = {"range": (start, end)} | ({"if_match": entry.tag} if entry.tag else {})
             data = bytes(self._store.get(entry.key, options=options).bytes())
         if len(data) != end - start:
-            raise self._failure(entry.key, _CHANGED)
+            raise SourceFailure(self._path(entry.key), _CHANGED)
         return data
 
-    def _failure(self, key: str, cause: str) -> SourceFailure:
-        top = self._address.path.removesuffix(self._address.key).rstrip("/")
-        return SourceFailure(f"{top}/{key}".rstrip("/"), cause)
+    def _path(self, key: str) -> str:
+        return f"{self._address.top}/{key}".rstrip("/")
 
     @contextmanager
     def _asking(self, key: str) -> Iterator[None]:
@@ -82,15 +86,15 @@ class Objects:
         except Exception as error:  # the library raises its own types and Python's
             if odd := re.search(r'Path "(.*)" contained empty path segment', str(error)):
                 raise DoubleSlash(odd[1]) from None
-            raise self._failure(key, _cause(str(error))) from None
+            if re.search(_ASKING_FOR_CREDENTIALS, str(error)):
+                raise NoCredentials(self._path(key), _NO_CREDENTIALS) from None
+            raise SourceFailure(self._path(key), _cause(str(error))) from None
 
 
 def _cause(complaint: str) -> str:
     """A store's reply can repeat a key id or a token, so nothing of it is passed on but its status and code."""
     if odd := re.search(r'invalid path: Error parsing Path (".*?"):', complaint):
         return f"the key {odd[1]} cannot be a file's name: remove it"
-    if re.search(_ASKING_FOR_CREDENTIALS, complaint):
-        return "no credentials were found or accepted: set those that the server would use"
     if status := re.search(r"status code: (\d{3})", complaint):
         code = re.search(r"<Code>([A-Za-z]{1,60})</Code>", complaint)
         return f"{_CAUSES.get(status[1], 'the store fails')} (HTTP {status[1]}{f' {code[1]}' if code else ''})"

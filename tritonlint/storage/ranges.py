@@ -6,7 +6,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from itertools import groupby
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from tritonlint import limits
 
@@ -38,6 +38,11 @@ class _Stream(io.RawIOBase):
         data = self._read_range(self._position, end) if end > self._position else b""
         self._position += len(data)
         return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def stream_over(read_range: ReadRange, size: int) -> BinaryIO:

@@ -71,6 +71,12 @@ def mount_of(file: File) -> Listed | None:
     return storage.mount_at(file.path) if isinstance(storage, Mounted) else None
 
 
+def bucket_of(file: File) -> Listed | None:
+    """The bucket in which a file is an object."""
+    mount = mount_of(file)
+    return None if mount is None or mount.is_archive else mount
+
+
 class Mounted:
     def __init__(self, mounts: Sequence[Listed]) -> None:
         self._disk = Disk()

@@ -55,6 +55,11 @@ class Address(NamedTuple):
     key: str
     path: str
 
+    @property
+    def top(self) -> str:
+        """Where the whole bucket would be mounted."""
+        return self.path.removesuffix(self.key).rstrip("/")
+
 
 def parse_url(url: str) -> Address:
     """A URL that is refused is not repeated, since it may hold a password or a signature."""
@@ -69,7 +74,7 @@ def parse_url(url: str) -> Address:
     return Address(url, scheme, host, match["bucket"], "/".join(parts), os.path.abspath(url))
 
 
-def connect(address: Address) -> Any:
+def connect(address: Address, is_anonymous: bool = False) -> Any:
     try:
         from obstore import store
         from obstore.exceptions import BaseError
@@ -80,7 +85,8 @@ def connect(address: Address) -> Any:
         if address.scheme == "s3":
             return store.S3Store(address.bucket, **_for_s3(address, credential), **_PATIENCE)
         if address.scheme == "gs":
-            return store.GCSStore(address.bucket, **_for_gcs(address, credential), **_PATIENCE)
+            options: dict[str, Any] = _for_gcs(address, credential) | ({"skip_signature": True} if is_anonymous else {})
+            return store.GCSStore(address.bucket, **options, **_PATIENCE)
         return store.AzureStore(address.bucket, **_for_azure(address, credential), **_PATIENCE)
     except (BaseError, ValueError, OSError):  # the library's message may quote the credential
         raise SourceFailure(address.path, "its credentials or its store's variables are malformed") from None

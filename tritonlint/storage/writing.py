@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from tritonlint.errors import UsageError
 from tritonlint.storage.boundary import Boundary
 from tritonlint.storage.disk import on_disk
-from tritonlint.storage.files import File, is_under
+from tritonlint.storage.files import BUCKET_SCHEMES, File, is_under
 
 
 def refuse_if_changed(path: str, expected: bytes) -> None:
@@ -72,6 +72,8 @@ def refuse_link_out(file: File) -> None:
 
 def write_named(path: str, data: bytes) -> None:
     """Write a file that the command line names, in one step unless it is a stream such as /dev/stdout."""
+    if path.startswith(BUCKET_SCHEMES):
+        raise UsageError("a bucket is only read: write to a file, and upload that")
     file = on_disk(path)
     if not (is_stream := file.path.startswith(("/dev/std", "/dev/fd/", "/proc/"))):
         refuse_link_out(file)

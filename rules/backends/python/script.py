@@ -6,7 +6,7 @@ from tritonlint.artifacts.python.facts import CodeFault, Facts
 from tritonlint.artifacts.python.machine.values import Kind
 from tritonlint.backends.python import tables
 from tritonlint.ruleset import CONFIG_NAME, Gap, Model, Problem, Problems, Version, absent_file, error, find_pointer
-from tritonlint.ruleset import nearest, parameter, quote, remove, rule, set_to, stated, warning, wrong_value
+from tritonlint.ruleset import bucket_of, nearest, parameter, quote, remove, rule, set_to, stated, warning, wrong_value
 
 from ...config.server import parameter_value
 from ...layout.artifact import artifact_missing
@@ -249,7 +249,7 @@ def execution_environment(model: Model) -> Problems:
         return
     if first == variable:
         file = model.directory / f"./{rest}"
-        if rest.startswith("..") and not file.exists:  # outside the model, so it may be mounted there
+        if rest.startswith("..") and not (file.exists or bucket_of(file)):  # it may be mounted there
             return
     elif first or not rest or (mapped := model.latest.deployment.mapped(node.text)) is None:
         return

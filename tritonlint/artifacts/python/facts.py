@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tritonlint.artifacts.python.machine.values import Kind
+from tritonlint.storage.files import File
 from tritonlint.storage.places import Place
 from tritonlint.tensors.signature import Tensor
 
@@ -101,6 +102,8 @@ class Facts:
         all_asked: Whether it can read no others.
         tested: Those for whose absence it looks.
         gpus: The GPUs that the code names, with where. Empty if it may follow its instance's device.
+        modules: The files and packages that the code imports.
+        opened: The files that it always opens, with where.
     """
 
     faults: list[CodeFault] = field(default_factory=list)
@@ -117,3 +120,5 @@ class Facts:
     all_asked: bool = False
     tested: set[str] = field(default_factory=set)
     gpus: dict[int | None, Place] = field(default_factory=dict)
+    modules: list[File] = field(default_factory=list)
+    opened: dict[File, Place] = field(default_factory=dict)

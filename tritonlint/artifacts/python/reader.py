@@ -50,6 +50,7 @@ def read_python(site: Site, config: Data) -> Signature:
     except RecursionError:
         raise NotChecked(f"{site.script.name} is nested too deeply to be followed") from None
     traffic, facts = run.traffic, run.facts
+    facts.modules = run.importer.files
     facts.asked, facts.tested = traffic.asked, traffic.tested
     facts.all_asked = not (traffic.listed or traffic.lost or facts.unseen_base)
     if facts.unseen_base or run.importer.mentions(*_CHOOSE_A_GPU):

@@ -68,6 +68,10 @@ class Importer:
         self._not_found: set[str] = set()
         self.path = SearchPath(site)
 
+    @property
+    def files(self) -> list[File]:
+        return [file for file, _ in self._modules]
+
     def load(self, file: File, depth: int) -> Module:
         """The module in a file, or the package in a directory. Raises as PythonFile does."""
         module = self._modules.get((file, depth))

@@ -13,6 +13,8 @@ _READERS = "numpy.load numpy.loadtxt torch.load torch.jit.load joblib.load onnxr
 def report_if_absent(run: Host, file: File, purpose: str) -> None:
     """Outside the model's directory, or once the code may have written there, an absence proves nothing."""
     home = run.site.model_directory
+    if run.certain and not run.shares_paths:
+        run.facts.opened.setdefault(file, run.place)
     if not run.certain or run.shares_paths or not is_under(file.path, home.path) or file.exists:
         return
     if file.parent.kind == "dangling":
