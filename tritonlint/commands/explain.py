@@ -14,7 +14,7 @@ from tritonlint.repository.discovery import discover
 from tritonlint.ruleset.messages import MessageTable
 from tritonlint.ruleset.registry import Rule, RuleSet
 from tritonlint.storage.files import is_under
-from tritonlint.storage.sources import storage_for
+from tritonlint.storage.sources import mount_of, storage_for
 from tritonlint.triton.failures import Failure
 
 _MOST_SUSPECTS = 5
@@ -45,14 +45,18 @@ def _lint(names: set[str], job: Job) -> defaultdict[str, dict[str, Report]]:
     check = cache(lambda path: runs.check(job._replace(paths=[path]), None))
     for repository, models, _ in discover(job.paths, job.scopes, storage_for(job.named)).targets if names else ():
         home = repository.directory
-        for name in sorted(names.intersection(models)):
-            reports[name][os.path.relpath((home / name).path)] = check((home / name).path)
         # The server takes every directory of a repository for a model, and a search does not.
-        for stray in home.subdirectories() if models and is_under(home.path, os.getcwd()) else ():
-            if stray.name in names and stray.name not in models:
-                report = check(home.path)
-                if own := [each for each in report.findings if is_under(os.path.abspath(each.path), stray.path)]:
-                    reports[stray.name][os.path.relpath(stray.path)] = replace(report, findings=tuple(own))
+        strays = home.subdirectories() if models and is_under(home.path, os.getcwd()) else ()
+        source = mount_of(home / models[0]) if models else None
+        for name in sorted(names.intersection([*models, *(stray.name for stray in strays)])):
+            path = (home / name).path
+            if name in models and not source:
+                reports[name][os.path.relpath(path)] = check(path)
+                continue
+            report = check(source.path if source else home.path)
+            own = tuple(each for each in report.findings if is_under(os.path.abspath(each.path), path))
+            if own or name in models:
+                reports[name][os.path.relpath(path)] = replace(report, findings=own)
     return reports
 
 

@@ -13,6 +13,7 @@ from tritonlint.errors import OverLimit, Unreadable, UsageError
 from tritonlint.storage.git import WorkTree
 
 Kind = Literal["file", "directory", "absent", "dangling", "special", "forbidden"]
+MOST_LINKS = 40  # in one path, as on Linux
 BUCKET_SCHEMES = ("s3://", "gs://", "as://")
 
 

@@ -5,11 +5,10 @@ import os
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
-from tritonlint.storage.files import Kind, is_under
+from tritonlint.storage.files import MOST_LINKS, Kind, is_under
 from tritonlint.storage.places import Oddity
 
 Opener = Callable[[], BinaryIO]
-_MOST_LINKS = 40  # in one path, as on Linux
 
 
 class Flaw(NamedTuple):
@@ -78,7 +77,7 @@ class Listed:
             step = os.path.normpath(os.path.join(here, ahead.pop()))
             target = None if step in self._directories else self._leaves.get(step)
             if isinstance(target, str):
-                if (links := links + 1) > _MOST_LINKS or target.startswith("/"):
+                if (links := links + 1) > MOST_LINKS or target.startswith("/"):
                     return None
                 ahead += target.split("/")[::-1]
             elif not is_under(here := step, self.root):

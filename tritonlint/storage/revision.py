@@ -8,16 +8,16 @@ import tempfile
 import weakref
 from collections import defaultdict
 from contextlib import suppress
-from typing import IO, Any, BinaryIO, NamedTuple, cast
+from typing import IO, BinaryIO, NamedTuple, cast
 
 from tritonlint import limits
 from tritonlint.errors import UsageError
 from tritonlint.storage.disk import Disk
-from tritonlint.storage.files import Kind, is_under
+from tritonlint.storage.files import MOST_LINKS, Kind, is_under
 from tritonlint.storage.git import WorkTree
+from tritonlint.storage.ranges import stream_over
 
 _LINK_MODE = "120000"
-_MOST_LINKS = 40  # as Linux follows in one path
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:(([0-9a-f]{2})([0-9a-f]{2})[0-9a-f]{60})\s")
 
 
@@ -27,30 +27,14 @@ class _Entry(NamedTuple):
     id: str
 
 
-class _Window(io.RawIOBase):
+def _window(file: IO[bytes]) -> BinaryIO:
     """A position of its own in a file that others read too."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._position = 0
+    def read_range(start: int, end: int) -> bytes:
+        file.seek(start)
+        return file.read(end - start)
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._file.seek(self._position)
-        self._position = self._file.seek(offset, whence)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        self._file.seek(self._position)
-        data = self._file.read(len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+    return stream_over(read_range, file.seek(0, os.SEEK_END))
 
 
 def resolve(tree: WorkTree, name: str) -> str | None:
@@ -84,7 +68,7 @@ class Revision:
         found, parts, links = os.sep, path.split(os.sep)[::-1], 0
         while parts:
             below = os.path.normpath(os.path.join(found, parts.pop()))
-            if links < _MOST_LINKS and (target := self._target(below)):
+            if links < MOST_LINKS and (target := self._target(below)):
                 found, links = os.sep if os.path.isabs(target) else found, links + 1
                 parts += target.split(os.sep)[::-1]
             else:
@@ -140,7 +124,7 @@ class Revision:
         if id not in self._contents:
             self._contents[id] = self._fetch(id)
         content = self._contents[id]
-        return io.BytesIO(content) if isinstance(content, bytes) else io.BufferedReader(_Window(content))
+        return io.BytesIO(content) if isinstance(content, bytes) else _window(content)
 
     def _fetch(self, id: str) -> bytes | IO[bytes]:
         """Git gives a blob only from its start, so a large one waits in a temporary file that has no name."""
