@@ -17,6 +17,7 @@ WITHOUT_EXAMPLES = {"duplicate-model", "internal-error", "over-limit", "smoke-fa
     "archive-member",
     "sagemaker-layout",
     "bucket-key",
+    "bucket-neighbour",
 }
 SYNTAX_RULES = {"syntax-error", "unknown-field", "invalid-value", "internal-error"}
 RULES = [name for name in BUILTIN.by_name if name not in WITHOUT_EXAMPLES]
