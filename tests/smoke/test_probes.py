@@ -223,3 +223,9 @@ def test_recorded_texts_share_a_batch(python_model, width, verdict):
     to_text(python_model(f"np.array([list(row[0]{width}) for row in x], np.float32)", dims="1", output_dims="-1"))
     assert verdicts(smoke(record=True)) == {"example": "passed"}
     assert verdicts(smoke()) == {"example": verdict}
+
+
+def test_a_sequence_that_would_time_out_is_not_tried(python_model):
+    python_model(extra="sequence_batching { max_sequence_idle_microseconds: 60 }")
+    [result] = smoke().smoke
+    assert (result.verdict, "too short" in result.reason) == ("passed", True)

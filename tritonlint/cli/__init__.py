@@ -35,7 +35,7 @@ def _complain(error: Exception) -> None:
 
 def run(command: Command = _dispatch) -> NoReturn:
     """The entry point of the process."""
-    gc.set_threshold(20_000)  # parse trees are many small objects, and the default collects far too often
+    gc.set_threshold(80_000)  # more objects than start-up makes; by default it would collect a hundred times
     if sys.stdout is None:
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -15,12 +15,13 @@ from tritonlint.smoke.verdicts import Failed
 from tritonlint.wording import nearest, quote, quoted
 
 _SEQUENCE_LENGTH = 3
+_SHORTEST_IDLE = 100_000  # microseconds; a sequence that is dropped sooner may not outlast a reply's way back
 
 
 def probe(exchange: Exchange, requests: Requests, compares: bool) -> None:
     """Raises Failed or Untried. Unless it `compares`, the suite's expected outputs are passed over."""
     suite, answered = requests.suite, []
-    for steps in suite.streams if suite else [[None] * (_SEQUENCE_LENGTH if requests.batchers else 1)]:
+    for steps in suite.streams if suite else [[None] * _length(exchange, requests)]:
         _refuse_unknown_inputs(steps, requests)
         for step, request in zip(steps, requests.in_sequence([requests.make(step) for step in steps]), strict=True):
             answered.append((request, exchange.send(request)))
@@ -33,6 +34,14 @@ def probe(exchange: Exchange, requests: Requests, compares: bool) -> None:
         keep_callers_apart(exchange, requests, answered)
         exchange.seconds = seconds
     _refuse_only_nan(exchange, requests)
+
+
+def _length(exchange: Exchange, requests: Requests) -> int:
+    """Of the made-up sequence."""
+    if any(0 < batcher["max_sequence_idle_microseconds"].number < _SHORTEST_IDLE for batcher in requests.batchers):
+        exchange.caveats.append("max_sequence_idle_microseconds is too short to try a sequence of several requests")
+        return 1
+    return _SEQUENCE_LENGTH if requests.batchers else 1
 
 
 def _refuse_unknown_inputs(steps: Sequence[Example | None], requests: Requests) -> None:
