@@ -28,6 +28,8 @@ VALUES = {
     "size": st.lists(st.one_of(SIZES, st.just(-1)), min_size=1, max_size=3),
     "axes": st.integers(1, 3).flatmap(lambda rank: st.permutations(range(rank))),
     "mode": st.just("constant"),
+    "ord": st.none(),
+    "constant_values": st.just(0),
 }
 BINARY = "+ - * / // % ** @ & | == < >=".split()
 KEYS = st.lists(st.sampled_from(["0", "-1", "3", ":", "1:", ":-1", "::2", "None", "..."]), min_size=1, max_size=3)
@@ -106,7 +108,7 @@ def test_functions(directory, library, name, data):
         keyword = {"dim": "axis", "keepdim": "keepdims"}.get(parameter, parameter) if library == "np" else parameter
         by_keyword |= parameter in ("keepdim", "dtype")
         arguments.append(f"{keyword}=" * by_keyword + example.argument(parameter, library))
-    if hasattr(module, name):
+    if hasattr(module, name.partition(".")[0]):
         expression = f"{library}.{name}({', '.join(arguments)})"
     elif library == "torch" and hasattr(module.nn.functional, name):
         expression = f"torch.nn.functional.{name}({', '.join(arguments)})"

@@ -1,6 +1,6 @@
 """Every operator on tensors, by its name in torch's ATen. Each raises Refusal where the real library would."""
 
-from tritonlint.tensors import layers, layout, pointwise
+from tritonlint.tensors import composite, layers, layout, pointwise
 from tritonlint.tensors.calls import Operators
 
-OPERATORS = Operators({**pointwise.OPERATORS, **layout.OPERATORS, **layers.OPERATORS})
+OPERATORS = Operators({**composite.OPERATORS, **pointwise.OPERATORS, **layout.OPERATORS, **layers.OPERATORS})

@@ -2,7 +2,7 @@
 
 from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size
 from tritonlint.tensors.calls import NOWHERE, Call, Operators, Unfollowed, as_axis, as_tensor
-from tritonlint.tensors.dtypes import BOOL, FLOATS, INT64, DType
+from tritonlint.tensors.dtypes import BOOL, FLOATS, INT64, UINT8, DType
 
 _COMPARISONS = "eq ne lt le gt ge logical_and logical_or logical_xor"
 BINARY = (
@@ -28,6 +28,9 @@ OPERATORS = Operators(
         "logical_not isnan isinf isfinite": lambda call: call.tensor().typed(BOOL),
         "masked_fill": lambda call: call.broadcast(call.tensor(), call.tensor(1)).typed(call.tensor().dtype),
         "cumsum cumprod": lambda call: call.tensor().typed(call.dtype(2, _accumulated(call))),
+        "truth": lambda call: _reduced(call, None if call.tensor().dtype in (None, UINT8) else BOOL),
+        "product": lambda call: _reduced(call, _accumulated(call)),
+        "length": lambda call: _reduced(call, call.dialect.quotient(call.tensor().dtype), 2),
         "amax amin": lambda call: _reduced(call, call.tensor().dtype),
         "argmax argmin": lambda call: _reduced(call, INT64),
         "norm linalg_vector_norm linalg_norm": lambda call: _reduced(call, call.dtype(NOWHERE, _if_float(call)), 2),

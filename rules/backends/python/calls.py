@@ -45,7 +45,7 @@ def _make_decoupled(model: Model, policy: Node) -> Remedy | None:
     return unsafe("make the model decoupled", edits) if model.config_file.is_file else None
 
 
-def _calls(model: Model) -> Iterator[ModelCall]:
+def calls_of(model: Model) -> Iterator[ModelCall]:
     """Each call, without the repeats of a certain one on later paths."""
     for _, facts in scripts(model):
         seen: set[object] = set()
@@ -55,11 +55,13 @@ def _calls(model: Model) -> Iterator[ModelCall]:
                 yield call
 
 
-def _problem(call: ModelCall, message: str, help: str, related: list[tuple[Where, str]], sure: bool = True) -> Problem:
+def problem_with(
+    call: ModelCall, message: str, help: str, related: list[tuple[Where, str]], sure: bool = True
+) -> Problem:
     return Problem("error" if call.certain and sure else "warning", call.place, message, help, related)
 
 
-@rule("bls-call", each=_calls)
+@rule("bls-call", each=calls_of)
 def bls_call(model: Model, call: ModelCall) -> Problems:
     """An `InferenceRequest` does not fit the model that it calls, or that model is absent.
 
@@ -89,7 +91,7 @@ def bls_call(model: Model, call: ModelCall) -> Problems:
     if callee is None:
         if path := repository.deleted(call.model):
             yield as_deletion(
-                _problem(call, f"there is no model {name} in the repository", "remove the call", []), path
+                problem_with(call, f"there is no model {name} in the repository", "remove the call", []), path
             )
             return
         if elsewhere := repository.find_elsewhere(call.model):
@@ -104,12 +106,16 @@ def bls_call(model: Model, call: ModelCall) -> Problems:
         meant = nearest(call.model, (other for other in repository.names if other != model.name), 0.9)
         help = f"write {quote(meant)}" if meant else "add it, or lint the repository that holds it along with this one"
         is_slip = meant is not None and nearest(call.model, [meant], 1) is not None
-        yield _problem(call, f"there is no model {name} in the repository", help, [], is_slip or not model.is_checkout)
+        yield problem_with(
+            call, f"there is no model {name} in the repository", help, [], is_slip or not model.is_checkout
+        )
     elif call.version not in (None, -1, *callee.served_numbers) and callee.served_numbers:
         message = f"the call is to version {call.version} of {name}, which serves {series(callee.served_numbers)}"
-        yield _problem(call, message, "leave model_version out, or serve that version", [])
+        yield problem_with(call, message, "leave model_version out, or serve that version", [])
     elif call.streams is False and is_decoupled(callee):
-        yield _problem(call, f"{name} is decoupled, so its responses come as a stream", "call exec(decoupled=True)", [])
+        yield problem_with(
+            call, f"{name} is decoupled, so its responses come as a stream", "call exec(decoupled=True)", []
+        )
 
 
 def _declared(model: Model, call: ModelCall, side: str) -> tuple[Model, dict[str, Node]] | None:
@@ -124,16 +130,16 @@ def _no_such_tensor(call: ModelCall, side: str, name: str, others: dict[str, Nod
     related: list[tuple[Where, str]] = [(others[each]["name"], f"an {side} that it has") for each in names[:3]]
     verb = "send a Tensor named" if side == "input" else "ask for"
     help = f"{verb} {quoted(names, 'or')}" if names else "leave it out"
-    return _problem(call, f"{quote(call.model)} has no {side} {quote(name)}", help, related, sure)
+    return problem_with(call, f"{quote(call.model)} has no {side} {quote(name)}", help, related, sure)
 
 
-@bls_call.check(each=_calls)
+@bls_call.check(each=calls_of)
 def requested_outputs(model: Model, call: ModelCall) -> Problems:
     if found := _declared(model, call, "output"):
         yield from (_no_such_tensor(call, "output", name, found[1]) for name in call.outputs if name not in found[1])
 
 
-@bls_call.check(each=_calls)
+@bls_call.check(each=calls_of)
 def sent_inputs(model: Model, call: ModelCall) -> Problems:
     if not (found := _declared(model, call, "input")):
         return
@@ -146,14 +152,16 @@ def sent_inputs(model: Model, call: ModelCall) -> Problems:
     missing = [name for name, node in unsent.items() if not node["optional"].flag]
     if call.all_inputs and len(missing) > len(strangers):
         message = f"the call to {quote(call.model)} lacks {quoted(missing)}"
-        yield _problem(
+        yield problem_with(
             call, message, "send every input that is not optional", [(unsent[missing[0]]["name"], "required")]
         )
     for tensor in call.inputs:
         if tensor.name in declared and (clash := _clash(callee, declared[tensor.name], tensor)):
             node, ours, theirs = clash
             message = f"input {quote(tensor.name)} is sent as {ours}, but {quote(call.model)} takes {theirs}"
-            yield _problem(call, message, f"make the array {theirs}", [(node, "declared here")], not tensor.optional)
+            yield problem_with(
+                call, message, f"make the array {theirs}", [(node, "declared here")], not tensor.optional
+            )
 
 
 def _clash(callee: Model, node: Node, tensor: Tensor) -> tuple[Node, str, str] | None:

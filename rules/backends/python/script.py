@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from tritonlint.artifacts.python.facts import CodeFault, Facts
 from tritonlint.artifacts.python.machine.values import Kind
 from tritonlint.backends.python import tables
-from tritonlint.ruleset import CONFIG_NAME, Gap, Model, Problem, Problems, Version, absent_file, error, find_pointer
-from tritonlint.ruleset import nearest, parameter, quote, remove, rule, set_to, stated, warning, wrong_value
+from tritonlint.ruleset import CONFIG_NAME, Gap, Model, Problem, Problems, Version, error
+from tritonlint.ruleset import nearest, parameter, quote, remove, rule, stated, warning, wrong_value
 
 from ...config.server import parameter_value
 from ...layout.artifact import artifact_missing
@@ -124,6 +124,11 @@ def absent_modules_and_checkpoints(model: Model) -> Problems:
         yield problem_of(fault)._replace(gap=Gap.ABSENT, needs=model.directory / fault.name if fault.name else None)
 
 
+@artifact_missing.check()
+def opened_pointers(model: Model) -> Problems:
+    yield from (problem_of(fault)._replace(gap=Gap.POINTER) for fault in faults(model, "pointer"))
+
+
 @rule("python-interface")
 def python_interface(model: Model) -> Problems:
     """The script does not define, take or return what the Python backend expects.
@@ -230,28 +235,3 @@ def parameter_read_by_the_code(model: Model) -> Problems:
 def cpu_only_flag(model: Model) -> Problems:
     if (node := parameter(model.config, tables.CPU_ONLY_PARAMETER)) is not None:
         yield from wrong_value(tables.CPU_ONLY_PARAMETER, node, tables.YES_OR_NO)
-
-
-@artifact_missing.check()
-def execution_environment(model: Model) -> Problems:
-    node, variable = parameter(model.config, tables.ENVIRONMENT_PARAMETER), tables.MODEL_DIRECTORY_VARIABLE
-    if node is None:
-        return
-    first, _, rest = node.text.partition("/")
-    if first != variable and first.strip("${}") == variable.strip("$"):
-        message = f"the backend replaces only {variable}, not {first}"
-        yield error(node, message, f"write {variable}", fix=set_to(node, f"{variable}/{rest}", is_safe=True))
-        return
-    if first == variable:
-        file = model.directory / f"./{rest}"
-        if rest.startswith("..") and not file.exists:  # outside the model, so it may be mounted there
-            return
-    elif first or not rest or (mapped := model.latest.deployment.mapped(node.text)) is None:
-        return
-    else:
-        file = mapped
-    help = "build it with conda-pack and put it there, or remove the parameter"
-    if (not file.is_directory or find_pointer(file)) and (
-        problem := absent_file(node, file, model, "the environment", help)
-    ):
-        yield problem

@@ -1,6 +1,7 @@
 """What the general rules on tensors cannot see of a Python model, and the checkpoints that it loads."""
 
 from collections.abc import Iterator
+from math import prod
 
 from tritonlint.artifacts.python.facts import BATCH, Facts
 from tritonlint.backends.python.adapter import has_other_rank
@@ -95,7 +96,10 @@ def other_rank(model: Model, subject: tuple[Version, Pair]) -> Problems:
         witness(version, tensor, f"gives {show_shape(tensor.shape)}", tensor.shape_evidence),
         *stated(model.config, {"max_batch_size": "adds a batch axis"} if batched else {}),
     ]
-    yield Problem("error" if tensor.shape_evidence.key else "warning", port.shape_node, message, help, related)
+    sizes = [size if isinstance(size, int) else -1 for size in tensor.shape[batched and not lacks_batch :]]
+    other_count = -1 not in (*sizes, *port.shape) and prod(sizes) != prod(port.shape)
+    is_sure = tensor.shape_evidence.key or (tensor.shape_evidence and other_count)
+    yield Problem("error" if is_sure else "warning", port.shape_node, message, help, related)
 
 
 @rule("sequence-too-long", each=paired)

@@ -100,6 +100,7 @@ class Facts:
         asked: The inputs that the code looks up by name, whether or not the config lists them.
         all_asked: Whether it can read no others.
         tested: Those for whose absence it looks.
+        leading: The first axes of the outputs whose rank is not known.
         gpus: The GPUs that the code names, with where. Empty if it may follow its instance's device.
     """
 
@@ -116,4 +117,5 @@ class Facts:
     asked: dict[str, Place] = field(default_factory=dict)
     all_asked: bool = False
     tested: set[str] = field(default_factory=set)
+    leading: dict[str, tuple[int | None, ...]] = field(default_factory=dict)
     gpus: dict[int | None, Place] = field(default_factory=dict)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from tritonlint.artifacts.python.library import array_functions, backend_api, decoders, model_files, standard  # noqa: F401
 from tritonlint.artifacts.python.library.arrays import ArrayValue, Origin
 from tritonlint.artifacts.python.library.backend_names import MODEL_CLASS
 from tritonlint.artifacts.python.library.completion import ModelConfig
@@ -52,6 +51,9 @@ def read_python(site: Site, config: Data) -> Signature:
     traffic, facts = run.traffic, run.facts
     facts.asked, facts.tested = traffic.asked, traffic.tested
     facts.all_asked = not (traffic.listed or traffic.lost or facts.unseen_base)
+    facts.leading = {
+        name: leading for name, made in traffic.outputs.items() if (leading := agreed([each.leading for each in made]))
+    }
     if facts.unseen_base or run.importer.mentions(*_CHOOSE_A_GPU):
         facts.gpus.clear()
     return Signature(

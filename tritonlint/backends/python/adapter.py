@@ -103,6 +103,9 @@ def _comparable(config: Node, port: Port, tensor: Tensor, signature: Signature) 
     """An output as the general shape rules should see it. The backend itself compares nothing."""
     try:
         shape, dims, batched = tensor.shape, port.shape or (), config["max_batch_size"].number > 0
+        leading = _facts(signature).leading.get(port.name, ())
+        if shape is None and any(leading[batched:]) and len(leading) <= len(dims) + batched:
+            shape = (*leading, *[None] * (len(dims) + batched - len(leading)))
         if (
             shape is None
             or has_other_rank(config, port, tensor)

@@ -14,3 +14,7 @@ YES_OR_NO = ValueKind(
 
 # In some releases these platforms select a handler, which serves the model without a TritonPythonModel.
 PLATFORM_HANDLERS = ("tensorflow_savedmodel", "pytorch")
+
+# Source: IsValidIdentifier in pb_utils.cc, which StubLauncher::Launch calls.
+FIRST_TO_REFUSE_NAMES = "25.08"
+REFUSED_IN_NAMES = ";|&$`<>()[]{}\\\"'*?~#!"

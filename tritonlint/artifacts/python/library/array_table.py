@@ -17,7 +17,14 @@ _BOTH = {
     "add subtract:sub multiply:mul divide:div true_divide maximum minimum logical_and logical_or": "y y",
     "where": "y y y",
     "matmul": "x x",
-    "clip": "x min=None max=None",
+    "square sign nan_to_num": "x",
+    "atleast_1d atleast_2d atleast_3d": "x",
+    "hstack vstack dstack column_stack": "parts",
+    "tile": "x size",
+    "moveaxis": "x dim0 dim1",
+    "argsort": "x dim=-1",
+    "any:truth all:truth prod:product": "x dim=None keepdim=False",
+    "broadcast_to:expand": "x size",
     "round": "x decimals=0",
     "argmax argmin amax amin": "x dim=None keepdim=False",
     "reshape": "x *size",
@@ -32,6 +39,16 @@ _BOTH = {
 }
 _NUMPY = {
     "floor:rint ceil:rint rint flatten": "x",
+    "clip:bounded": "x min=None max=None",
+    "power:pow equal:eq not_equal:ne greater:gt less:lt greater_equal:ge less_equal:le": "y y",
+    "around:round": "x decimals=0",
+    "flip fliplr:flip flipud:flip": "x",
+    "sort:sorted_along": "x dim=-1",
+    "cumsum:running_sum": "x dim=None dtype=None",
+    "repeat:repeat_interleave": "x k dim=None",
+    "median:mean": "x dim=None keepdim=False",
+    "linalg.norm:length": "x ord=None dim=None keepdim=False",
+    "pad:pad_each": "x k mode='constant' constant_values=0",
     "sum mean std:mean var:mean": "x dim=None dtype=None keepdim=False",
     "max:amax min:amin": "x dim=None keepdim=False",
     "transpose:permute": "x *axes",
@@ -43,7 +60,8 @@ _TORCH = {
     "sub mul div pow eq ne lt le gt ge": "y y",
     "mm bmm linear view_as reshape_as expand_as": "x x",
     "masked_fill": "x x value",
-    "clamp": "x min=None max=None",
+    "repeat_interleave": "x k dim=None",
+    "clamp clip": "x min=None max=None",
     "softmax log_softmax cumsum": "x dim dtype=None",
     "normalize": "x p=2 dim=1 eps=0",
     "sum mean": "x dim=None keepdim=False dtype=None",
@@ -91,7 +109,15 @@ SYMBOLS = {
     "UAdd": "clone",
 }
 _SYNONYMS = {"axis": "dim", "keepdims": "keepdim", "shape": "size", "newshape": "size", "dims": "axes", "pad": "size"}
-_SYNONYMS |= {"a_min": "min", "a_max": "max"}
+_SYNONYMS |= {
+    "a_min": "min",
+    "a_max": "max",
+    "reps": "size",
+    "repeats": "k",
+    "pad_width": "k",
+    "source": "dim0",
+    "destination": "dim1",
+}
 _IRRELEVANT = ("device", "requires_grad", "pin_memory")
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tritonlint.artifacts.python.facts import BATCH
 from tritonlint.artifacts.python.library.array_table import FUNCTIONS, SYMBOLS, bind
 from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, conversion, dtype_of
-from tritonlint.artifacts.python.library.demands import INDICES, NUMERIC, RAW, TEXTUAL, Cargo, ModelInput
+from tritonlint.artifacts.python.library.demands import INDICES, NUMERIC, RAW, TEXTUAL, WHOLE, Cargo, ModelInput
 from tritonlint.artifacts.python.library.elements import TEXT_METHODS, Element
 from tritonlint.artifacts.python.library.sizes import VARIES, BatchSize, SizeValue, axis_of, pin, settled, size_value
 from tritonlint.artifacts.python.machine.containers import Items
@@ -53,6 +53,13 @@ class Origin(NamedTuple):
     axes: tuple[int, ...]
 
 
+class Convertible(Known):
+    """Something that NumPy can make an array of."""
+
+    def as_array(self) -> ArrayValue:
+        return ArrayValue(NUMPY)
+
+
 class ShapeTuple(Items):
     """The shape of an array."""
 
@@ -80,6 +87,7 @@ class ArrayValue(Known):
         typed_by: The model input whose type this still has.
         rank_assumed: Whether the shape rests on an unknown input's having its usual rank.
         cargo: The input whose bytes this still holds.
+        leading: Its first axes, where the rank is not known.
     """
 
     dialect: Dialect
@@ -90,6 +98,7 @@ class ArrayValue(Known):
     shape_evidence: Evidence = NO_EVIDENCE
     rank_assumed: bool = False
     cargo: Cargo | None = None
+    leading: tuple[Axis, ...] = ()
 
     @property
     def premise(self) -> object:
@@ -171,6 +180,7 @@ class ArrayValue(Known):
             typed_by=agreed([self.typed_by, other.typed_by]),
             rank_assumed=self.rank_assumed or other.rank_assumed,
             cargo=agreed([self.cargo, other.cargo]),
+            leading=agreed([self.leading, other.leading]) or (),
         )
 
     def attribute(self, run: Context, name: str) -> Value:
@@ -188,7 +198,7 @@ class ArrayValue(Known):
         return DEVICE if name == "device" else self.sizes(run) if name == "shape" else Member(self, name)
 
     def set_attribute(self, run: Context, name: str, value: Value) -> None:
-        self.tensor, self.origin, self.typed_by = _BLANK, None, None
+        self.tensor, self.origin, self.typed_by, self.leading = _BLANK, None, None, ()
 
     def set_item(self, run: Context, key: Value, value: Value) -> None:
         """Neither type nor shape changes."""
@@ -201,7 +211,10 @@ class ArrayValue(Known):
         keys = key.members(run).items if is_tuple else (key,)
         for each in keys if not self.rank_assumed else ():
             each.as_index(run)
-        result = apply(run, self.dialect, "indexing", [self, *keys])
+        if isinstance(key, ArrayValue) and key.shape:
+            return apply(run, self.dialect, "take_rows", [self, key])
+        numbers = (Scalar(int) if isinstance(k, ArrayValue) and k.shape == () and k.dtype in WHOLE else k for k in keys)
+        result = apply(run, self.dialect, "indexing", [self, *numbers])
         has_axes = (isinstance(result, ArrayValue) and result.shape) or any(isinstance(each, Slice) for each in keys)
         is_numeric = self.dialect is TORCH or (self.dtype and self.dtype.kind != "text")
         if has_axes or is_numeric:
@@ -229,7 +242,9 @@ class ArrayValue(Known):
             return self.sizes(run).item(run, axis) if (axis := arguments.get(0, "dim")) else self.sizes(run)
         elif name == "dim":
             return self.attribute(run, "ndim")
-        elif name != "where":  # the method and the function differ in their order
+        elif name == "dot" and self.dialect is NUMPY:
+            return dot(run, arguments.after(self))
+        elif name not in ("where", "sort"):  # these methods differ from the functions
             return call_function(self.dialect, name, run, arguments.after(self))
         return ANY
 
@@ -275,6 +290,19 @@ def _fits(parameter: str, value: Value, dialect: Dialect) -> bool:
     return parameter not in ("x", "y") or (parameter == "y" and is_number)
 
 
+def dot(run: Context, arguments: Arguments) -> Value:
+    """With a vector or a matrix on the right, it is a matrix product."""
+    left, right = arguments.need(0), arguments.need(1)
+    if (
+        isinstance(left, ArrayValue)
+        and left.shape
+        and isinstance(right, ArrayValue)
+        and len(right.shape or ()) in (1, 2)
+    ):
+        return call_function(NUMPY, "matmul", run, arguments)
+    return ANY
+
+
 def call_function(dialect: Dialect, name: str, run: Context, arguments: Arguments) -> Value:
     """A function of the table, or the method of that name."""
     operator, parameters = FUNCTIONS[dialect].get(name, ("", []))
@@ -282,7 +310,7 @@ def call_function(dialect: Dialect, name: str, run: Context, arguments: Argument
     if bound is None or not all(_fits(*each, dialect) for each in bound):
         return ANY
     values, asked = [value for parameter, value in bound if parameter != "dtype"], dict(bound).get("dtype", NONE)
-    for size in (value for parameter, value in bound if parameter in ("size", "stop", "k") and name != "arange"):
+    for size in (value for parameter, value in bound if parameter == "size"):
         for each in size.contents.items if isinstance(size, Items) else [size]:
             each.as_index(run)
     if asked == NONE:
@@ -317,6 +345,7 @@ class _Application:
         self._run, self._batch = run, batch
         self._arrays: list[ArrayValue] = []
         self._moves = name in layout.OPERATORS  # whether it only rearranges elements
+        self._takes_pairs = name == "pad_each"
         self._states_shape = name in ("reshape", "view")
         self._hides_floats = dialect is TORCH and PRECISION_SET in run.learned and not self._moves
         operands = [self._operand(value) for value in values]
@@ -367,7 +396,7 @@ class _Application:
     def _typed(self, tensor: Array) -> Array:
         return tensor.typed(None) if self._hides_floats and tensor.dtype in FLOATS else tensor
 
-    def _operand(self, value: Value, nested: bool = False) -> object:
+    def _operand(self, value: Value, depth: int = 0) -> object:
         self._run.spend()
         match value:
             case ArrayValue(tensor=tensor):
@@ -376,8 +405,8 @@ class _Application:
                 if value.rank_assumed and self._states_shape:
                     return Array(tensor.dtype)
                 return self._typed(tensor.shaped([self._axis(axis) for axis in tensor.axes]))
-            case Items(contents=contents) if contents.exact and not nested:
-                return ValueList([self._operand(item, nested=True) for item in contents.items])
+            case Items(contents=contents) if contents.exact and depth < (2 if self._takes_pairs else 1):
+                return ValueList([self._operand(item, depth + 1) for item in contents.items])
             case Slice():
                 return value.plain or slice(UNKNOWN, UNKNOWN)
             case SizeValue():

@@ -21,7 +21,17 @@ from tritonlint.artifacts.python.machine.containers import Items, Table
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.run import FAILING
 from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, const, literal
-from tritonlint.artifacts.python.machine.values import ANY, UNSET, Absent, Arguments, Contents, Value, join, options
+from tritonlint.artifacts.python.machine.values import (
+    ANY,
+    EXCEPTION,
+    UNSET,
+    Absent,
+    Arguments,
+    Contents,
+    Value,
+    join,
+    options,
+)
 from tritonlint.tensors.dialects import NUMPY, TORCH
 from tritonlint.tensors.dtypes import BF16, BY_TRITON, UNICODE
 from tritonlint.wording import quote, quoted
@@ -148,9 +158,10 @@ def _request(run: Host, arguments: Arguments) -> Value:
     outputs = [name for item in wanted.items if wanted.exact and (name := literal(item, str)) is not None]
     version = literal(arguments.get(5, "model_version") or const(-1), int)
     all_outputs = wanted.exact and len(outputs) == len(wanted.items)
-    return OutgoingRequest(
-        ModelCall(model, version, sent, all_inputs, outputs, all_outputs, None, place, False), run.facts
-    )
+    call = ModelCall(model, version, sent, all_inputs, outputs, all_outputs, None, place, False)
+    call.correlated = (arguments.get(1, "correlation_id") or FALSE).truth(run) is not False
+    call.chooses_memory = arguments.get(8, "preferred_memory") is not None
+    return OutgoingRequest(call, run.facts)
 
 
 behave(
@@ -159,6 +170,7 @@ behave(
         "get_output_config_by_name": partial(_config_by_name, "output"),
         "get_model_dir": lambda run, arguments: const(run.site.script.parent.path),
         "is_model_ready": lambda run, arguments: Scalar(bool),
+        "TritonModelException": lambda run, arguments: EXCEPTION,
         "TritonError": lambda run, arguments: ErrorObject(),
     },
     f"{UTILS}.",

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Literal
 
 from tritonlint.artifacts.python.library.array_types import dtype_of
-from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.library.arrays import ArrayValue, Convertible
 from tritonlint.artifacts.python.library.demands import TEXTUAL, Cargo
 from tritonlint.artifacts.python.library.elements import Element
 from tritonlint.artifacts.python.library.host import Host, behave
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Sealed, Value, options
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Value, options
 from tritonlint.tensors.array import Array, Size
 from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
 from tritonlint.tensors.dtypes import FP64
@@ -19,11 +19,14 @@ _IN_BASE64: dict[str, Payload] = {"image": "base64 image", "audio": "base64 audi
 
 
 @dataclass(frozen=True)
-class Stream(Sealed):
+class Stream(Convertible):
     """A BytesIO."""
 
     cargo: Cargo | None
     enters_as_itself = True
+
+    def as_array(self) -> ArrayValue:
+        return ArrayValue(NUMPY, cargo=self.cargo)
 
 
 def _cargo(value: Value) -> Cargo | None:
@@ -85,8 +88,7 @@ behave(
         "torch.frombuffer": partial(_from_buffer, TORCH),
         "soundfile.read soundfile.SoundFile librosa.load torchaudio.load wave.open scipy.io.wavfile.read "
         "pydub.AudioSegment.from_file pydub.AudioSegment.from_wav": partial(_decoder, "audio"),
-        "PIL.Image.open cv2.imdecode imageio.imread imageio.v2.imread imageio.v3.imread skimage.io.imread "
-        "torchvision.io.decode_image torchvision.io.decode_jpeg torchvision.io.decode_png torchvision.io.decode_webp "
+        "imageio.imread imageio.v2.imread imageio.v3.imread skimage.io.imread "
         "tensorflow.io.decode_image tensorflow.io.decode_jpeg tensorflow.image.decode_jpeg": partial(_decoder, "image"),
     }
 )

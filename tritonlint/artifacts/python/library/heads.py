@@ -7,11 +7,12 @@ from tritonlint.artifacts.huggingface.config import CheckpointConfig
 from tritonlint.artifacts.python.facts import TokenInput
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.host import Host
+from tritonlint.artifacts.python.library.model_shapes import demand_shape
 from tritonlint.artifacts.python.machine.values import Arguments
 from tritonlint.tensors.array import Array, Axis, Size
 from tritonlint.tensors.dialects import TORCH
 from tritonlint.tensors.dtypes import INT32, INT64, DType
-from tritonlint.tensors.signature import ANY_RANK, NO_EVIDENCE, Dim, Evidence, SizeKey, show_shape
+from tritonlint.tensors.signature import NO_EVIDENCE, Dim, Evidence, SizeKey
 from tritonlint.wording import series
 
 _KINDS = {
@@ -31,7 +32,6 @@ _POOLED = frozenset("bert camembert mpnet roberta xlm-roberta".split())
 # These take exactly [batch, sequence]. Others, such as GPT-2, flatten or add leading axes.
 _TWO_AXES = _POOLED | frozenset("albert distilbert electra gemma gemma2 llama mistral phi3 qwen2 qwen3".split())
 _CHANGE_THE_LENGTH = {"logits_to_keep", "num_logits_to_keep", "inputs_embeds", "pixel_values"}
-Shape = tuple[Dim, ...]
 
 
 class Head(NamedTuple):
@@ -143,27 +143,3 @@ def _demand_type(run: Host, array: ArrayValue, parameter: str, dtypes: tuple[DTy
         array.typed_by.need_type(run, dtypes, f"it is passed as {parameter}, and {reason}")
     elif array.dtype and array.dtype not in dtypes and not array.typed_by:
         run.value_fault(f"{parameter} is {array.dtype.name}, but {reason}", f"cast it to {dtypes[0].name}")
-
-
-def demand_shape(run: Host, array: ArrayValue, parameter: str, wanted: Shape, exact: bool, evidence: str) -> bool:
-    """Whether the array may fit. If it still has an input's axes, that input's dims must."""
-    shape, origin = array.shape, array.origin
-    if shape is None or array.rank_assumed:
-        return True
-    fits = not exact or (
-        len(shape) == len(wanted)
-        and all(a == b or not (isinstance(a, int) and isinstance(b, int)) for a, b in zip(shape, wanted, strict=True))
-    )
-    in_order = origin is not None and list(origin.axes) == sorted(origin.axes)
-    if origin and run.must_succeed and (in_order or len(origin.axes) == len(wanted)):
-        origin.source.need_shape(
-            run,
-            shape=wanted if in_order else tuple(wanted[origin.axes.index(axis)] for axis in range(len(wanted))),
-            extra_axes=0 if exact else ANY_RANK,
-            usual_rank=None if exact else 2,
-            reason=f"it is passed as {parameter}" + (f"; {evidence}" if evidence else ""),
-        )
-    elif not fits:
-        message = f"{parameter} is {show_shape(shape)} here, but the model takes {show_shape(wanted)}"
-        run.value_fault(message, "correct the input's dims, or the code that reshapes it")
-    return fits

@@ -8,6 +8,7 @@ from typing import Any
 
 from tritonlint.artifacts.python.facts import CodeFault, Facts, Stage
 from tritonlint.artifacts.python.library.array_types import PRECISION_SET
+from tritonlint.artifacts.python.library.backend_arguments import PARAMETERS, check_arguments
 from tritonlint.artifacts.python.library.backend_names import LATE_NAMES, MEMBERS, UTILS, UTILS_CONSTANTS
 from tritonlint.artifacts.python.library.called_names import gpus_named, result_of_method
 from tritonlint.artifacts.python.library.imports import Importer
@@ -113,6 +114,8 @@ class Host(Interpreter):
         return result
 
     def call_external(self, name: str, arguments: Arguments) -> Value:
+        if name.startswith(UTILS) and (function := name[len(UTILS) + 1 :]) in PARAMETERS and not self._patches_utils:
+            check_arguments(self, function, arguments)
         if name in BEHAVIOURS:
             return BEHAVIOURS[name](self, arguments)
         parts = name.split(".")

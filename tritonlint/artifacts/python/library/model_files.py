@@ -1,13 +1,27 @@
 """The files that the code opens in its own model's directory."""
 
-import os
+import re
+from dataclasses import dataclass
 
+from tritonlint.artifacts.pointers import find_pointer
+from tritonlint.artifacts.python.library.array_types import dtype_of
+from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.library.decoders import first_argument
 from tritonlint.artifacts.python.library.host import Host, behaviour
 from tritonlint.artifacts.python.machine.scalars import const, literal, path_text
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Sealed, Value
+from tritonlint.errors import Unreadable
 from tritonlint.storage.files import File, is_under
+from tritonlint.tensors.array import Array
+from tritonlint.tensors.dialects import NUMPY
 
-_READERS = "numpy.load numpy.loadtxt torch.load torch.jit.load joblib.load onnxruntime.InferenceSession"
+_READERS = (
+    "numpy.loadtxt numpy.genfromtxt numpy.fromfile torch.load torch.jit.load onnxruntime.InferenceSession onnx.load "
+    "safetensors.torch.load_file safetensors.numpy.load_file pandas.read_csv pandas.read_pickle pandas.read_parquet"
+)
+_NPY_HEADER = re.compile(
+    rb"(?s)\x93NUMPY.{4,6}\{'descr': '[<|]([fiu]\d)', 'fortran_order': \w+, 'shape': \(([\d, ]*)\)"
+)
 
 
 def report_if_absent(run: Host, file: File, purpose: str) -> None:
@@ -26,16 +40,57 @@ def report_if_absent(run: Host, file: File, purpose: str) -> None:
     run.fault("code" if found else "absent file", "", message, help, file.path)
 
 
+@dataclass(frozen=True)
+class OpenFile(Sealed):
+    file: File
+    enters_as_itself = True
+
+
+def _opened(run: Host, given: Value) -> File | None:
+    """The file behind a path, if it can be read."""
+    if isinstance(given, OpenFile):
+        return given.file
+    run.spend(20)
+    file = run.site.locate(path_text(given))
+    if file is None:
+        return None
+    if (pointer := find_pointer(file)) and run.certain and not run.shares_paths:
+        message = f"the code opens {file.relative_to(run.site.model_directory)}, which is {pointer.description}"
+        run.fault("pointer", "", message, pointer.cure, file.path)
+    else:
+        report_if_absent(run, file, "the code opens")
+    return file if file.is_file and not pointer and not run.shares_paths else None
+
+
 @behaviour(_READERS)
 def _read(run: Host, arguments: Arguments) -> Value:
-    run.spend(20)
-    path = path_text(arguments.get(0))
-    if path and os.path.isabs(path) and "\0" not in path:
-        report_if_absent(run, run.site.model_directory / path, "the code opens")
+    _opened(run, first_argument(arguments))
     return ANY
 
 
 @behaviour("open")
 def _open(run: Host, arguments: Arguments) -> Value:
-    mode = literal(arguments.get(1, "mode") or const("r"), str)
-    return _read(run, arguments) if mode in ("r", "rb", "rt") else run.unknown(arguments)
+    if literal(arguments.get(1, "mode") or const("r"), str) not in ("r", "rb", "rt"):
+        return run.unknown(arguments)
+    return OpenFile(file) if (file := _opened(run, arguments.need(0, "file"))) else ANY
+
+
+@behaviour("joblib.load pickle.load cloudpickle.load dill.load")
+def _unpickle(run: Host, arguments: Arguments) -> Value:
+    from tritonlint.artifacts.python.library.estimators import load_estimator
+
+    return load_estimator(run, file) if (file := _opened(run, first_argument(arguments))) else ANY
+
+
+@behaviour("numpy.load")
+def _load_array(run: Host, arguments: Arguments) -> Value:
+    """An .npy file starts with its type and shape, as text."""
+    file = _opened(run, first_argument(arguments))
+    try:
+        header = _NPY_HEADER.match(file.head(512)) if file else None
+    except Unreadable:
+        return ANY
+    if file is None or header is None:
+        return ANY
+    tensor = Array(dtype_of(const(header[1].decode())), (), True).shaped([*map(int, re.findall(rb"\d+", header[2]))])
+    return ArrayValue(NUMPY, tensor, dtype_evidence=f"{file.name} holds that type")

@@ -11,24 +11,21 @@ from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.heads import Head, forward, head_of
 from tritonlint.artifacts.python.library.host import Host
 from tritonlint.artifacts.python.library.model_files import report_if_absent
-from tritonlint.artifacts.python.machine.containers import UNKNOWN, Table, to_data
-from tritonlint.artifacts.python.machine.scalars import NONE, Const, const, literal, path_text
+from tritonlint.artifacts.python.library.tokenizers import Tokenizer
+from tritonlint.artifacts.python.machine.containers import UNKNOWN, to_data
+from tritonlint.artifacts.python.machine.scalars import NONE, const, literal, path_text
 from tritonlint.artifacts.python.machine.values import (
     ANY,
-    UNSET,
     Arguments,
     Context,
     Known,
     Member,
-    Sealed,
     Slots,
     Value,
-    if_set,
-    join,
 )
 from tritonlint.storage.files import is_under
 from tritonlint.tensors.array import Array, Size
-from tritonlint.tensors.dialects import NUMPY, TORCH
+from tritonlint.tensors.dialects import TORCH
 from tritonlint.tensors.dtypes import BY_NAME, FLOATS, FP32, INT64, DType
 
 # Arguments of from_pretrained that change no size, and no choice of files.
@@ -164,33 +161,3 @@ class Outputs(Known):
 
     def set_item(self, run: Context, key: Value, value: Value) -> None:
         self._fields, self._ordered = {}, False
-
-
-class Tokenizer(Sealed):
-    def call(self, run: Context, arguments: Arguments) -> Value:
-        kind = arguments.get(None, "return_tensors")
-        if not isinstance(kind, Const) or kind.value not in ("pt", "np"):
-            return ANY
-        padded = arguments.get(None, "padding") == const("max_length") and not arguments.open
-        length = literal(arguments.get(None, "max_length"), int) if padded else None
-        if "pad_to_multiple_of" in arguments.keywords or arguments.get(None, "truncation") != const(True):
-            length = None
-        tensor = Array(INT64, (Size(), Size() if length is None else length), True)
-        ids = ArrayValue(TORCH if kind.value == "pt" else NUMPY, tensor, dtype_evidence="a tokenizer gives int64")
-        return Encoding({"input_ids": ids, "attention_mask": join(UNSET, replace(ids))})
-
-
-class Encoding(Table):
-    """A BatchEncoding. Which keys it has depends on the tokenizer."""
-
-    def __init__(self, entries: Slots | None = None) -> None:
-        super().__init__({**(entries or {}), ANY: ANY})
-
-    def attribute(self, run: Context, name: str) -> Value:
-        return if_set(self.entries.get(name) or Member(self, name))
-
-    def item(self, run: Context, key: Value) -> Value:
-        return if_set(self.entries.get(literal(key, str), ANY))
-
-    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
-        return self if name == "to" else super().method(run, name, arguments)

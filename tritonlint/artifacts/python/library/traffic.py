@@ -26,6 +26,7 @@ from tritonlint.artifacts.python.machine.values import (
     options,
 )
 from tritonlint.storage.places import Place
+from tritonlint.tensors.array import fixed
 from tritonlint.tensors.dialects import NUMPY
 from tritonlint.tensors.signature import Evidence, Tensor
 from tritonlint.wording import quote, quoted
@@ -134,6 +135,10 @@ class PbTensor(Handle):
 
     def escape(self, run: Context) -> None:
         self.is_none(run)
+
+    @property
+    def leading(self) -> tuple[int | None, ...]:
+        return tuple(map(fixed, self.array.leading))
 
     def described(self) -> Tensor:
         array = self.array

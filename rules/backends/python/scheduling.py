@@ -1,0 +1,82 @@
+"""A Python model's call of another model, held against how that one is scheduled and where its reply lies."""
+
+from tritonlint.artifacts.python.facts import BATCH, ModelCall
+from tritonlint.ruleset import Model, Problems, dependencies, instance_kinds, is_decoupled, quote, stated
+from tritonlint.ruleset import tensors_by_name, warning
+
+from .calls import bls_call, calls_of, problem_with
+
+_KEEP_OUTPUTS_ON_THE_GPU = ("onnxruntime", "pytorch")
+
+
+def _leads_back(model: Model, call: ModelCall) -> list[str] | None:
+    """The models through which a call always comes back to its caller."""
+    routes, seen = [[call.model]], {call.model}
+    for route in routes:
+        if route[-1] == model.name:
+            return route[:-1]
+        if callee := model.repository.find(route[-1]):
+            steps = [step.name for step in dependencies(callee)] if callee.is_ensemble else []
+            calls = calls_of(callee) if callee.backend == "python" and not is_decoupled(callee) else ()
+            onward = {*steps, *(each.model for each in calls if each.certain and each.version == -1)} - seen
+            seen |= onward
+            routes += [[*route, name] for name in sorted(onward)]
+    return None
+
+
+@bls_call.check(each=calls_of)
+def call_to_itself(model: Model, call: ModelCall) -> Problems:
+    """Each version has instances of its own, and a decoupled model need not wait."""
+    if len(model.versions) > 1 or is_decoupled(model) or (route := _leads_back(model, call)) is None:
+        return
+    groups = model.config["instance_group"].complete
+    instances = sum(max(group["count"].number, 1) * max(len(group["gpus"].numbers), 1) for group in groups)
+    if call.certain or instances <= 1:
+        through = f" through {', '.join(map(quote, route))}" if route else ""
+        message = f"the model calls itself{through}, and waits for an instance that is busy with this very request"
+        yield problem_with(call, message, "call a function instead, or move that work into another model", [])
+
+
+@bls_call.check(each=calls_of)
+def call_without_a_sequence(model: Model, call: ModelCall) -> Problems:
+    callee = model.repository.find(call.model)
+    if callee and not call.correlated and "sequence_batching" in callee.config:
+        message = f"{quote(call.model)} batches sequences, so it refuses a call without a correlation_id"
+        help = "pass correlation_id=request.correlation_id() and flags=request.flags()"
+        yield problem_with(call, message, help, stated(callee.config, {"sequence_batching": "set here"}))
+
+
+@bls_call.check(each=calls_of)
+def batch_too_large(model: Model, call: ModelCall) -> Problems:
+    callee = model.repository.find(call.model)
+    if not callee or (limit := callee.effective["max_batch_size"].number) <= 0:
+        return
+    declared, own = tensors_by_name(callee.effective, "input") or {}, model.effective["max_batch_size"].number
+    related = stated(callee.config, {"max_batch_size": "its limit"})
+    for tensor in call.inputs:
+        node = declared.get(tensor.name or "")
+        if node is None or not tensor.shape or tensor.usual_rank or len(tensor.shape) != len(node["dims"].numbers) + 1:
+            continue
+        size = own if tensor.shape[0] == BATCH else tensor.shape[0]
+        if isinstance(size, int) and size > limit:
+            is_fixed = tensor.shape[0] != BATCH
+            sent = f"a batch of {size}" if is_fixed else f"the request's batch of up to {size}"
+            message = f"the call sends {sent}, but {quote(call.model)} takes at most {limit}"
+            help = "split the batch, or raise that model's max_batch_size"
+            yield problem_with(call, message, help, related, is_fixed and not tensor.optional)
+            return
+
+
+@bls_call.check(each=calls_of)
+def reply_on_the_gpu(model: Model, call: ModelCall) -> Problems:
+    callee = model.repository.find(call.model)
+    if not callee or call.chooses_memory or not any(call.read_on_cpu.values()):
+        return
+    on_gpu = callee.backend in _KEEP_OUTPUTS_ON_THE_GPU and instance_kinds(callee.config) == {"KIND_GPU"}
+    outputs = tensors_by_name(callee.effective, "output") or {}
+    for name, place in call.read_on_cpu.items() if on_gpu or callee.backend == "tensorrt" else ():
+        if place and name in outputs and outputs[name]["data_type"].text != "TYPE_STRING":
+            message = f"{quote(call.model)} runs on a GPU, where {quote(name)} stays, and as_numpy refuses it there"
+            help = "give the request preferred_memory=pb_utils.PreferredMemory(pb_utils.TRITONSERVER_MEMORY_CPU, 0)"
+            yield warning(place, message, f"{help}, or take it through DLPack", [(call.place, "the request")])
+            return

@@ -1,0 +1,94 @@
+"""OpenCV's functions on images, which take sizes as (width, height) and drop an axis of one channel."""
+
+import re
+from dataclasses import replace
+from functools import partial
+
+from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.library.decoders import decode_file
+from tritonlint.artifacts.python.library.host import Host, behave, behaviour
+from tritonlint.artifacts.python.library.pictures import pair_of
+from tritonlint.artifacts.python.machine.objects import External
+from tritonlint.artifacts.python.machine.scalars import const, literal
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value
+from tritonlint.tensors.array import Array, Axis, Size, fixed
+from tritonlint.tensors.dialects import NUMPY
+from tritonlint.tensors.dtypes import FP32, INT64, UINT8, DType
+
+_SPACES = {"GRAY": 1, "RGBA": 4, "BGRA": 4} | dict.fromkeys("RGB BGR HSV HLS LAB YUV YCRCB XYZ".split(), 3)
+_READ_AS = {const(1): 3, External("cv2.IMREAD_COLOR"): 3, const(0): 1, External("cv2.IMREAD_GRAYSCALE"): 1}
+
+
+def _image(dtype: DType | None, height: Axis, width: Axis, channels: Axis) -> ArrayValue:
+    axes = (height, width) if channels == 1 else (height, width, channels)
+    return ArrayValue(NUMPY, Array(dtype, axes, True), rank_assumed=fixed(channels) is None)
+
+
+def _parts(run: Host, arguments: Arguments) -> tuple[DType | None, Axis, Axis, Axis]:
+    """The type, height, width and channels of the first argument."""
+    image = arguments.need(0, "src", "image")
+    if not isinstance(image, ArrayValue):
+        return None, Size(), Size(), Size()
+    axes, dtype = image.on_path(run).tensor.axes, None if image.dtype == INT64 else image.dtype  # that is narrowed
+    if len(image.shape or ()) not in (2, 3) or (image.rank_assumed and len(axes) == 2):
+        return dtype, Size(), Size(), Size()
+    return dtype, axes[0], axes[1], (*axes, 1)[2]
+
+
+def _read(from_memory: bool, run: Host, arguments: Arguments) -> Value:
+    if from_memory:
+        decode_file(run, arguments, "image")
+    channels = _READ_AS.get(arguments.get(1, "flags") or const(1))
+    image = _image(UINT8 if channels else None, Size(), Size(), channels or Size())
+    return Decoded(NUMPY, image.tensor, dtype_evidence="OpenCV decodes to uint8", rank_assumed=image.rank_assumed)
+
+
+class Decoded(ArrayValue):
+    """OpenCV gives None for what is no image."""
+
+    def is_none(self, run: object) -> None:
+        return None
+
+
+def _resized(position: int, run: Host, arguments: Arguments) -> Value:
+    dtype, _, _, channels = _parts(run, arguments)
+    width, height = pair_of(arguments.get(position, "dsize"))
+    return _image(dtype, height or Size(), width or Size(), channels)
+
+
+@behaviour("cv2.cvtColor")
+def _convert_colour(run: Host, arguments: Arguments) -> Value:
+    dtype, height, width, _ = _parts(run, arguments)
+    code = arguments.need(1, "code")
+    match = re.fullmatch(r"CV2\.COLOR_([A-Z]+)2([A-Z]+)", code.name.upper()) if isinstance(code, External) else None
+    return _image(dtype, height, width, _SPACES[match[2]]) if match and {*match.groups()} <= _SPACES.keys() else ANY
+
+
+@behaviour("cv2.copyMakeBorder")
+def _border(run: Host, arguments: Arguments) -> Value:
+    dtype, height, width, channels = _parts(run, arguments)
+
+    def grown(side: Axis, position: int, *names: str) -> Axis:
+        sizes = [fixed(side), *(literal(arguments.get(index, name), int) for index, name in enumerate(names, position))]
+        return Size() if None in sizes else sum(size or 0 for size in sizes)
+
+    return _image(dtype, grown(height, 1, "top", "bottom"), grown(width, 3, "left", "right"), channels)
+
+
+@behaviour("cv2.dnn.blobFromImage")
+def _blob(run: Host, arguments: Arguments) -> Value:
+    width, height = pair_of(arguments.get(2, "size"))
+    blob = ArrayValue(NUMPY, Array(None, (1, _parts(run, arguments)[3], height or Size(), width or Size()), True))
+    return blob if arguments.get(6, "ddepth") else replace(blob.cast(FP32), dtype_evidence="a blob is float32")
+
+
+behave(
+    {
+        "imdecode": partial(_read, True),
+        "imread": partial(_read, False),
+        "resize": partial(_resized, 1),
+        "warpAffine warpPerspective": partial(_resized, 2),
+        "flip blur GaussianBlur medianBlur erode dilate": lambda run, arguments: _image(*_parts(run, arguments)),
+    },
+    "cv2.",
+)
