@@ -1,6 +1,6 @@
 """A module or folder for each backend; and here, the rules that several backends check, each in its own way."""
 
-from tritonlint.ruleset import Rule
+from tritonlint.ruleset import Model, Port, Problems, Rule, error, remove, tensors
 
 checkpoint_integrity = Rule(
     "checkpoint-integrity",
@@ -13,6 +13,7 @@ checkpoint_integrity = Rule(
         Error while deserializing header
         size mismatch for
         Error no file named
+        No such file or directory: ….safetensors
 
     Given:
         backend: "vllm"
@@ -38,6 +39,7 @@ custom_operator = Rule(
 
     Server says:
         is not a registered function/op
+        Unknown builtin op
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2]; domain com.example)
     Bad:
@@ -120,8 +122,12 @@ optional_input = Rule(
     """An input is `optional` where the backend cannot do without it, or the other way round.
 
     For ONNX, an input is optional exactly if the graph has an initializer of its name, and only without batching.
-    The PyTorch backend refuses every optional input. A `model.py` must test one for None.
+    The PyTorch, TensorRT, TensorFlow, OpenVINO, DALI and Paddle backends refuse every optional input. A `model.py`
+    must test one for None.
 
+    Server says:
+        while the backend model doesn't support optional input
+        optional input … is not supported for models that support batching
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
         output [ { name: "y" data_type: TYPE_FP32 dims: [ -1, 2 ] } ]
@@ -131,6 +137,15 @@ optional_input = Rule(
         input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, 4 ] } ]
     """,
 )
+
+
+@optional_input.check(each=tensors)
+def backend_without_optional_inputs(model: Model, port: Port) -> Problems:
+    if port.optional and not model.is_ensemble and not model.latest.adapter.takes_optional_inputs:
+        node = port.node["optional"]
+        message = f"{port.label} is optional, but the {model.backend} backend refuses optional inputs"
+        yield error(node, message, "remove optional, and have clients always send it", fix=remove(node))
+
 
 output_not_batched = Rule(
     "output-not-batched",
@@ -159,6 +174,7 @@ response_mode = Rule(
     Server says:
         is using the decoupled mode and the execute function must return None
         Non-decoupled model cannot send more than one response
+        expected a single response, got
 
     Given:
         backend: "python"
@@ -180,10 +196,16 @@ unsupported_type = Rule(
 
     ONNX sequences, maps and optionals fail the load even if the config leaves them out. skl2onnx adds such an output
     unless it is given `zipmap=False`. The PyTorch backend has no UINT16, UINT32, UINT64 or BF16, and passes only
-    tensors, flat lists of strings, or one dict.
+    tensors, flat lists of strings, or one dict. The OpenVINO backend has no FP64, BF16 or STRING.
 
     Server says:
         Unsupported ONNX Type
+        unsupported datatype … for model
+        Triton only supports 1 dimensional List of String
+        Only a single input of type Dict(str, Tensor)
+        Expected a value of type 'List[Tensor]' for argument
+        PyTorch execute failure: Expected Tensor but got
+        PyTorch execute failure: output…must be of type Tensor
     Bad:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y COMPLEX64 [batch, 2])
     Good:

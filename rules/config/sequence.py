@@ -12,6 +12,7 @@ from tritonlint.ruleset import repeats, rule, series, set_to, show_shape, unsafe
 
 _ID_TYPES = ("TYPE_UINT64", "TYPE_INT64", "TYPE_UINT32", "TYPE_INT32", "TYPE_STRING")
 _SHORTEST_SENSIBLE_IDLE = 10_000  # microseconds; less than a round trip between two requests
+_LIKELY_MILLISECONDS = 1000  # a smaller number was more likely meant as seconds
 
 
 def _batcher(model: Model) -> list[Node]:
@@ -32,6 +33,8 @@ def _states(model: Model) -> Iterator[Node]:
 def sequence_batching(model: Model, batcher: Node) -> Problems:
     """A setting of `sequence_batching` is out of range.
 
+    Server says:
+        minimum slot utilization must be in range
     Bad:
         sequence_batching { direct { minimum_slot_utilization: 50 } }
     Good:
@@ -40,7 +43,8 @@ def sequence_batching(model: Model, batcher: Node) -> Problems:
     idle, share = batcher["max_sequence_idle_microseconds"], batcher["direct"]["minimum_slot_utilization"]
     if 0 < idle.number < _SHORTEST_SENSIBLE_IDLE:
         message = f"a sequence is dropped after {idle.number} microseconds without a request"
-        yield warning(idle, message, f"for {idle.number} seconds, write {idle.number * 1_000_000}")
+        unit, factor = ("seconds", 1_000_000) if idle.number < _LIKELY_MILLISECONDS else ("milliseconds", 1000)
+        yield warning(idle, message, f"for {idle.number} {unit}, write {idle.number * factor}")
     if share.number < 0 or share.number > 1:
         yield error(
             share, f"minimum_slot_utilization is {share.number:g}, but must be a fraction", "write a number from 0 to 1"
@@ -54,6 +58,12 @@ def sequence_control(model: Model, control: Node) -> Problems:
     A start, end or ready flag has one list of two values, for false and true. The correlation ID has a `data_type`
     instead. A control's `kind` defaults to `CONTROL_SEQUENCE_START`.
 
+    Server says:
+        sequence batching control
+        unexpected data type for control
+        sequence batching specifies
+        sequence batching must specify either
+        sequence batching must not specify either
     Bad:
         sequence_batching { control_input { name: "START" control { data_type: TYPE_INT32 } } }
     Good:
@@ -122,6 +132,8 @@ def sequence_state(model: Model, state: Node) -> Problems:
 
     The server pairs state outputs with state inputs in the alphabetical order of each.
 
+    Server says:
+        State input name … specified more than once
     Bad:
         sequence_batching { state { input_name: "in" output_name: "out" data_type: TYPE_FP32 dims: [ 4 ] } }
     Good:
@@ -180,6 +192,14 @@ def initial_state(model: Model, state: Node) -> Problems:
 
     It has the state's type, and its dims with every -1 made definite. A `data_file` lies in `initial_state/`.
 
+    Server says:
+        'initial_state' dim for input name
+        'initial_state' field of state
+        initial_state field for state input
+        initial_state setting expects
+        must be set when using initial_state
+        Number of dimensions in 'initial_state' doesn't match
+        failed to open text file for read …/initial_state/
     Bad:
         sequence_batching { state {
           input_name: "in" output_name: "out" data_type: TYPE_FP32 dims: [ 4 ]

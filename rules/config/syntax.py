@@ -4,9 +4,11 @@ import re
 
 from tritonlint.ruleset import Gap, Model, Node, Problem, Problems, Severity, Where, count, error, fields_newer_than
 from tritonlint.ruleset import note, pipeline, quote, removal, repeats, rule, safe, scan, series, unsafe, variable
-from tritonlint.ruleset import warning
+from tritonlint.ruleset import WITHOUT_DEFAULT, parameter, warning
 
+from ..backends import missing_parameter
 from ..meta import over_limit
+from .server import parameter_value
 
 _WINDOWS_PATH = re.compile(r"""["'](?:[A-Za-z]:|\.{1,2})\\[abfnrtv]""")
 _LOOKS_LIKE_FIELD = r"\b(?:name|backend|platform|max_batch_size|input|output)\s*[:\[{]"
@@ -34,6 +36,7 @@ def syntax_error(model: Model) -> Problems:
     Server says:
         Error parsing text-format inference.ModelConfig
         Expected identifier, got
+        failed to read text proto from
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 3 224 224 ] } ]
     Good:
@@ -55,6 +58,7 @@ def unknown_field(model: Model) -> Problems:
 
     Server says:
         has no field named
+        failed to read text proto from
     Bad:
         max_batchsize: 8
     Good:
@@ -72,6 +76,14 @@ def invalid_value(model: Model) -> Problems:
     Server says:
         Unknown enumeration value of
         Expected string, got
+        Expected integer, got
+        Expected integer or identifier, got
+        Integer out of range
+        Invalid value for boolean field
+        Invalid escape sequence in string literal
+        Need space between number and identifier
+        Numbers starting with leading zero must be in octal
+        failed to read text proto from
     Bad:
         input [ { name: "x" data_type: FP32 dims: [ 4 ] } ]
     Good:
@@ -197,22 +209,31 @@ def unfilled_placeholder(model: Model) -> Problems:
 
     Server says:
         Expected integer, got: $
+        Expected integer or identifier, got: {
+        unable to find backend library for backend '${
     Bad:
         max_batch_size: ${batch}
     Good:
         max_batch_size: 8
     """
     fatal, lenient = [], []
+    needed = WITHOUT_DEFAULT.get(str(model.config["backend"].value))
+    # The backend's rules report a placeholder in a parameter that it cannot do without.
+    reported = missing_parameter.is_on(model.settings) and parameter_value.is_on(model.settings)
+    left_out = [parameter(model.config, key) for key in needed or () if reported]
     for placeholder in model.document.placeholders:
         if placeholder.node is None or placeholder.node.field.name != "string_value":
             fatal.append(placeholder)
-        elif placeholder.text.startswith("$"):  # {{ x }} in a parameter is usually a prompt's template
+        elif placeholder.text.startswith("$") and placeholder.node not in left_out:  # {{ x }} is usually for a prompt
             lenient.append(placeholder)
     if not fatal and not lenient:
         return
     first = (fatal or lenient)[0]
     names = list(dict.fromkeys(placeholder.text for placeholder in (*fatal, *lenient)))
-    consequence = "the server refuses the config" if fatal else "the model receives the text as it stands"
+    served = (
+        "the backend falls back to its defaults" if needed and reported else "the model receives the text as it stands"
+    )
+    consequence = "the server refuses the config" if fatal else served
     message = f"{count(len(names), 'placeholder')} left unfilled ({series(names, most=3)}), so {consequence}"
     severity: Severity = "error" if fatal else "warning"
     if model.document.is_template:
@@ -231,6 +252,8 @@ def field_too_new(model: Model) -> Problems:
 
     To an older server it is an unknown field, which fails the whole file.
 
+    Server says:
+        has no field named
     Flags: --triton-version 23.12
     Bad:
         runtime: "model.py"

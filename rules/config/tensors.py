@@ -3,7 +3,8 @@
 from math import prod
 
 from tritonlint.ruleset import BACKENDS, Model, Port, Problem, Problems, Tensor, Unknown, assignment, error, insertion
-from tritonlint.ruleset import quote, remove, repeats, rule, set_to, show_shape, stated, tensors, unsafe, warning
+from tritonlint.ruleset import list_literal, quote, remove, repeats, rule, set_to, show_shape, stated, tensors, unsafe
+from tritonlint.ruleset import warning
 
 
 def _counterpart(model: Model, port: Port) -> Tensor | None:
@@ -22,6 +23,7 @@ def tensor_incomplete(model: Model, port: Port) -> Problems:
     Server says:
         must specify 'data_type'
         must specify 'dims'
+        must specify 'name' for
     Bad:
         input [ { name: "x" dims: [ 4 ] } ]
     Good:
@@ -71,6 +73,8 @@ def _is_completed(model: Model, port: Port, field: str) -> bool:
 def no_tensors(model: Model) -> Problems:
     """The model has no inputs or no outputs, and nothing fills them in.
 
+    Server says:
+        model configuration must contain at least one
     Flags: --disable-auto-complete-config
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 2])
@@ -100,6 +104,7 @@ def invalid_dims(model: Model, port: Port) -> Problems:
 
     Server says:
         dimension must be integer >= 1, or -1 to indicate a variable-size dimension
+        reshape dimensions must be integer >= 1
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 0, 4 ] } ]
     Good:
@@ -109,12 +114,19 @@ def invalid_dims(model: Model, port: Port) -> Problems:
         for size in sizes if not sizes.hidden else ():
             if size.number < 1 and size.number != -1:
                 fix = set_to(size, -1) if "reshape" not in port.node else None
-                yield error(
-                    size,
-                    f"{size.number} is not a size for an axis of {port.label}",
-                    "write a positive size, or -1 for any",
-                    fix=fix,
-                )
+                is_copy = size.number == 0 and sizes.field.name == "shape"
+                help = _without_zeros(port) if is_copy else "write a positive size, or -1 for any"
+                yield error(size, f"{size.number} is not a size for an axis of {port.label}", help, fix=fix)
+
+
+def _without_zeros(port: Port) -> str:
+    """To ONNX, a 0 in a reshape keeps that axis as it is, which may be the batch axis."""
+    dims, shape = port.node["dims"].numbers, port.shape_node.numbers
+    for sizes in (shape, shape[1:]) if shape[0] == 0 else (shape,):
+        copied = tuple(size or dim for size, dim in zip(sizes, (*dims, *sizes), strict=False))
+        if 0 not in copied and _fixed_runs(copied) == _fixed_runs(dims):
+            return f"reshape copies no size: write shape: {list_literal(copied)}"
+    return "reshape copies no size: write each one out, so that it holds as many elements as dims"
 
 
 def has_valid_dims(port: Port) -> bool:
@@ -146,6 +158,8 @@ def invalid_reshape(model: Model, port: Port) -> Problems:
 
     Server says:
         has different size for dims and reshape
+        has different number of variable-size dimensions for dims and reshape
+        cannot have empty reshape for non-batching model
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 12 ] reshape { shape: [ -1, 4 ] } } ]
     Good:
@@ -213,6 +227,8 @@ def tensor_format(model: Model, port: Port) -> Problems:
 
     Server says:
         NHWC/NCHW require 3 dims
+        Non-linear IO format
+        shape tensors are only supported for TensorRT platform
     Bad:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ 1, 3, 8, 8 ] format: FORMAT_NCHW } ]
     Good:

@@ -1,10 +1,11 @@
 """The config's dims against the artifact's shapes, for every format."""
 
-from tritonlint.ruleset import Dims, Expectation, Model, Pair, Problems, Remedy, Version, assignment, error
+from tritonlint.ruleset import Dims, End, Expectation, Model, Pair, Problems, Remedy, Version, assignment, error
 from tritonlint.ruleset import if_all_versions_agree, list_literal, paired, removal, rule, set_to, show_shape, stated
-from tritonlint.ruleset import unsafe, warning, witness
+from tritonlint.ruleset import compatible, unsafe, warning, witness
 
-from ._clashes import clashes, fits
+from ._clashes import Clash, clashes, fits
+from ._neighbours import backers, places
 
 _CHANNEL_NAMES = frozenset({"c", "channel", "channels", "num_channels", "n_channels"})
 _CHANNEL_COUNTS = (1, 3, 4)
@@ -18,6 +19,8 @@ def batch_dim_in_dims(model: Model) -> Problems:
 
     Server says:
         the model expects … dimensions (shape …) but the model configuration specifies
+        in model has dims [] but dims [1] is expected
+        ensemble tensor …: inconsistent shape
     Given:
         ==> 1/model.onnx (x FP32 [batch, 128] -> y FP32 [batch, 2])
         max_batch_size: 32
@@ -31,9 +34,13 @@ def batch_dim_in_dims(model: Model) -> Problems:
         written = model.config["max_batch_size"].number > 0
         message = f"{clash.subject} repeats the batch axis: {clash.shapes}"
         help = clash.help
-        if not written:
+        if clash.port.role == "control":
+            message, related = f"{clash.subject} does not fit: {clash.shapes}", []
+        elif not written:
             message += f" (auto-complete sets max_batch_size to {clash.max_batch_size})"
-            help += "; or list both inputs and outputs, which keeps batching off"
+            related = stated(model.config, {"max_batch_size": "auto-complete takes 0 for unset"})
+            keep = f"{clash.version.adapter.keeps_batching_off}, which keeps batching off"
+            help = f"{keep}; or, to batch, {help}" if related else f"{help}; or {keep}"
         elif dims == (1,):
             message = f"{clash.subject} adds an axis that the model lacks: {clash.shapes}"
         is_safe = written and dims[0] in (-1, 1, clash.max_batch_size) and (len(dims) > 1 or dims == (1,))
@@ -53,7 +60,8 @@ def batch_axis_that_loads(model: Model, subject: tuple[Version, Pair]) -> Proble
         and fits(model, port.node)
     ):
         message = (
-            f"dims of {port.label} seems to repeat the batch axis: requests need {len(dims) + 1} axes, "
+            f"dims of {port.label} seems to repeat the batch axis: "
+            f"{'replies are said to have' if port.is_output else 'requests need'} {len(dims) + 1} axes, "
             f"but the model was made for {len(dims)}"
         )
         related = stated(model.config, {"max_batch_size": "already adds a batch axis"})
@@ -137,15 +145,22 @@ def batch_axis_fixed(model: Model) -> Problems:
     for version in dict.fromkeys(clash.version for clash in found):
         first = next(clash for clash in found if clash.version is version)
         shape = show_shape(first.expected.shape)
+        # Behind an axis that is declared free, the runtime may or may not work out the outputs' sizes.
+        is_baked = any(isinstance(axis, str) for axis in (first.tensor.declared or ())[:1])
+        cure = (
+            "take the batch size from the input's shape, and export it again"
+            if is_baked
+            else "export it again with a dynamic batch axis"
+        )
         yield error(
             model.config["max_batch_size"],
             (
                 f"max_batch_size is {first.max_batch_size}, "
                 f"but the model fixes the first axis of {first.port.label}: it {first.verb} {shape}"
             ),
-            "export it again with a dynamic batch axis; or set max_batch_size: 0 and write the whole shapes in dims",
+            f"{cure}; or set max_batch_size: 0 and write the whole shapes in dims",
             [(first.port.shape_node, "follows the batch axis"), *first.related],
-            stop_batching(model, version),
+            None if is_baked else stop_batching(model, version),
         )
 
 
@@ -155,12 +170,16 @@ def stop_batching(model: Model, version: Version) -> Remedy | None:
     if any(name in config for name in ("sequence_batching", "model_warmup", "batch_input", "batch_output")):
         return None
     edits = [*assignment(config["max_batch_size"], 0), *removal(config["dynamic_batching"])]
+    # Requests must then have as many rows as the model fixes anywhere.
+    fixed = (clash.mismatch.dims or () for clash in clashes(model, "batch-fixed") if clash.version is version)
+    rows = {dims[0] for dims in fixed if len(dims) > 1}
     for port, tensor in version.pairing.pairs:
         shape = tensor.declared if tensor.declared is not None else tensor.shape
         dims = port.shape or ()
         if not port.node.written or shape is None:
             continue
-        whole: Dims = dims if len(dims) == len(shape) else (-1, *dims)
+        leading = min(rows) if len(rows) == 1 and not port.is_output else -1
+        whole: Dims = dims if len(dims) == len(shape) else (leading, *dims)
         axes = Expectation(shape, tensor.extra_axes).of_rank(len(whole))
         if axes is None or 0 in axes:
             return None
@@ -181,6 +200,8 @@ def transposed_shape(model: Model) -> Problems:
     Server says:
         the model expects … dimensions (shape …) but the model configuration specifies
         Non-zero status code returned while running Conv node
+        MatMul dimension mismatch
+        Make sure that the channel dimension of the pixel values match
     Given:
         ==> 1/model.onnx (x FP32 [batch, sequence, 768] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -241,6 +262,13 @@ def shape_mismatch(model: Model) -> Problems:
     Server says:
         the model expects … dimensions (shape …) but the model configuration specifies
         ensemble tensor …: inconsistent shape
+        should only provide 1 in the model configuration
+        configuration expects model provides input with shape
+        is a scalar which is not supported
+        Got invalid dimensions for input
+        in ensemble …, unexpected shape for input
+        mat1 and mat2 shapes cannot be multiplied
+        Input image size … doesn't match model
     Given:
         ==> 1/model.onnx (x FP32 [batch, 4] -> y FP32 [batch, 10])
         max_batch_size: 8
@@ -250,10 +278,19 @@ def shape_mismatch(model: Model) -> Problems:
         output [ { name: "y" data_type: TYPE_FP32 dims: [ 10 ] } ]
     """
     for clash in clashes(model, "different"):
-        yield error(
-            clash.port.shape_node,
-            f"{clash.subject} does not fit: {clash.shapes}",
-            clash.help,
-            clash.related,
-            clash.fix(model),
-        )
+        problem = error(clash.port.shape_node, f"{clash.subject} does not fit: {clash.shapes}", clash.help)
+        if agreed := _backers(model, clash):
+            help = f"change {clash.version.artifact_name} to fit the config, as {agreed[0].label} does"
+            yield problem._replace(help=help, related=[*clash.related, *places(agreed, "dims")])
+        else:
+            yield problem._replace(related=clash.related, fix=clash.fix(model))
+
+
+def _backers(model: Model, clash: Clash) -> list[End]:
+    """Only where the artifact's shape would not suit the neighbours."""
+    dims, needed = clash.port.shape, clash.mismatch.dims
+    if needed is None or "reshape" in clash.port.node:
+        return []
+    return backers(
+        model, clash.port, clash.tensor, "dims", lambda end: end.dims == dims and not compatible(dims, needed)
+    )

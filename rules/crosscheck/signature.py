@@ -1,11 +1,12 @@
 """The config's names and types against the artifact's, for every format."""
 
-from tritonlint.ruleset import Model, Pair, Pairing, Port, Problems, Tensor, Version, error, folded
+from tritonlint.ruleset import DTYPES, Model, Pair, Pairing, Port, Problems, Tensor, Version, error, folded
 from tritonlint.ruleset import if_all_versions_agree, insertion, list_literal, nearest, paired, quote, quoted, remove
 from tritonlint.ruleset import repeats, rule, series, set_to, show_shape, string_literal, unsafe, versions, witness
 
 from ..config.batching import ragged_batch
 from ..config.tensors import duplicate_tensor
+from ._neighbours import backers, places
 
 _MOST_COMPARISONS = 400  # of wrong names with unused ones; past that, only case and punctuation are forgiven
 
@@ -20,6 +21,10 @@ def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
     Server says:
         configuration expects datatype … for input …, model provides
         ensemble tensor …: inconsistent data type
+        configuration expects datatype … for output …, model provides
+        the model expects data-type … but the model configuration specifies data-type
+        to have one of the following scalar types
+        but instead found type 'List[str]'
     Given:
         ==> 1/model.onnx (ids INT64 [batch, 16] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -39,8 +44,20 @@ def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
     ):
         return
     node, verb = port.dtype_node, "gives" if port.is_output else "takes"
+    message = f"{port.label} is {port.dtype}, but the model {verb} {series(types, 'or', 4)}"
+    related = [witness(version, tensor, f"{verb} {types[0]}", tensor.dtype_evidence)]
+    if agreed := backers(model, port, tensor, "data_type", lambda end: end.known["data_type"].text == port.dtype):
+        help = f"{_adapt(version, port, tensor)}, which {agreed[0].label} is too"
+        if tensor.place:
+            evidence = f" ({tensor.dtype_evidence})" * bool(tensor.dtype_evidence)
+            message = f"the code {verb} {port.label} as {types[0]}{evidence}, but its config says {port.dtype}"
+            related = [(node, "declared here")]
+        yield error(tensor.place or node, message, help, [*related, *places(agreed, "data_type")])
+        return
     if node.field.name == "data_type":
         help, fix = f"write data_type: {types[0]}", if_all_versions_agree(model, version, set_to(node, types[0]))
+        if tensor.place and port.is_output and "TYPE_STRING" not in (port.dtype, *types):
+            help = f"{_adapt(version, port, tensor)}; or, if clients should get {types[0]}, {help}"
     else:
         field = f"{types[0].removeprefix('TYPE_').lower()}_false_true"
         help, fix = (
@@ -49,8 +66,17 @@ def dtype_mismatch(model: Model, subject: tuple[Version, Pair]) -> Problems:
             else "export the model with an INT32, FP32 or BOOL flag",
             None,
         )
-    message = f"{port.label} is {port.dtype}, but the model {verb} {series(types, 'or', 4)}"
-    yield error(node, message, help, [witness(version, tensor, f"{verb} {types[0]}", tensor.dtype_evidence)], fix)
+    yield error(node, message, help, related, fix)
+
+
+def _adapt(version: Version, port: Port, tensor: Tensor) -> str:
+    """How to bring the artifact round to the config's type."""
+    if tensor.place is None:
+        return f"export {version.artifact_name} again with {port.dtype}"
+    name = next((dtype.name for dtype in DTYPES if dtype.triton == port.dtype), port.dtype)
+    if port.is_output and port.dtype != "TYPE_STRING":
+        return f"cast it in the code to {name}"
+    return f"change the code to {'give' if port.is_output else 'take'} {port.dtype}"
 
 
 def _guesses(version: Version) -> dict[Port, Tensor]:
@@ -79,11 +105,17 @@ def _guesses(version: Version) -> dict[Port, Tensor]:
 def unknown_tensor(model: Model, version: Version) -> Problems:
     """The config names an input or output that the model does not have.
 
-    Names are case-sensitive. Exporters drop inputs that the model never uses.
+    Names are case-sensitive. Exporters drop inputs that the model never uses. TensorRT also needs every output
+    listed, and DALI counts them.
 
     Server says:
         unexpected inference input …, allowed inputs are
         unexpected inference output …, allowed outputs are
+        has no attribute 'as_numpy'
+        configuration specified sequence control …, but model does not provide that input
+        Failed to find input name in the mapping
+        Failed to retrieve the ONNX input tensor info
+        Invalid output name
     Given:
         ==> 1/model.onnx (image FP32 [batch, 4] -> y FP32 [batch, 2])
         max_batch_size: 8
@@ -134,6 +166,7 @@ def missing_input(model: Model, version: Version) -> Problems:
 
     Server says:
         configuration expects … inputs, model provides
+        has no attribute 'as_numpy'
     Given:
         ==> 1/model.onnx (ids INT64 [batch, 16], mask INT64 [batch, 16] -> y FP32 [batch, 2])
         max_batch_size: 8

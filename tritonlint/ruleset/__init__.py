@@ -10,6 +10,7 @@ from tritonlint.pbtxt.suppressions import Suppressions
 from tritonlint.pbtxt.templates import fill, variable
 from tritonlint.pbtxt.tokens import PLACEHOLDER, scan
 from tritonlint.pbtxt.tree import Node
+from tritonlint.repository.change import Change
 from tritonlint.repository.checkout import asked_tree, deleted_from_version, deleted_with, is_bulky, is_ignored
 from tritonlint.repository.discovery import Discovery
 from tritonlint.repository.lockfile import LOCK_CURE, LOCK_NAME
@@ -19,19 +20,23 @@ from tritonlint.repository.recognition import CONFIG_NAME, holds_artifact, is_mo
 from tritonlint.repository.served import Version
 from tritonlint.ruleset.helpers import absent_file, if_all_versions_agree, paired, paired_by_name, read_as, remove
 from tritonlint.ruleset.helpers import repeats, set_to, stated, tensors, versions, witness, wrong_value
-from tritonlint.ruleset.problems import Gap, Problem, Problems, Remedy, Where, as_deletion, error, note, safe, unsafe
-from tritonlint.ruleset.problems import warning
-from tritonlint.ruleset.registry import INTERNAL_ERROR, NOT_CROSS_CHECKED, OVER_LIMIT, Occasion, Rule, RuleSet, rule
+from tritonlint.ruleset.problems import Gap, Problem, Problems, Remedy, Where, as_deletion, error, note, place_of, safe
+from tritonlint.ruleset.problems import unsafe, warning
+from tritonlint.ruleset.registry import BREAKING_CHANGE, INTERNAL_ERROR, NOT_CROSS_CHECKED, OVER_LIMIT, Occasion, Rule
+from tritonlint.ruleset.registry import RuleSet, rule
 from tritonlint.settings import SEVERITIES, Severity
 from tritonlint.storage.files import File, is_under
-from tritonlint.storage.places import Edit, MakeDirectory, MakeFile, Move, Place, Source, Splice
+from tritonlint.storage.places import Edit, MakeDirectory, MakeFile, Move, Oddity, Place, Source, Splice
+from tritonlint.storage.sources import mount_of
 from tritonlint.tensors.diagnosis import Dims, Expectation, Kind, Mismatch, compatible, diagnose
+from tritonlint.tensors.dtypes import DTYPES
 from tritonlint.tensors.signature import Signature, Tensor, show_dims, show_shape
 from tritonlint.triton.backends import BACKEND_OF_FILE, BACKENDS, DEFAULT_BATCH_SIZE, FIRST_SHIPPED, LAST_SHIPPED
 from tritonlint.triton.backends import MISNOMERS, NOT_SHIPPED_IN, PLATFORMS, SUFFIXES
-from tritonlint.triton.parameters import CORE_PARAMETERS, INTEGER, RUNTIME_NAMES, one_of
+from tritonlint.triton.parameters import CORE_PARAMETERS, DESCRIPTIVE_WORDS, INTEGER, RUNTIME_NAMES, WITHOUT_DEFAULT
+from tritonlint.triton.parameters import known_in, one_of
 from tritonlint.triton.ports import FALSE_TRUE_TYPES, Port, input_ports, instance_kinds, output_ports, parameter
-from tritonlint.triton.ports import tensors_by_name
+from tritonlint.triton.ports import scattered_outputs, tensors_by_name
 from tritonlint.triton.releases import releases
 from tritonlint.triton.schema import TYPE_BYTES, fields_newer_than
 from tritonlint.triton.versions import LARGEST_VERSION, intended_version, is_version_name, served_versions

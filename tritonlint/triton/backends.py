@@ -31,7 +31,6 @@ FORMATS = (
     Format("model.py", "python"),
 )
 PLATFORMS = {format.platform: format for format in FORMATS if format.platform}
-PLATFORMS["libtorch"] = PLATFORMS["pytorch_libtorch"]
 
 # Files that mark a model although the server infers nothing from them.
 OTHER_FILES = {
@@ -53,6 +52,7 @@ MISNOMERS = {
     "onnx": "onnxruntime",
     "ort": "onnxruntime",
     "torch": "pytorch",
+    "libtorch": "pytorch",
     "torchscript": "pytorch",
     "trt": "tensorrt",
     "tf": "tensorflow",
@@ -94,6 +94,9 @@ def choose_backend(backend: str, platform: str, filename: str, directory: File) 
     matches = [format for format in candidates if PLATFORMS.get(platform) is format]
     if backend not in ("", "tensorflow"):  # only TensorFlow's platform is still guessed once the backend is stated
         matches += candidates
+    named = [format.backend for format in candidates if format.filename == filename]
+    if "pytorch" in named:  # the name model.pt2 selects the backend, but leaves the platform at TorchScript's
+        matches.append(PLATFORMS["pytorch_libtorch"])
     matches += [format for format in candidates if format.filename == filename]
     if not (matches or platform or filename):
         for first in directory.subdirectories()[:1]:  # the server looks nowhere else, version or not

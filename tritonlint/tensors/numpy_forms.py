@@ -1,11 +1,11 @@
-"""Operators that are other operators, with their arguments adjusted."""
+"""NumPy's forms of other operators, such as vstack and tile: the same work, with the arguments adjusted."""
 
 from dataclasses import replace
 from functools import partial
 
 from tritonlint.tensors import layout, pointwise
 from tritonlint.tensors.array import Array, Size, ValueList
-from tritonlint.tensors.calls import Call, Operators, Unfollowed, as_axis, as_tensor
+from tritonlint.tensors.calls import Call, Operators, as_tensor
 from tritonlint.tensors.dtypes import INT64
 
 OPERATORS = Operators({})
@@ -43,32 +43,6 @@ def _tile(call: Call) -> object:
     if not isinstance(counts, ValueList) or counts.items is None:
         return Array(tensor.dtype)
     return _as("repeat", call, tensor, ValueList([*[1] * (len(tensor.axes) - len(counts.items)), *counts.items]))
-
-
-@OPERATORS.define("repeat_interleave")
-def _repeat_each(call: Call) -> object:
-    tensor, count = call.tensor(), as_axis(call.get(1, "repeats"))
-    if call.get(2, "dim") is None:
-        return Array(tensor.dtype, (layout.product_of([*tensor.axes, count]) if tensor.ranked else Size(),), True)
-    axes = list(tensor.axes)
-    try:
-        index = call.index(tensor, call.integer(2, "dim"))
-    except Unfollowed:
-        return Array(tensor.dtype)
-    axes[index] = layout.product_of([axes[index], count])
-    return tensor.shaped(axes)
-
-
-@OPERATORS.define("movedim moveaxis")
-def _move(call: Call) -> object:
-    tensor = call.tensor()
-    try:
-        source, target = (call.index(tensor, call.integer(position)) for position in (1, 2))
-    except Unfollowed:
-        return Array(tensor.dtype)
-    axes = list(tensor.axes)
-    axes.insert(target, axes.pop(source))
-    return tensor.shaped(axes)
 
 
 @OPERATORS.define("sorted_along argsort")
