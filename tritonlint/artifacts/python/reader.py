@@ -6,6 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from tritonlint.artifacts.python.library import (  # noqa: F401 - each registers its functions
+    array_functions,
+    backend_api,
+    model_files,
+    opencv,
+    standard,
+    torchvision,
+)
 from tritonlint.artifacts.python.library.arrays import ArrayValue, Origin
 from tritonlint.artifacts.python.library.backend_names import MODEL_CLASS
 from tritonlint.artifacts.python.library.completion import ModelConfig

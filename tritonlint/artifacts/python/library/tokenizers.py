@@ -75,7 +75,8 @@ def _length(arguments: Arguments) -> Value | None:
     is_fixed = (
         arguments.get(None, "padding") == const("max_length") and arguments.get(None, "truncation") in _TRUNCATING
     )
-    return length if is_fixed and literal(length, int) and not arguments.get(None, "pad_to_multiple_of") else None
+    is_fixed &= literal(length, int) is not None
+    return length if is_fixed and not arguments.get(None, "pad_to_multiple_of") else None
 
 
 class Encoding(Table):
