@@ -22,14 +22,13 @@ SHAPES = st.lists(SIZES, min_size=1, max_size=3)
 AXIS = st.integers(-4, 3)
 VALUES = {
     **dict.fromkeys(("dim", "dim0", "dim1", "start_dim", "end_dim"), AXIS),
-    **dict.fromkeys(("keepdim", "largest", "sorted"), st.booleans()),
+    **dict.fromkeys(("keepdim", "largest", "sorted", "descending"), st.booleans()),
     **dict.fromkeys(("fill_value", "value", "min", "max"), st.sampled_from([1, 0.5])),
-    **dict.fromkeys(("stop", "k", "sections", "decimals", "p", "eps"), st.integers(1, 3)),
+    **dict.fromkeys(("widths", "k", "sections", "decimals", "p", "eps"), st.integers(1, 3)),
     "size": st.lists(st.one_of(SIZES, st.just(-1)), min_size=1, max_size=3),
     "axes": st.integers(1, 3).flatmap(lambda rank: st.permutations(range(rank))),
     "mode": st.just("constant"),
     "ord": st.none(),
-    "constant_values": st.just(0),
 }
 BINARY = "+ - * / // % ** @ & | == < >=".split()
 KEYS = st.lists(st.sampled_from(["0", "-1", "3", ":", "1:", ":-1", "::2", "None", "..."]), min_size=1, max_size=3)
@@ -60,6 +59,8 @@ class Example:
     def argument(self, name, library):
         if name in ("x", "y"):
             return self.array() if name == "x" else self.operand()
+        if name == "positions":
+            return f"{library}.zeros({self.draw(SHAPES)}, dtype={library}.int64)"
         if name == "parts":
             return f"[{', '.join(self.array() for _ in range(self.draw(st.integers(1, 3))))}]"
         if name == "dtype":
@@ -75,7 +76,7 @@ class Example:
                 real = eval(expression, {library: module, **arrays})
         except (TypeError, ValueError, IndexError, RuntimeError):
             real = None
-        pick = "[0]" if isinstance(real, tuple) else ""
+        pick = "[0]" if isinstance(real, tuple | list) else ""
         inputs = {name: (BY_NAME[kind].triton, shape) for name, (kind, shape) in self.inputs.items()}
         found, faults = follow(directory, f"out = ({expression}){pick}", inputs, library)
         if real is None:
@@ -83,8 +84,10 @@ class Example:
             return
         real = real[0] if pick else real
         assert faults == []
+        real = np.asarray(real) if isinstance(real, int) else real
         assert found.dtypes in ((), (BY_NAME[str(real.dtype).removeprefix("torch.")].triton,))
-        assert found.shape == tuple(real.shape) or (found.shape is None and operator not in EXACT)
+        unknown = (None, (None,)) if real.ndim == 1 else (None,)
+        assert found.shape == tuple(real.shape) or (found.shape in unknown and operator not in EXACT)
 
 
 @pytest.fixture(scope="module")

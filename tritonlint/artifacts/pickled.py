@@ -3,11 +3,15 @@
 Source: pickletools, and numpy_pickle.py of joblib 1.5.
 """
 
+import bz2
 import gzip
 import io
+import lzma
 import pickletools
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from lzma import LZMAError
 from math import prod
 from typing import Any, BinaryIO, cast
 
@@ -16,6 +20,8 @@ from tritonlint.errors import NotChecked
 from tritonlint.storage.files import File
 
 _DEEPEST = 3
+_COMPRESSED: dict[bytes, Callable[[BinaryIO], Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_DAMAGE = (ValueError, LookupError, TypeError, OverflowError, EOFError, OSError, MemoryError, zlib.error, LZMAError)
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _TUPLES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _VALUES = ("INT", "LONG", "LONG1", "LONG4", "FLOAT", "STRING", "UNICODE", "BYTEARRAY8", "BINFLOAT")
@@ -41,13 +47,13 @@ def read_pickle(file: File) -> Any:
             magic = raw.read(2)
             raw.seek(0)
             return _Machine(_inflated(raw, magic)).run()
-    except (ValueError, LookupError, TypeError, OverflowError, EOFError, OSError, MemoryError, zlib.error) as fault:
+    except _DAMAGE as fault:
         raise NotChecked(f"{file.name} is not a pickle that tritonlint can follow") from fault
 
 
 def _inflated(raw: BinaryIO, magic: bytes) -> BinaryIO:
-    if magic == b"\x1f\x8b":
-        return io.BytesIO(gzip.GzipFile(fileobj=raw).read(limits.INFLATED_BYTES))
+    if opener := _COMPRESSED.get(magic):
+        return io.BytesIO(opener(raw).read(limits.INFLATED_BYTES))
     if magic.startswith(b"x"):
         return io.BytesIO(zlib.decompressobj().decompress(raw.read(limits.INFLATED_BYTES), limits.INFLATED_BYTES))
     return raw

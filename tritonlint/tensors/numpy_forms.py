@@ -1,12 +1,12 @@
-"""NumPy's forms of other operators, such as vstack and tile: the same work, with the arguments adjusted."""
+"""Operators that only Python code calls, such as NumPy's vstack and tile. Most adjust the arguments of another."""
 
 from dataclasses import replace
 from functools import partial
 
 from tritonlint.tensors import layout, pointwise
-from tritonlint.tensors.array import Array, Size, ValueList
-from tritonlint.tensors.calls import Call, Operators, as_tensor
-from tritonlint.tensors.dtypes import INT64
+from tritonlint.tensors.array import Array, Axis, Size, ValueList, fixed
+from tritonlint.tensors.calls import Call, Operators, Unfollowed, as_axis, as_tensor
+from tritonlint.tensors.dtypes import BOOL, INT64
 
 OPERATORS = Operators({})
 
@@ -82,13 +82,103 @@ def _pad_each(call: Call) -> object:
     return _as("pad", call, tensor, ValueList([amount for pair in amounts[::-1] for amount in pair]))
 
 
-@OPERATORS.define("take_rows")
-def _take_rows(call: Call) -> object:
-    """Brackets around one array: of positions along the first axis, or a mask over the first axes."""
-    tensor, key = call.tensor(), call.tensor(1)
-    if not (tensor.ranked and key.ranked and key.axes and key.dtype and len(key.axes) <= len(tensor.axes)):
+def _along(call: Call, position: int, *axes: Axis) -> Array:
+    """The first argument, with these in place of the axis that another one names."""
+    tensor = call.tensor()
+    if not tensor.ranked or not tensor.axes or type(call.get(position)) is not int:
         return Array(tensor.dtype)
-    if key.dtype.kind == "bool":
-        return tensor.shaped([Size(), *tensor.axes[len(key.axes) :]])
-    is_position = key.dtype.kind == "int"  # torch takes uint8 for a mask
-    return tensor.shaped([*key.axes, *tensor.axes[1:]]) if is_position else Array(tensor.dtype)
+    index = call.index(tensor, call.integer(position))
+    return tensor.shaped([*tensor.axes[:index], *axes, *tensor.axes[index + 1 :]])
+
+
+def _size_along(call: Call, position: int) -> int | None:
+    tensor = call.tensor()
+    return fixed(tensor.axes[call.index(call.ranked(), call.integer(position))])
+
+
+@OPERATORS.define("take_positions")
+def _take_positions(call: Call) -> object:
+    positions = Array(INT64, (), True) if isinstance(call.get(1), int | Size) else call.ranked(1)
+    return positions.typed(call.tensor().dtype) if call.get(2) is None else _along(call, 2, *positions.axes)
+
+
+@OPERATORS.define("take_along")
+def _take_along(call: Call) -> object:
+    tensor, positions = call.ranked(), call.ranked(1)
+    positions = call.with_rank(positions, len(tensor.axes), len(tensor.axes)) if call.get(2) is not None else positions
+    return call.broadcast(_along(call, 2, 1), positions).typed(tensor.dtype)
+
+
+@OPERATORS.define("delete difference")
+def _one_fewer(call: Call) -> object:
+    amount, size = call.integer(1), _size_along(call, 2)
+    result = _along(call, 2, Size() if size is None else max(size - (1 if call.name == "delete" else amount), 0))
+    return result.typed(None if result.dtype == BOOL else result.dtype)
+
+
+@OPERATORS.define("split_evenly")
+def _split_evenly(call: Call) -> object:
+    """NumPy's number is that of the parts."""
+    parts, size = call.integer(1), _size_along(call, 2)
+    if size is None or not 0 < parts <= min(size, 64):
+        raise Unfollowed
+    if size % parts:
+        raise call.fail(f"cannot cut {size} into {parts} equal parts")
+    return ValueList([_along(call, 2, size // parts)] * parts)
+
+
+@OPERATORS.define("indexing_by_array")
+def _indexing_by_array(call: Call) -> object:
+    """Brackets around whole slices, and then arrays: of positions, or one mask over the axes from there on."""
+    tensor, keys = call.tensor(), call.arguments[1:]
+    if keys[0] is ...:
+        keys = [*[slice(None)] * (len(tensor.axes) - len(keys) + 1), *keys[1:]]
+    start = next((index for index, key in enumerate(keys) if key != slice(None)), 0)
+    arrays = [key for key in keys[start:] if isinstance(key, Array) and key.ranked and key.axes and key.dtype]
+    rest = keys[start + len(arrays) :]
+    if not (tensor.ranked and arrays) or any(key != slice(None) for key in rest) or len(keys) > len(tensor.axes):
+        return Array(tensor.dtype)
+    if len(arrays) == 1 and arrays[0].dtype == BOOL and call.get(1) is not ...:
+        return tensor.shaped([*tensor.axes[:start], Size(), *tensor.axes[start + len(arrays[0].axes) :]])
+    if not all(key.dtype and key.dtype.kind == "int" for key in arrays):  # torch takes uint8 for a mask
+        return Array(tensor.dtype)
+    return tensor.shaped([*tensor.axes[:start], *call.broadcast(*arrays).axes, *tensor.axes[start + len(arrays) :]])
+
+
+@OPERATORS.define("store")
+def _store(call: Call) -> object:
+    """An assignment to a part of an array, which is the first argument."""
+    target, value = call.ranked(), call.ranked(1)
+    for have, room in zip(value.axes[::-1], (*target.axes[::-1], *[1] * len(value.axes)), strict=False):
+        if fixed(have) not in (None, 1) and fixed(room) not in (None, fixed(have)):
+            raise call.fail(f"cannot fit an axis of size {fixed(have)} into one of size {fixed(room)}")
+    return target
+
+
+@OPERATORS.define("resampled")
+def _resampled(call: Call) -> object:
+    """torch's interpolate, to a given size."""
+    tensor, sizes = call.ranked(), call.sizes(1)
+    if len(sizes) > 1:
+        tensor = call.with_rank(tensor, len(sizes) + 2, len(sizes) + 2)
+    return tensor.shaped([*tensor.axes[:2], *(sizes if len(sizes) > 1 else sizes * (len(tensor.axes) - 2))])
+
+
+OPERATORS.update(
+    Operators(
+        {
+            "eye": lambda call: Array(call.dialect.real, (), True).shaped([as_axis(call.get(0))] * 2),
+            "linspace": lambda call: Array(call.dialect.real, (), True).shaped([as_axis(call.get(2))]),
+            "partitioned": lambda call: _sorted(replace(call, name="argsort", arguments=[call.get(0), call.get(2)])),
+            "distinct": lambda call: Array(call.tensor().dtype, (Size(),), True),
+            "counted": lambda call: Array(INT64, (Size(),), True),
+            "binned": lambda call: call.tensor().typed(INT64),
+            "among": lambda call: call.tensor().typed(BOOL),
+            "outer": lambda call: Array(
+                call.dialect.wider(call.tensor().dtype, call.tensor(1).dtype),
+                tuple(layout.product_of(call.ranked(position).axes) for position in (0, 1)),
+                True,
+            ),
+        }
+    )
+)

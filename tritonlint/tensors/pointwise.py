@@ -29,6 +29,8 @@ OPERATORS = Operators(
         "masked_fill": lambda call: call.broadcast(call.tensor(), call.tensor(1)).typed(call.tensor().dtype),
         "cumsum cumprod": lambda call: call.tensor().typed(call.dtype(2, _accumulated(call))),
         "truth": lambda call: _reduced(call, None if call.tensor().dtype in (None, UINT8) else BOOL),
+        "count_nonzero": lambda call: _reduced(call, INT64),
+        "quantile_of": lambda call: _reduced(call, None, 2) if isinstance(call.get(1), int | float) else UNKNOWN,
         "product": lambda call: _reduced(call, _accumulated(call)),
         "length": lambda call: _reduced(call, call.dialect.quotient(call.tensor().dtype), 2),
         "amax amin": lambda call: _reduced(call, call.tensor().dtype),
@@ -94,7 +96,7 @@ def _same_if_float(call: Call) -> object:
     bounds = [*call.arguments[1:], *call.keywords.values()]
     if not all(bound is None or isinstance(bound, int | float | Size) for bound in bounds):
         raise Unfollowed
-    return tensor.typed(_if_float(call) if bounds else tensor.dtype)
+    return tensor.typed(_if_float(call) if bounds or tensor.dtype == BOOL else tensor.dtype)
 
 
 @OPERATORS.define("softmax log_softmax")
@@ -130,6 +132,12 @@ def _sum(call: Call) -> object:
     elif call.name == "mean":
         call.need_dtype(Array(dtype), FLOATS)
     return _reduced(call, dtype)
+
+
+@OPERATORS.define("spread")
+def _spread(call: Call) -> object:
+    """torch's std and var, whose second argument may also be a flag."""
+    return UNKNOWN if isinstance(call.get(1), bool) else _reduced(call, _if_float(call), 1)
 
 
 @OPERATORS.define("max min")
@@ -168,5 +176,8 @@ def _arange(call: Call) -> object:
     dtypes = set(map(call.dialect.of_number, call.arguments))
     whole = dtypes == {INT64}
     length: Axis = as_axis(call.get(0)) if whole and len(call.arguments) == 1 else Size()
+    bounds = [bound for bound in call.arguments if type(bound) is int and abs(bound) < 1 << 32]
+    if 2 <= len(bounds) == len(call.arguments) <= 3 and bounds[2:] != [0]:
+        length = len(range(*bounds))
     default = INT64 if whole else call.dialect.real if call.dialect.real in dtypes else None
     return Array(call.dtype(NOWHERE, default), (), True).shaped([length])

@@ -103,6 +103,20 @@ def other_rank(model: Model, subject: tuple[Version, Pair]) -> Problems:
     yield Problem("error" if is_sure else "warning", port.shape_node, message, help, related)
 
 
+@shape_mismatch.check(each=_outputs)
+def wrapped_in_a_list(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    """What lies inside may be the promised array, so only its rank is surely wrong."""
+    version, (port, tensor) = subject
+    facts, batched = facts_of(version), version.config["max_batch_size"].number > 0
+    leading = facts.leading.get(port.name, ()) if facts else ()
+    own, dims = leading[batched:], port.shape or ()
+    if {*own} <= {None, 1} and any(size == 1 and dim > 1 for size, dim in zip(own, dims, strict=False)):
+        given = f"{show_shape(leading)[:-1]}, …]"
+        message = f"the config says {show_dims(dims, batched)} for {port.label}, but the code gives {given}"
+        related = [witness(version, tensor, "puts its value into a list of one", "")]
+        yield warning(port.shape_node, message, "leave the list out, or correct dims", related)
+
+
 @rule("sequence-too-long", each=paired)
 def sequence_too_long(model: Model, subject: tuple[Version, Pair]) -> Problems:
     """`dims` asks for more tokens than the model has positions for.

@@ -54,9 +54,7 @@ def test_types_and_shapes_are_those_of_numpy(expression, read):
     assert (output.dtypes, output.shape) == ((BY_NAME[real.dtype.name].triton,), real.shape)
 
 
-@pytest.mark.parametrize(
-    "expression", ["a.view(np.int8)", "a @ other", "np.unique(a)", "a.sum(out=other)", "a * other"]
-)
+@pytest.mark.parametrize("expression", ["a.view(np.int8)", "a @ other", "np.cov(a)", "a.sum(out=other)", "a * other"])
 def test_other_operations_are_unknown(expression, read):
     (output,) = read(SCRIPT.format(expression)).outputs
     assert (output.dtypes, output.shape) == ((), None)

@@ -12,6 +12,7 @@ from tritonlint.artifacts.python.library import (  # noqa: F401 - each registers
     model_files,
     opencv,
     standard,
+    tokenizers,
     torchvision,
 )
 from tritonlint.artifacts.python.library.arrays import ArrayValue, Origin

@@ -104,7 +104,7 @@ def _comparable(config: Node, port: Port, tensor: Tensor, signature: Signature) 
     try:
         shape, dims, batched = tensor.shape, port.shape or (), config["max_batch_size"].number > 0
         leading = _facts(signature).leading.get(port.name, ())
-        if shape is None and any(leading[batched:]) and len(leading) <= len(dims) + batched:
+        if shape is None and {*leading[batched:]} - {None, 1} and len(leading) <= len(dims) + batched:
             shape = (*leading, *[None] * (len(dims) + batched - len(leading)))
         if (
             shape is None

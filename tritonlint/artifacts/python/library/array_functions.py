@@ -4,50 +4,19 @@ from dataclasses import replace
 from functools import partial
 
 from tritonlint.artifacts.python.library.array_table import FUNCTIONS
-from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, dtype_of
-from tritonlint.artifacts.python.library.arrays import ArrayValue, Convertible, call_function, dot
+from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, dtype_of
+from tritonlint.artifacts.python.library.arrays import ArrayValue, Convertible, apply, as_array, call_function, dot
 from tritonlint.artifacts.python.library.demands import NUMERIC
-from tritonlint.artifacts.python.library.elements import Garbled
 from tritonlint.artifacts.python.library.host import Behaviour, Host, behave
 from tritonlint.artifacts.python.library.sizes import axis_of
 from tritonlint.artifacts.python.machine.containers import Items
+from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.scalars import NONE, Scalar, const
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value, agreed, join, options
-from tritonlint.tensors.array import Array
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Value, join
+from tritonlint.tensors.array import Array, Size
 from tritonlint.tensors.dialects import EITHER, NUMPY, TORCH, Dialect
-from tritonlint.tensors.dtypes import BOOL, BYTES, INT64, OBJECT, UNICODE, DType
+from tritonlint.tensors.dtypes import BYTES, FP32, FP64, OBJECT, UNICODE, DType
 from tritonlint.wording import quote
-
-_DEEPEST_LITERAL = 6
-
-
-def as_array(run: Host, dialect: Dialect, value: Value, depth: int = 0) -> ArrayValue:
-    """What an array made of this value would be."""
-    run.spend(2)
-    if isinstance(value, ArrayValue):
-        return replace(value, dialect=dialect)
-    if isinstance(value, Convertible):
-        return replace(value.as_array(), dialect=dialect)
-    if not value.mutable:
-        run.escape(*(option for option in options(value) if isinstance(option, Garbled)))
-    if all(isinstance(option, Scalar) for option in options(value)):
-        real = None if dialect is TORCH and PRECISION_SET in run.learned else dialect.real
-        types = {bool: BOOL, int: INT64, float: real, str: UNICODE, bytes: BYTES}
-        dtype = agreed([types.get(option.type) for option in options(value) if isinstance(option, Scalar)])
-        evidence = f"without a dtype, {dialect.name} makes it {dtype.name}" if dtype else ""
-        is_scalar = all(option != NONE for option in options(value))
-        return ArrayValue(dialect, Array(dtype, (), is_scalar), dtype_evidence=evidence)
-    if not isinstance(value, Items) or value.kind is set or not value.contents.items or depth > _DEEPEST_LITERAL:
-        return ArrayValue(dialect)
-    contents = value.contents
-    rows = [as_array(run, dialect, item, depth + 1) for item in contents.items]
-    row, length = join(*rows), len(rows) if contents.exact else axis_of(contents.count)
-    assert isinstance(row, ArrayValue)
-    dtypes = {each.dtype for each in rows}
-    dtype = dialect.wider(*dtypes) if dialect is NUMPY and contents.exact and len(dtypes) == 2 else row.dtype
-    if not row.tensor.ranked:
-        return replace(row, tensor=Array(dtype), origin=None, leading=(length, *row.leading))
-    return replace(row, tensor=row.tensor.shaped([length, *row.tensor.axes]).typed(dtype), origin=None)
 
 
 def _convert(dialect: Dialect, run: Host, arguments: Arguments) -> Value:
@@ -115,18 +84,73 @@ def _on_array(dialect: Dialect, name: str, run: Host, arguments: Arguments) -> V
     result = call_function(dialect, name, run, arguments.rest.after(as_array(run, dialect, given)))
     if dialect is TORCH or name.endswith("_like") or isinstance(given, Items | Scalar | Convertible):
         return result
-    return replace(result, dialect=EITHER, rank_assumed=True) if isinstance(result, ArrayValue) else ANY
+    return replace(result, dialect=EITHER, rank_assumed=True, lookalike=True) if isinstance(result, ArrayValue) else ANY
 
 
-def _recode(dtype: DType, run: Host, arguments: Arguments) -> Value:
-    return as_array(run, NUMPY, arguments.need(0)).cast(dtype)
+def _recode(dtype: DType | None, run: Host, arguments: Arguments) -> Value:
+    array = as_array(run, NUMPY, arguments.need(0))
+    if array.typed_by and array.dtype == OBJECT and array.shape and not isinstance(arguments.get(0), Items):
+        message = f"input {quote(array.typed_by.name)} is an array of objects, which numpy's text functions refuse"
+        run.value_fault(message, "call .astype(bytes) first")
+    return array.cast(dtype)
 
 
-def _random(run: Host, arguments: Arguments) -> Value:
-    sizes = Items(arguments.positional)
-    return (
-        call_function(NUMPY, "zeros", run, Arguments([sizes])) if arguments.positional and not arguments.open else ANY
+def _arange(dialect: Dialect, run: Host, arguments: Arguments) -> Value:
+    is_plain = arguments.positional and not arguments.open and arguments.keywords.keys() <= {"dtype", "device"}
+    array, dtype = (
+        apply(run, dialect, "arange", arguments.positional) if is_plain else ANY,
+        arguments.get(None, "dtype"),
     )
+    return array.cast(dtype_of(dtype)) if dtype and isinstance(array, ArrayValue) else array
+
+
+def _einsum(dialect: Dialect, run: Host, arguments: Arguments) -> Value:
+    operands = arguments.positional[1:]
+    if arguments.open or arguments.keywords or not all(isinstance(each, ArrayValue) for each in operands):
+        return ANY
+    return apply(run, dialect, "einsum", [arguments.need(0), Items(operands)])
+
+
+def _from_iterable(run: Host, arguments: Arguments) -> Value:
+    length = arguments.need(0).members(run).length if arguments.get(2, "count") is None else None
+    array = ArrayValue(NUMPY, Array(None, (Size() if length is None else length,), True))
+    return array.cast(dtype) if (dtype := dtype_of(arguments.get(1, "dtype"))) else ANY
+
+
+def _roll_axis(run: Host, arguments: Arguments) -> Value:
+    """Rolling an axis to the front moves it there."""
+    array, axis = arguments.need(0), arguments.need(1, "axis")
+    is_to_front = (arguments.get(2, "start") or const(0)) == const(0)
+    return call_function(NUMPY, "moveaxis", run, Arguments([array, axis, const(0)])) if is_to_front else ANY
+
+
+def _dtype(run: Host, arguments: Arguments) -> Value:
+    dtype = dtype_of(arguments.get(0))
+    return External(f"numpy.{dtype.name}") if dtype and dtype.kind != "text" else ANY
+
+
+def _same_floats(run: Host, arguments: Arguments) -> Value:
+    array = as_array(run, NUMPY, arguments.need(0))
+    dtype = array.dtype if array.dtype in (FP32, FP64) else None
+    return replace(array, tensor=array.tensor.typed(dtype), typed_by=None, cargo=None)
+
+
+# Where each distribution takes its size.
+_DRAWS = {"random": 0, "standard_normal": 0, "normal": 2, "uniform": 2, "randint": 2, "integers": 2}
+
+
+def _draw(name: str, run: Context, arguments: Arguments) -> Value:
+    """NumPy's random numbers."""
+    size = Items(arguments.positional) if name in ("rand", "randn") else arguments.get(_DRAWS[name], "size")
+    if size is None or arguments.open or not list(arguments) or len(arguments.positional) > _DRAWS.get(name, 9) + 1:
+        return ANY
+    dtype = arguments.get(None, "dtype") or const("int64" if "int" in name else "float64")
+    return ANY if size in (ANY, NONE) else call_function(NUMPY, "zeros", run, Arguments([size, dtype]))
+
+
+class RandomSource(Known):
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
+        return _draw(name, run, arguments) if name in ("rand", "randn", *_DRAWS) else run.unknown(arguments)
 
 
 def _functions(dialect: Dialect) -> dict[str, Behaviour]:
@@ -146,7 +170,14 @@ behave(
         "dot": dot,
         "char.decode strings.decode": partial(_recode, UNICODE),
         "char.encode strings.encode": partial(_recode, BYTES),
-        "random.rand random.randn": _random,
+        "char.lower char.upper char.strip": partial(_recode, None),
+        "arange": partial(_arange, NUMPY),
+        "einsum": partial(_einsum, NUMPY),
+        "fromiter": _from_iterable,
+        "dtype": _dtype,
+        "rollaxis": _roll_axis,
+        "random.default_rng random.RandomState": lambda run, arguments: RandomSource(),
+        **{f"random.{name}": partial(_draw, name) for name in ("rand", "randn", *_DRAWS)},
     },
     "numpy.",
 )
@@ -154,9 +185,12 @@ behave(
     {
         **_functions(TORCH),
         **{f"{name.title()}Tensor": partial(_typed, TORCH, dtype) for name, dtype in CASTS.items()},
+        "arange": partial(_arange, TORCH),
+        "einsum": partial(_einsum, TORCH),
         "tensor as_tensor from_numpy": partial(_convert, TORCH),
     },
     "torch.",
 )
 behave(_functions(TORCH), "torch.nn.functional.")
+behave({"softmax log_softmax expit": _same_floats}, "scipy.special.")
 behave({"torch.device": lambda run, arguments: DEVICE})

@@ -1,7 +1,8 @@
 """The functions and methods of NumPy and torch, each as a line over an operator in tensors/.
 
 A key lists names, as NAME or NAME:OPERATOR. Its value lists their parameters, in the order that both share:
-`x` is an array, `y` an array or a number, `size` and `axes` are lists of numbers, and `dtype` casts.
+`x` is an array, `y` an array or a number, `positions` an array of them, `k` a count,
+`size` and `axes` are lists of numbers, and `dtype` casts.
 A call that does not fit its line is unknown.
 """
 
@@ -22,7 +23,6 @@ _BOTH = {
     "hstack vstack dstack column_stack": "parts",
     "tile": "x size",
     "moveaxis": "x dim0 dim1",
-    "argsort": "x dim=-1",
     "any:truth all:truth prod:product": "x dim=None keepdim=False",
     "broadcast_to:expand": "x size",
     "round": "x decimals=0",
@@ -34,22 +34,38 @@ _BOTH = {
     "concatenate:cat stack": "parts dim=0",
     "zeros_like ones_like empty_like": "x dtype=None",
     "full_like": "x fill_value dtype=None",
-    "arange": "stop",
+    "eye": "k dtype=None",
+    "outer": "x x",
+    "absolute:abs expm1:exp arctan:exp tan:exp sinh:exp cosh:exp": "x",
+    "count_nonzero": "x dim=None",
     "full": "size fill_value dtype=None",
 }
 _NUMPY = {
     "floor:rint ceil:rint rint flatten": "x",
     "clip:bounded": "x min=None max=None",
-    "power:pow equal:eq not_equal:ne greater:gt less:lt greater_equal:ge less_equal:le": "y y",
+    "mod:remainder floor_divide power:pow equal:eq": "y y",
+    "not_equal:ne greater:gt less:lt greater_equal:ge less_equal:le": "y y",
     "around:round": "x decimals=0",
     "flip fliplr:flip flipud:flip": "x",
-    "sort:sorted_along": "x dim=-1",
+    "sort:sorted_along argsort": "x dim=-1",
     "cumsum:running_sum": "x dim=None dtype=None",
     "repeat:repeat_interleave": "x k dim=None",
-    "median:mean": "x dim=None keepdim=False",
+    "median:mean nanmedian:mean nanmax:amax nanmin:amin": "x dim=None keepdim=False",
+    "percentile:quantile_of quantile:quantile_of": "x value dim=None",
+    "take:take_positions": "x positions dim=None",
+    "take_along_axis:take_along": "x positions dim",
+    "argpartition:partitioned": "x k dim=-1",
+    "roll": "x k dim=None",
+    "delete": "x k dim",
+    "diff:difference": "x k=1 dim=-1",
+    "split:split_evenly": "x sections dim=0",
+    "unique:distinct flatnonzero:counted": "x",
+    "digitize:binned isin:among": "x value",
+    "linspace": "min max k=50",
     "linalg.norm:length": "x ord=None dim=None keepdim=False",
-    "pad:pad_each": "x k mode='constant' constant_values=0",
+    "pad:pad_each": "x widths mode='constant'",
     "sum mean std:mean var:mean": "x dim=None dtype=None keepdim=False",
+    "nansum:sum nanmean:mean nanstd:mean": "x dim=None dtype=None keepdim=False",
     "max:amax min:amin": "x dim=None keepdim=False",
     "transpose:permute": "x *axes",
     "expand_dims:unsqueeze": "x dim",
@@ -57,12 +73,22 @@ _NUMPY = {
 }
 _TORCH = {
     "sigmoid rsqrt erf relu gelu silu floor ceil neg t": "x",
+    "flip": "x axes",
     "sub mul div pow eq ne lt le gt ge": "y y",
     "mm bmm linear view_as reshape_as expand_as": "x x",
     "masked_fill": "x x value",
     "repeat_interleave": "x k dim=None",
     "clamp clip": "x min=None max=None",
     "softmax log_softmax cumsum": "x dim dtype=None",
+    "std:spread var:spread logsumexp:spread": "x dim=None keepdim=False",
+    "norm linalg.norm:norm": "x p=2 dim=None keepdim=False",
+    "sort": "x dim=-1 descending=False",
+    "argsort": "x dim=-1 descending=False",
+    "gather": "x dim positions",
+    "one_hot": "x k",
+    "cosine_similarity": "x x dim=1",
+    "adaptive_avg_pool2d": "x size",
+    "interpolate:resampled": "x size",
     "normalize": "x p=2 dim=1 eps=0",
     "sum mean": "x dim=None keepdim=False dtype=None",
     "max min": "x dim=None keepdim=False",
@@ -113,12 +139,16 @@ _SYNONYMS |= {
     "a_min": "min",
     "a_max": "max",
     "reps": "size",
+    "output_size": "size",
+    "indices": "positions",
+    "index": "positions",
+    **dict.fromkeys(("kth", "num", "n", "num_classes", "shift"), "k"),
     "repeats": "k",
-    "pad_width": "k",
+    "pad_width": "widths",
     "source": "dim0",
     "destination": "dim1",
 }
-_IRRELEVANT = ("device", "requires_grad", "pin_memory")
+_IRRELEVANT = ("device", "requires_grad", "pin_memory", "mode", "align_corners", "antialias", "constant_values", "ddof")
 
 
 def bind(parameters: list[str], arguments: Arguments) -> list[tuple[str, Value]] | None:

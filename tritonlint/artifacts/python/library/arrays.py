@@ -13,12 +13,12 @@ from tritonlint.artifacts.python.facts import BATCH
 from tritonlint.artifacts.python.library.array_table import FUNCTIONS, SYMBOLS, bind
 from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, conversion, dtype_of
 from tritonlint.artifacts.python.library.demands import INDICES, NUMERIC, RAW, TEXTUAL, WHOLE, Cargo, ModelInput
-from tritonlint.artifacts.python.library.elements import TEXT_METHODS, Element
+from tritonlint.artifacts.python.library.elements import TEXT_METHODS, Element, Garbled
 from tritonlint.artifacts.python.library.sizes import VARIES, BatchSize, SizeValue, axis_of, pin, settled, size_value
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.run import GUARDED
-from tritonlint.artifacts.python.machine.scalars import NONE, Const, Scalar, Slice, const
+from tritonlint.artifacts.python.machine.scalars import NONE, Const, Scalar, Slice, const, literal
 from tritonlint.artifacts.python.machine.values import (
     ANY,
     ANYTHING,
@@ -27,14 +27,17 @@ from tritonlint.artifacts.python.machine.values import (
     Context,
     Known,
     Member,
+    OneOf,
     Value,
     agreed,
+    join,
+    options,
 )
 from tritonlint.tensors import layers, layout
 from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size, ValueList, fixed
 from tritonlint.tensors.calls import Call, Refusal, Unfollowed, as_tensor
 from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
-from tritonlint.tensors.dtypes import BF16, BYTES, FLOATS, OBJECT, DType
+from tritonlint.tensors.dtypes import BF16, BOOL, BYTES, FLOATS, INT64, OBJECT, UNICODE, DType
 from tritonlint.tensors.operators import OPERATORS
 from tritonlint.tensors.signature import ANY_RANK, NO_EVIDENCE, Dim, Evidence, show_shape
 from tritonlint.wording import quote
@@ -43,7 +46,19 @@ _COPIES = ("cpu", "cuda", "detach", "contiguous", "clone", "copy")
 _PERMUTATIONS = ("permute", "transpose", "swapaxes", "t")
 _FOR_NUMBERS = ("sub", "div", "pow", "matmul", "neg")
 _PYTHON_TYPES = {"bool": bool, "int": int, "uint": int, "float": float}
+_ARRAYS, _WHOLE_NUMBERS = ("x", "y", "positions"), ("size", "k", "positions")  # of the table's parameters
+_ROUNDING = ("repeat", "roll", "take")  # these accept a float for a whole number
+_LACKS = {
+    NUMPY: (
+        "numpy cpu cuda detach to float long unsqueeze permute contiguous".split(),
+        "this is a numpy array",
+        "use numpy's own method, or make it a tensor with torch.from_numpy",
+    ),
+    TORCH: (["astype", "tobytes", "copy"], "this is a torch tensor", "call .cpu().numpy() first"),
+}
 _BLANK = Array()
+_DEEPEST_LITERAL = 6
+_KEEP_THE_KIND = ("neg", "add", "sub", "mul")  # of number, if the other operand is a whole one
 
 
 class Origin(NamedTuple):
@@ -65,18 +80,35 @@ class ShapeTuple(Items):
 
     origin: Origin | None = None
 
+    def item(self, run: Context, key: Value) -> Value:
+        rank, index = len(self.contents.items), literal(key, int)
+        if self.contents.exact and index is not None and not -rank <= index < rank:
+            message = f"the shape {self._described} has no axis {index}"
+            run.value_fault(message, "correct the code, or the dims of its input")
+        return super().item(run, key)
+
+    @property
+    def _described(self) -> str:
+        axes = map(axis_of, self.contents.items)
+        shown = show_shape([BATCH if isinstance(axis, BatchSize) else fixed(axis) for axis in axes])
+        return f"{shown} of input {quote(self.origin.source.name)}" if self.origin else shown
+
     def unpacked(self, run: Context, number: int) -> Contents:
         contents, origin = self.members(run), self.origin
         if contents.length != number:
-            of = f"of input {quote(origin.source.name)} " if origin else ""
-            shown = show_shape(
-                [BATCH if isinstance(axis := axis_of(each), BatchSize) else fixed(axis) for each in contents.items]
-            )
-            message = f"the shape {of}is {shown}, which cannot be unpacked into {number} names"
+            message = f"the shape {self._described} cannot be unpacked into {number} names"
             run.value_fault(message, "correct the code, or the dims of its input")
         elif origin and origin.source.demanded.shape is None and run.succeeds_given(origin.source):
             origin.source.need_shape(run, [None] * number, 0, f"its shape is unpacked into {number} names")
         return contents
+
+
+class ValuesAndIndices(Items):
+    """What torch's max, sort and topk give."""
+
+    def attribute(self, run: Context, name: str) -> Value:
+        fields = dict(zip(("values", "indices"), self.contents.items, strict=False))
+        return fields.get(name) or super().attribute(run, name)
 
 
 @dataclass(eq=False)
@@ -87,6 +119,7 @@ class ArrayValue(Known):
         typed_by: The model input whose type this still has.
         rank_assumed: Whether the shape rests on an unknown input's having its usual rank.
         cargo: The input whose bytes this still holds.
+        lookalike: Whether it may belong to a library that only resembles this one.
         leading: Its first axes, where the rank is not known.
     """
 
@@ -98,6 +131,7 @@ class ArrayValue(Known):
     shape_evidence: Evidence = NO_EVIDENCE
     rank_assumed: bool = False
     cargo: Cargo | None = None
+    lookalike: bool = False
     leading: tuple[Axis, ...] = ()
 
     @property
@@ -158,6 +192,15 @@ class ArrayValue(Known):
     def as_index(self, run: Context) -> None:
         if self.typed_by:
             self.typed_by.need_type(run, INDICES, "it is used as an index or a count")
+        elif self.dtype in FLOATS and not self.rank_assumed:
+            Scalar(float).as_index(run)
+
+    def as_number(self, run: Context) -> None:
+        if self.dialect is NUMPY and self.shape and not (self.rank_assumed or self.lookalike):
+            message = f"an array of shape {show_shape(self.shape)} stands where one whole number must"
+            run.value_fault(message, "index every axis, the batch axis too, or call .item()")
+        else:
+            self.as_index(run)
 
     def as_text(self, run: Context) -> Value | None:
         return self.element().as_text(run)
@@ -180,6 +223,7 @@ class ArrayValue(Known):
             typed_by=agreed([self.typed_by, other.typed_by]),
             rank_assumed=self.rank_assumed or other.rank_assumed,
             cargo=agreed([self.cargo, other.cargo]),
+            lookalike=self.lookalike or other.lookalike,
             leading=agreed([self.leading, other.leading]) or (),
         )
 
@@ -187,12 +231,17 @@ class ArrayValue(Known):
         if name in TEXT_METHODS and self.dialect is NUMPY:
             self._lacks_text_method(run, name)
             return ANY
+        lacked, message, help = _LACKS.get(self.dialect, ((), "", ""))
+        if name in lacked and not self.lookalike and (self.shape or self.dtype in NUMERIC):
+            run.value_fault(f"{message}, which has no {name}", help)
         if name == "flat" and self.dialect is NUMPY:
             return self.method(run, "ravel", Arguments())
         if name == "dtype":
             return External(f"{self.dialect.name}.{self.dtype.name}") if self.dtype else ANY
         if name == "ndim" and self.tensor.ranked and not self.rank_assumed:
             return const(len(self.tensor.axes))
+        if name == "size" and self.dialect is NUMPY and self.tensor.ranked and not self.rank_assumed:
+            return size_value(layout.product_of(self.on_path(run).tensor.axes))
         if name == "T":
             return apply(run, self.dialect, "permute", [self])
         return DEVICE if name == "device" else self.sizes(run) if name == "shape" else Member(self, name)
@@ -203,6 +252,10 @@ class ArrayValue(Known):
     def set_item(self, run: Context, key: Value, value: Value) -> None:
         """Neither type nor shape changes."""
         run.escape(*([] if value.mutable else [value]))
+        if isinstance(value, ArrayValue) and value.dialect is self.dialect and self.dtype in NUMERIC and run.certain:
+            part = self.item(run, key)
+            if isinstance(part, ArrayValue) and part.shape:
+                apply(run, self.dialect, "store", [part, value])
         if self.typed_by:
             self.typed_by.overwritten = True
 
@@ -211,8 +264,10 @@ class ArrayValue(Known):
         keys = key.members(run).items if is_tuple else (key,)
         for each in keys if not self.rank_assumed else ():
             each.as_index(run)
-        if isinstance(key, ArrayValue) and key.shape:
-            return apply(run, self.dialect, "take_rows", [self, key])
+        arrays = [as_array(run, self.dialect, k) if isinstance(k, Items) and k.kind is list else k for k in keys]
+        is_nested = isinstance(key, Items) and not is_tuple and any(k.mutable for k in key.contents.items)
+        if any(isinstance(each, ArrayValue) and each.shape for each in arrays) and not is_nested:
+            return apply(run, self.dialect, "indexing_by_array", [self, *arrays])
         numbers = (Scalar(int) if isinstance(k, ArrayValue) and k.shape == () and k.dtype in WHOLE else k for k in keys)
         result = apply(run, self.dialect, "indexing", [self, *numbers])
         has_axes = (isinstance(result, ArrayValue) and result.shape) or any(isinstance(each, Slice) for each in keys)
@@ -236,6 +291,10 @@ class ArrayValue(Known):
             return self.cast(dtype_of(arguments.get(0, "dtype")))
         elif name == "to":
             return self.cast(dtype_of(target)) if (target := conversion(arguments)) else self
+        elif self.dialect is TORCH and name.endswith("_") and name[:-1] in FUNCTIONS[TORCH]:
+            return replace(self, typed_by=None, cargo=None)
+        elif name == "type_as":
+            return self.cast(other.dtype if isinstance(other := arguments.get(0), ArrayValue) else None)
         elif name in CASTS:
             return self.cast(CASTS[name])
         elif name == "size":
@@ -244,7 +303,7 @@ class ArrayValue(Known):
             return self.attribute(run, "ndim")
         elif name == "dot" and self.dialect is NUMPY:
             return dot(run, arguments.after(self))
-        elif name not in ("where", "sort"):  # these methods differ from the functions
+        elif name != "where" and (name != "sort" or self.dialect is TORCH):  # these differ from the functions
             return call_function(self.dialect, name, run, arguments.after(self))
         return ANY
 
@@ -267,12 +326,25 @@ class ArrayValue(Known):
     def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> Value:
         name = SYMBOLS.get(operator, "")
         result: Value = ANY
+        operands = [_converted(run, self.dialect, each) if self.shape else each for each in operands]
         if name and all(_fits("x" if name == "matmul" else "y", each, self.dialect) for each in operands):
             if self.typed_by and self.dtype == OBJECT and name in _FOR_NUMBERS and not self.typed_by.overwritten:
                 self.typed_by.need_type(run, NUMERIC, "it is computed with")
             # An old NumPy answers False where it cannot compare.
             result = apply(run, self.dialect, name, operands, refuses=self.dialect is TORCH or name not in ("eq", "ne"))
-        return replace(self, typed_by=None) if in_place and self.tensor.axes and name != "matmul" else result
+        if in_place and self.tensor.axes and name != "matmul":
+            self._hold(run, result)
+            return replace(self, typed_by=None)
+        by_whole = all(each is self or (isinstance(each, Scalar) and each.type is int) for each in operands)
+        if name in _KEEP_THE_KIND and by_whole and self.dtype in FLOATS and isinstance(result, ArrayValue):
+            return replace(result, typed_by=self.typed_by)
+        return result
+
+    def _hold(self, run: Context, result: Value) -> None:
+        """An operator in place keeps the type, and neither library rounds for it."""
+        if isinstance(result, ArrayValue) and result.dtype in FLOATS and self.dtype in WHOLE and not self.rank_assumed:
+            message = f"this array is {self.dtype and self.dtype.name}, so it cannot take a float result in place"
+            run.value_fault(message, "cast it to a float type first")
 
     def _to_numpy(self, run: Context) -> ArrayValue:
         if self.dtype != BF16:
@@ -280,6 +352,43 @@ class ArrayValue(Known):
         reason = f" ({self.dtype_evidence})" if self.dtype_evidence else ""
         run.value_fault(f"this tensor is bfloat16{reason}, which numpy lacks", "call .float() first")
         return replace(self.cast(None), dialect=NUMPY)
+
+
+def as_array(run: Context, dialect: Dialect, value: Value, depth: int = 0) -> ArrayValue:
+    """What an array made of this value would be."""
+    run.spend(2)
+    if isinstance(value, ArrayValue):
+        return replace(value, dialect=dialect)
+    if isinstance(value, Convertible):
+        return replace(value.as_array(), dialect=dialect)
+    if not value.mutable:
+        run.escape(*(option for option in options(value) if isinstance(option, Garbled)))
+    if all(isinstance(option, Scalar) for option in options(value)):
+        real = None if dialect is TORCH and PRECISION_SET in run.learned else dialect.real
+        types = {bool: BOOL, int: INT64, float: real, str: UNICODE, bytes: BYTES}
+        dtype = agreed([types.get(option.type) for option in options(value) if isinstance(option, Scalar)])
+        evidence = f"without a dtype, {dialect.name} makes it {dtype.name}" if dtype else ""
+        is_scalar = all(option != NONE for option in options(value))
+        return ArrayValue(dialect, Array(dtype, (), is_scalar), dtype_evidence=evidence)
+    if isinstance(value, OneOf) and depth <= _DEEPEST_LITERAL:
+        either = join(*(as_array(run, dialect, option, depth + 1) for option in value.options))
+        return either if isinstance(either, ArrayValue) else ArrayValue(dialect)
+    if not isinstance(value, Items) or value.kind is set or not value.contents.items or depth > _DEEPEST_LITERAL:
+        return ArrayValue(dialect)
+    contents = value.contents
+    rows = [as_array(run, dialect, item, depth + 1) for item in contents.items]
+    row, length = join(*rows), len(rows) if contents.exact else axis_of(contents.count)
+    assert isinstance(row, ArrayValue)
+    dtypes = {each.dtype for each in rows}
+    dtype = dialect.wider(*dtypes) if dialect is NUMPY and contents.exact and len(dtypes) == 2 else row.dtype
+    if not row.tensor.ranked:
+        return replace(row, tensor=Array(dtype), origin=None, leading=(length, *row.leading))
+    return replace(row, tensor=row.tensor.shaped([length, *row.tensor.axes]).typed(dtype), origin=None)
+
+
+def _converted(run: Context, dialect: Dialect, value: Value) -> Value:
+    """NumPy makes an array of a list or an image that stands for one."""
+    return as_array(run, NUMPY, value) if dialect is NUMPY and isinstance(value, Items | Convertible) else value
 
 
 def _fits(parameter: str, value: Value, dialect: Dialect) -> bool:
@@ -306,11 +415,12 @@ def dot(run: Context, arguments: Arguments) -> Value:
 def call_function(dialect: Dialect, name: str, run: Context, arguments: Arguments) -> Value:
     """A function of the table, or the method of that name."""
     operator, parameters = FUNCTIONS[dialect].get(name, ("", []))
-    bound = bind(parameters, arguments) if operator else None
-    if bound is None or not all(_fits(*each, dialect) for each in bound):
+    given = (bind(parameters, arguments) if operator else None) or []
+    bound = [(key, _converted(run, dialect, value) if key in _ARRAYS else value) for key, value in given]
+    if not bound or not all(_fits(*each, dialect) for each in bound):
         return ANY
     values, asked = [value for parameter, value in bound if parameter != "dtype"], dict(bound).get("dtype", NONE)
-    for size in (value for parameter, value in bound if parameter == "size"):
+    for size in (value for parameter, value in bound if parameter in _WHOLE_NUMBERS and name not in _ROUNDING):
         for each in size.contents.items if isinstance(size, Items) else [size]:
             each.as_index(run)
     if asked == NONE:
@@ -345,7 +455,7 @@ class _Application:
         self._run, self._batch = run, batch
         self._arrays: list[ArrayValue] = []
         self._moves = name in layout.OPERATORS  # whether it only rearranges elements
-        self._takes_pairs = name == "pad_each"
+        self._takes_pairs, self._takes_text = name == "pad_each", name == "einsum"
         self._states_shape = name in ("reshape", "view")
         self._hides_floats = dialect is TORCH and PRECISION_SET in run.learned and not self._moves
         operands = [self._operand(value) for value in values]
@@ -411,7 +521,7 @@ class _Application:
                 return value.plain or slice(UNKNOWN, UNKNOWN)
             case SizeValue():
                 return self._axis(value.size)
-            case Const() if value.type not in (str, bytes):
+            case Const() if value.type not in (str, bytes) or self._takes_text:
                 return value.value
             case Scalar() if value.type in (int, float):
                 return Size() if value.type is int else nan
@@ -422,7 +532,9 @@ class _Application:
         if isinstance(result, Array):
             return self._array(self._typed(result))
         parts = result.items if isinstance(result, ValueList) else result if isinstance(result, tuple) else None
-        return ANY if parts is None else Items(map(self.value, parts), kind=tuple)
+        container = ValuesAndIndices if isinstance(result, tuple) else Items
+        kind = list if self.call.dialect is NUMPY else tuple
+        return ANY if parts is None else container(map(self.value, parts), kind=kind)
 
     def _array(self, tensor: Array) -> Value:
         arrays, dtype, dialect = self._arrays, tensor.dtype, self.call.dialect
@@ -441,6 +553,7 @@ class _Application:
             next((array.shape_evidence for array in arrays if array.shape_evidence and keeps_sizes), NO_EVIDENCE),
             not self._states_shape and any(array.rank_assumed for array in arrays),
             agreed([array.cargo for array in arrays]) if self._moves else None,
+            any(array.lookalike for array in arrays),
         )
 
     def _origin(self, result: Array) -> Origin | None:

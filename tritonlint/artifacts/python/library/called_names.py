@@ -6,23 +6,33 @@ from dataclasses import replace
 
 from tritonlint.artifacts.python.library.array_types import CASTS, dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.scalars import const, literal
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Value, options
-from tritonlint.tensors.dialects import EITHER, NUMPY, TORCH
+from tritonlint.tensors.dialects import EITHER, NUMPY, TORCH, Dialect
+from tritonlint.tensors.dtypes import INT64, DType
 
 _DEVICE_KEYWORDS = ("device", "map_location", "device_map")
 
 
 def result_of_method(run: Context, name: str, arguments: Arguments) -> Value:
     """The receiver may only resemble an array, as a data frame does, so its rank is never relied on."""
+    asked = arguments.get(None, "dtype") or arguments.get(0)
+    dtype = dtype_of(asked)
     if name == "reshape":
-        result = ArrayValue(EITHER).method(run, name, arguments)
+        result = ArrayValue(EITHER, lookalike=True).method(run, name, arguments)
         return result if isinstance(result, ArrayValue) and 0 not in result.tensor.axes else ANY
-    if name == "astype" and (dtype := dtype_of(arguments.get(0, "dtype"))) and dtype.kind != "text":
-        return replace(ArrayValue(NUMPY).cast(dtype), rank_assumed=True)
-    if name in CASTS and not (list(arguments) or arguments.open):
-        return replace(ArrayValue(TORCH).cast(CASTS[name]), rank_assumed=True)
-    return ANY
+    if name == "astype" and dtype and dtype.kind != "text":
+        return _lookalike(NUMPY, dtype)
+    if name in ("to", "type") and dtype and isinstance(asked, External):
+        return _lookalike(TORCH, dtype)
+    if name == "argmax" and "dim" in arguments.keywords:
+        return replace(_lookalike(TORCH, INT64), dtype_evidence="argmax gives int64")
+    return _lookalike(TORCH, CASTS[name]) if name in CASTS and not (list(arguments) or arguments.open) else ANY
+
+
+def _lookalike(dialect: Dialect, dtype: DType) -> ArrayValue:
+    return ArrayValue(dialect, rank_assumed=True, lookalike=True).cast(dtype)
 
 
 def gpus_named(name: str, arguments: Arguments) -> Iterator[int | None]:

@@ -65,6 +65,8 @@ def _decoder(content: Literal["image", "audio"], run: Host, arguments: Arguments
 
 def _from_base64(run: Host, arguments: Arguments) -> Value:
     cargo = _cargo(first_argument(arguments))
+    if cargo and cargo.types == TEXTUAL and isinstance(first_argument(arguments), Element):
+        cargo.source.need_type(run, TEXTUAL, "one element of it is decoded as base64")
     return Element(bytes, cargo=cargo and cargo._replace(base64=True))
 
 

@@ -45,7 +45,7 @@ class Element(Scalar):
             return ANY
         if name == "decode" and self.cargo and self.cargo.types:
             self.cargo.source.need_type(run, self.cargo.types, "its bytes are decoded as text")
-        if name in ("decode", "encode", "strip", "lstrip", "rstrip"):
+        if name in ("decode" if self.type is bytes else "encode", "strip", "lstrip", "rstrip"):
             return Element({"decode": str, "encode": bytes}.get(name, self.type), cargo=self.cargo)
         return super().method(run, name, arguments)
 
@@ -58,14 +58,21 @@ class Element(Scalar):
             elif operator in ("Eq", "NotEq") and run.certain:
                 message = f"the elements of input {quote(self._raw)} are bytes, which never equal a str"
                 run.fault("undecoded", "", message, DECODE_IT)
-        return None
+        by_whole = all(each is self or (isinstance(each, Scalar) and each.type is int) for each in operands)
+        return self if self.type is float and by_whole and operator in ("USub", "Add", "Sub", "Mult") else None
 
     def _refuse(self, run: Context, consequence: str) -> None:
         run.value_fault(f"the elements of input {quote(self._raw or '')} are bytes, {consequence}", DECODE_IT)
 
+    def need_text(self, run: Context, user: str) -> None:
+        if self._raw:
+            self._refuse(run, f"and {user} takes text")
+
     def as_index(self, run: Context) -> None:
         if self.typed_by:
             self.typed_by.need_type(run, INDICES, "it is used as an index or a count")
+        else:
+            super().as_index(run)
 
     def as_text(self, run: Context) -> Value | None:
         if self._raw:

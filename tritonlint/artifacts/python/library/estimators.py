@@ -5,29 +5,33 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tritonlint.artifacts.pickled import Record, array_of, read_pickle
-from tritonlint.artifacts.python.library.array_functions import as_array
 from tritonlint.artifacts.python.library.array_types import dtype_of
-from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.library.arrays import ArrayValue, as_array
 from tritonlint.artifacts.python.library.host import Host
 from tritonlint.artifacts.python.library.model_shapes import demand_shape
-from tritonlint.artifacts.python.machine.containers import Items
+from tritonlint.artifacts.python.machine.containers import Items, Table
 from tritonlint.artifacts.python.machine.scalars import const
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Member, Value
 from tritonlint.errors import NotChecked, Unreadable
 from tritonlint.storage.files import File
 from tritonlint.tensors.array import Array, Axis, Size
 from tritonlint.tensors.dialects import NUMPY
-from tritonlint.tensors.dtypes import FP32, FP64, OBJECT, UNICODE, DType
+from tritonlint.tensors.dtypes import FP32, FP64, INT32, INT64, OBJECT, UNICODE, DType
 from tritonlint.tensors.signature import Evidence
 
-# The modules whose estimators check the number of features. The first always predict in float64.
-_IN_FLOAT64 = ("ensemble._forest.", "ensemble._gb.", "ensemble._hist_gradient_boosting.", "tree.", "svm._classes.SV")
-_SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Normalizer")
-_CHECKING = (
-    *_IN_FLOAT64,
-    *"linear_model. svm. neighbors. naive_bayes. neural_network. cluster._kmeans. decomposition._pca.".split(),
-    *"discriminant_analysis. ensemble._iforest. impute._base. preprocessing._data.".split(),
+# Modules of scikit-learn: whose estimators may not hold their input to n_features_in_; that always predict in
+# float64; and whose classifiers give one label for each row, unless their state says otherwise.
+_UNCHECKING = ("dummy.", "compose.", "isotonic.", "frozen.", "preprocessing._function_transformer.")
+_IN_FLOAT64 = (
+    *"ensemble._forest. ensemble._gb. ensemble._hist_gradient_boosting. ensemble._iforest. tree.".split(),
+    *"svm._classes.SV svm._classes.OneClass neighbors._classification.".split(),
 )
+_ONE_LABEL = (
+    *_IN_FLOAT64,
+    *"linear_model. svm. naive_bayes. neural_network. discriminant_analysis. calibration.".split(),
+    *"ensemble._weight_boosting. ensemble._bagging. ensemble._voting.".split(),
+)
+_SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Normalizer")
 _METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform", "score_samples")
 _MOST_STEPS = 20
 
@@ -35,9 +39,18 @@ _MOST_STEPS = 20
 def load_estimator(run: Host, file: File) -> Value:
     run.spend(5000)
     with suppress(Unreadable, NotChecked):
-        if (steps := _steps(read_pickle(file))) and any(map(_is_known, steps)):
-            return Estimator(run, file.name, steps)
+        loaded = read_pickle(file)
+        if isinstance(loaded, dict) and len(loaded) <= _MOST_STEPS:
+            return Table({**{key: _estimator(file, each) for key, each in loaded.items()}, ANY: ANY})
+        if isinstance(loaded, tuple) and len(loaded) <= _MOST_STEPS:
+            return Items((_estimator(file, each) for each in loaded), kind=tuple)
+        return _estimator(file, loaded)
     return ANY
+
+
+def _estimator(file: File, record: object) -> Value:
+    steps = _steps(record)
+    return Estimator(file.name, steps) if any(map(_is_known, steps)) else ANY
 
 
 def _steps(record: Any) -> list[Record]:
@@ -57,7 +70,7 @@ def _is_in(record: Record, modules: tuple[str, ...]) -> bool:
 
 
 def _is_known(record: Record) -> bool:
-    return _is_in(record, _CHECKING) and type(record.get("n_features_in_")) is int
+    return _is_in(record, ("",)) and not _is_in(record, _UNCHECKING) and type(record.get("n_features_in_")) is int
 
 
 def _dtype(code: str) -> DType | None:
@@ -68,7 +81,6 @@ def _dtype(code: str) -> DType | None:
 class Estimator(Known):
     """The steps of a pipeline, or a single one. Once the code may have fitted it again, nothing is known of it."""
 
-    host: Host
     file_name: str
     steps: list[Record]
     mutable = True
@@ -76,6 +88,8 @@ class Estimator(Known):
     def attribute(self, run: Context, name: str) -> Value:
         if name == "classes_" and self.steps and (classes := array_of(self.steps[-1].get(name))):
             return ArrayValue(NUMPY, Array(_dtype(classes[0]), classes[1], True))
+        if name == "n_features_in_" and self.steps and _is_known(self.steps[0]):
+            return const(self.steps[0].get(name))
         return Member(self, name)
 
     def escape(self, run: Context) -> None:
@@ -85,12 +99,16 @@ class Estimator(Known):
         if name not in _METHODS or not self.steps:
             return super().method(run, name, arguments)
         first, last, given = self.steps[0], self.steps[-1], arguments.need(0, "X")
-        rows = as_array(self.host, NUMPY, given) if isinstance(given, ArrayValue | Items) else ArrayValue(NUMPY)
+        rows = as_array(run, NUMPY, given) if isinstance(given, ArrayValue | Items) else ArrayValue(NUMPY)
         if _is_known(first):
             features = first.get("n_features_in_")
             evidence = f"{self.file_name} was fitted on {features} features"
             if not demand_shape(run, rows, "X", ("batch", features), True, evidence):
                 return ANY
+        if "proba" in name and _lacks_probabilities(last):
+            help = "call predict or decision_function, or fit a model that gives probabilities"
+            run.value_fault(f"the {last.maker.rpartition('.')[2]} in {self.file_name} has no {name}", help)
+            return ANY
         if not _is_known(last) or len(list(arguments)) != 1:
             return ANY
         count = rows.tensor.axes[0] if len(rows.shape or ()) == 2 and not rows.rank_assumed else Size()
@@ -103,20 +121,42 @@ class Estimator(Known):
         return replace(array, shape_evidence=Evidence(f"{subject} gives {widths[0] if widths else 1} for each row"))
 
 
+def _lacks_probabilities(step: Record) -> bool:
+    is_regressor = step.maker.endswith(("Regressor", "LinearRegression", ".Ridge", ".Lasso", "SVR"))
+    return _is_known(step) and (is_regressor or step.maker.endswith("LinearSVC") or step.get("probability") is False)
+
+
 def _result(step: Record, method: str, given: DType | None) -> tuple[DType | None, tuple[Axis, ...]] | None:
     """The type of a method's result, and its axes after the rows."""
-    classes, weights = array_of(step.get("classes_")), array_of(step.get("coef_"))
-    is_double = _is_in(step, _IN_FLOAT64) or (weights is not None and weights[0] == "f8" and given == FP64)
-    real = FP64 if is_double else None
-    if method == "transform":
-        kept = given if given in (FP32, FP64) else None
-        if step.maker.endswith(_SCALERS):
-            return kept, (step.get("n_features_in_"),)
-        return (None, (width,)) if type(width := step.get("n_components_")) is int else None
-    if step.get("n_outputs_") not in (None, 1) or step.get("outputs_2d_") or _is_in(step, ("neural_network.",)):
-        return None  # several targets, or labels, may be predicted at once
-    if classes and len(classes[1]) == 1 and not step.maker.endswith(("RidgeClassifier", "RidgeClassifierCV")):
-        return (_dtype(classes[0]), ()) if method == "predict" else (real, classes[1]) if "proba" in method else None
-    if method == "predict" and not classes and (_is_in(step, _IN_FLOAT64) or (weights and len(weights[1]) == 1)):
-        return real, ()
-    return None
+    classes = array_of(step.get("classes_"))
+    weights = array_of(step.get("coef_") or step.get("theta_") or step.get("components_"))
+    real = FP64 if _is_in(step, _IN_FLOAT64) or (weights and weights[0] == "f8") else None
+    if step.maker.endswith(_SCALERS):
+        return given if given in (FP32, FP64) else None, (step.get("n_features_in_"),)
+    if step.maker.endswith((".PCA", ".TruncatedSVD")):
+        return (real, weights[1][:1]) if weights and method == "transform" else None
+    if step.maker.endswith("KMeans") and (centres := array_of(step.get("cluster_centers_"))):
+        return (INT32, ()) if method == "predict" else (None, centres[1][:1])
+    if step.maker.endswith(("IsolationForest", "OneClassSVM")):
+        return INT64 if method == "predict" else real, ()
+    if not _is_in(step, _ONE_LABEL) or method in ("transform", "score_samples"):
+        return None
+    if step.get("classes_") is None:
+        return _regression(step, real, weights[1] if weights else None) if method == "predict" else None
+    has_many_labels = step.get("outputs_2d_") or step.get("out_activation_") not in (None, "softmax")
+    if not classes or len(classes[1]) != 1 or has_many_labels or "RidgeClassifier" in step.maker:
+        return None
+    if method == "decision_function":
+        is_linear = weights and len(weights[1]) == 2 and _is_in(step, ("linear_model.", "svm._classes.LinearSVC"))
+        return (real, classes[1] if classes[1][0] > 2 else ()) if is_linear else None
+    return (_dtype(classes[0]), ()) if method == "predict" else (real, classes[1])
+
+
+def _regression(
+    step: Record, real: DType | None, weights: tuple[int, ...] | None
+) -> tuple[DType | None, tuple[Axis, ...]] | None:
+    """Whether one target in a column keeps its axis depends on the version."""
+    if _is_in(step, _IN_FLOAT64):
+        targets = step.get("n_outputs_")
+        return real, (targets,) if type(targets) is int and targets > 1 else ()
+    return (real, weights[:-1]) if weights and weights[:-1] != (1,) else None

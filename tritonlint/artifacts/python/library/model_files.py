@@ -1,5 +1,6 @@
 """The files that the code opens in its own model's directory."""
 
+import json
 import re
 from dataclasses import dataclass
 
@@ -8,9 +9,10 @@ from tritonlint.artifacts.python.library.array_types import dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.decoders import first_argument
 from tritonlint.artifacts.python.library.host import Host, behaviour
+from tritonlint.artifacts.python.machine.containers import from_data
 from tritonlint.artifacts.python.machine.scalars import const, literal, path_text
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Sealed, Value
-from tritonlint.errors import Unreadable
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Sealed, Value
+from tritonlint.errors import NotChecked, Unreadable
 from tritonlint.storage.files import File, is_under
 from tritonlint.tensors.array import Array
 from tritonlint.tensors.dialects import NUMPY
@@ -19,6 +21,7 @@ _READERS = (
     "numpy.loadtxt numpy.genfromtxt numpy.fromfile torch.load torch.jit.load onnxruntime.InferenceSession onnx.load "
     "safetensors.torch.load_file safetensors.numpy.load_file pandas.read_csv pandas.read_pickle pandas.read_parquet"
 )
+_LARGEST_SETTINGS = 8192
 _NPY_HEADER = re.compile(
     rb"(?s)\x93NUMPY.{4,6}\{'descr': '[<|]([fiu]\d)', 'fortran_order': \w+, 'shape': \(([\d, ]*)\)"
 )
@@ -41,14 +44,22 @@ def report_if_absent(run: Host, file: File, purpose: str) -> None:
 
 
 @dataclass(frozen=True)
-class OpenFile(Sealed):
+class OpenFile(Known):
     file: File
     enters_as_itself = True
+
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
+        return FileContents(self.file) if name == "read" and not list(arguments) else ANY
+
+
+@dataclass(frozen=True)
+class FileContents(Sealed):
+    file: File
 
 
 def _opened(run: Host, given: Value) -> File | None:
     """The file behind a path, if it can be read."""
-    if isinstance(given, OpenFile):
+    if isinstance(given, OpenFile | FileContents):
         return given.file
     run.spend(20)
     file = run.site.locate(path_text(given))
@@ -75,11 +86,25 @@ def _open(run: Host, arguments: Arguments) -> Value:
     return OpenFile(file) if (file := _opened(run, arguments.need(0, "file"))) else ANY
 
 
-@behaviour("joblib.load pickle.load cloudpickle.load dill.load")
+@behaviour("joblib.load pickle.load pickle.loads cloudpickle.load dill.load")
 def _unpickle(run: Host, arguments: Arguments) -> Value:
     from tritonlint.artifacts.python.library.estimators import load_estimator
 
     return load_estimator(run, file) if (file := _opened(run, first_argument(arguments))) else ANY
+
+
+@behaviour("json.load")
+def load_json(run: Host, arguments: Arguments) -> Value:
+    """A small file is likely to hold settings, such as a size."""
+    given = first_argument(arguments)
+    if not isinstance(given, OpenFile | FileContents) or arguments.keywords:
+        return run.unknown(arguments)
+    try:
+        text = given.file.read(_LARGEST_SETTINGS)
+        run.spend(len(text) // 16)
+        return from_data(json.loads(text))
+    except (Unreadable, NotChecked, ValueError, RecursionError):
+        return ANY
 
 
 @behaviour("numpy.load")

@@ -7,13 +7,16 @@ from functools import partial
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.decoders import decode_file
 from tritonlint.artifacts.python.library.host import Host, behave, behaviour
-from tritonlint.artifacts.python.library.pictures import pair_of
+from tritonlint.artifacts.python.library.pictures import need_pair, pair_of
+from tritonlint.artifacts.python.library.sizes import axis_of
+from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.scalars import const, literal
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Value
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Contents, Value
 from tritonlint.tensors.array import Array, Axis, Size, fixed
 from tritonlint.tensors.dialects import NUMPY
 from tritonlint.tensors.dtypes import FP32, INT64, UINT8, DType
+from tritonlint.tensors.signature import show_shape
 
 _SPACES = {"GRAY": 1, "RGBA": 4, "BGRA": 4} | dict.fromkeys("RGB BGR HSV HLS LAB YUV YCRCB XYZ".split(), 3)
 _READ_AS = {const(1): 3, External("cv2.IMREAD_COLOR"): 3, const(0): 1, External("cv2.IMREAD_GRAYSCALE"): 1}
@@ -51,6 +54,11 @@ class Decoded(ArrayValue):
 
 
 def _resized(position: int, run: Host, arguments: Arguments) -> Value:
+    image = arguments.need(0, "src")
+    if isinstance(image, ArrayValue) and len(image.shape or ()) > 3 and not image.rank_assumed:
+        message = f"OpenCV takes one image of [height, width, channels], not {show_shape(image.shape or ())}"
+        run.value_fault(message, "loop over the batch")
+    need_pair(run, arguments.get(position, "dsize"), "OpenCV")
     dtype, _, _, channels = _parts(run, arguments)
     width, height = pair_of(arguments.get(position, "dsize"))
     return _image(dtype, height or Size(), width or Size(), channels)
@@ -58,10 +66,14 @@ def _resized(position: int, run: Host, arguments: Arguments) -> Value:
 
 @behaviour("cv2.cvtColor")
 def _convert_colour(run: Host, arguments: Arguments) -> Value:
-    dtype, height, width, _ = _parts(run, arguments)
+    dtype, height, width, channels = _parts(run, arguments)
     code = arguments.need(1, "code")
     match = re.fullmatch(r"CV2\.COLOR_([A-Z]+)2([A-Z]+)", code.name.upper()) if isinstance(code, External) else None
-    return _image(dtype, height, width, _SPACES[match[2]]) if match and {*match.groups()} <= _SPACES.keys() else ANY
+    if not match or not {*match.groups()} <= _SPACES.keys():
+        return ANY
+    if channels == 1 and match[2] == "GRAY":
+        run.value_fault("cvtColor is to make a colour image grey, but this one is grey", "leave the conversion out")
+    return _image(dtype, height, width, _SPACES[match[2]])
 
 
 @behaviour("cv2.copyMakeBorder")
@@ -75,10 +87,11 @@ def _border(run: Host, arguments: Arguments) -> Value:
     return _image(dtype, grown(height, 1, "top", "bottom"), grown(width, 3, "left", "right"), channels)
 
 
-@behaviour("cv2.dnn.blobFromImage")
-def _blob(run: Host, arguments: Arguments) -> Value:
+def _blob(of_many: bool, run: Host, arguments: Arguments) -> Value:
+    images = arguments.need(0, "images").members(run) if of_many else Contents((arguments.need(0, "image"),))
+    count, channels = images.length or axis_of(images.count), _parts(run, Arguments([images.any_item]))[3]
     width, height = pair_of(arguments.get(2, "size"))
-    blob = ArrayValue(NUMPY, Array(None, (1, _parts(run, arguments)[3], height or Size(), width or Size()), True))
+    blob = ArrayValue(NUMPY, Array(None, (count, channels, height or Size(), width or Size()), True))
     return blob if arguments.get(6, "ddepth") else replace(blob.cast(FP32), dtype_evidence="a blob is float32")
 
 
@@ -88,7 +101,14 @@ behave(
         "imread": partial(_read, False),
         "resize": partial(_resized, 1),
         "warpAffine warpPerspective": partial(_resized, 2),
-        "flip blur GaussianBlur medianBlur erode dilate": lambda run, arguments: _image(*_parts(run, arguments)),
+        "dnn.blobFromImage": partial(_blob, False),
+        "dnn.blobFromImages": partial(_blob, True),
+        "threshold": lambda run, arguments: Items([ANY, _image(*_parts(run, arguments))], kind=tuple),
+        "Canny": lambda run, arguments: _image(UINT8, *_parts(run, arguments)[1:3], 1),
+        "imencode": lambda run, arguments: Items([ANY, ArrayValue(NUMPY, Array(UINT8))], kind=tuple),
+        "flip blur GaussianBlur medianBlur erode dilate equalizeHist": lambda run, arguments: _image(
+            *_parts(run, arguments)
+        ),
     },
     "cv2.",
 )

@@ -1,5 +1,6 @@
 """Pillow's images, whose sizes are (width, height) although their arrays are [height, width, channels]."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from tritonlint.artifacts.python.library.arrays import ArrayValue, Convertible
@@ -7,8 +8,8 @@ from tritonlint.artifacts.python.library.decoders import decode_file
 from tritonlint.artifacts.python.library.host import Host, behave, behaviour
 from tritonlint.artifacts.python.library.sizes import VARIES, axis_of, size_value
 from tritonlint.artifacts.python.machine.containers import Items
-from tritonlint.artifacts.python.machine.scalars import NONE, const, literal
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Member, Value, agreed
+from tritonlint.artifacts.python.machine.scalars import NONE, Scalar, const, literal
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Member, Value, agreed
 from tritonlint.tensors.array import Array, Axis, Size
 from tritonlint.tensors.dialects import NUMPY
 from tritonlint.tensors.dtypes import BOOL, FP32, INT32, UINT8, DType
@@ -25,7 +26,14 @@ MODES: dict[str, tuple[DType, int]] = {
     **dict.fromkeys(("RGB", "YCbCr", "HSV"), (UINT8, 3)),
     **dict.fromkeys(("RGBA", "CMYK"), (UINT8, 4)),
 }
+_OF_ARRAYS = ("astype", "shape", "reshape", "dtype", "flatten", "numpy", "unsqueeze", "permute")
+_MAKE_AN_ARRAY = "make it an array first, with np.asarray"
 MODE_OF_CHANNELS: dict[object, str] = {0: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+
+
+def need_pair(run: Context, size: Value | None, function: str) -> None:
+    if isinstance(size, Scalar) and size.type is int:
+        run.value_fault(f"{function} takes its size as a pair, not as one number", "pass (width, height)")
 
 
 def pair_of(value: Value | None) -> tuple[Axis, Axis]:
@@ -35,9 +43,12 @@ def pair_of(value: Value | None) -> tuple[Axis, Axis]:
 
 @dataclass(eq=False)
 class Picture(Convertible):
+    """`usual_mode` is the one that a test has told it from, in order to convert every other."""
+
     mode: str | None = None
     width: Axis = field(default_factory=Size)
     height: Axis = field(default_factory=Size)
+    usual_mode: str | None = None
     enters_as_itself = True
 
     def as_array(self) -> ArrayValue:
@@ -49,18 +60,25 @@ class Picture(Convertible):
     def attribute(self, run: Context, name: str) -> Value:
         sides = {"width": size_value(self.width), "height": size_value(self.height)}
         if name == "mode":
-            return const(self.mode) if self.mode else ANY
+            return const(self.mode) if self.mode else _Mode(self)
+        if name in _OF_ARRAYS:
+            run.value_fault(f"this is a PIL image, which has no {name}", _MAKE_AN_ARRAY)
         return Items(sides.values(), kind=tuple) if name == "size" else sides.get(name) or Member(self, name)
+
+    def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> None:
+        if operator in ("Add", "Sub", "Mult", "Div") and any(isinstance(each, Scalar) for each in operands):
+            run.value_fault("this is a PIL image, which takes part in no arithmetic", _MAKE_AN_ARRAY)
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if name == "convert":
-            return replace(self, mode=literal(arguments.get(0, "mode"), str))
+            return Picture(literal(arguments.get(0, "mode"), str), self.width, self.height)
         if name == "resize":
+            need_pair(run, arguments.get(0, "size"), "resize")
             return Picture(self.mode, *pair_of(arguments.get(0, "size")))
         if name == "crop":
-            box = [literal(side, int) for side in arguments.need(0, "box").members(run).items]
+            box = [_pixel(side) for side in arguments.need(0, "box").members(run).items]
             sides = [Size() if a is None or b is None else abs(b - a) for a, b in zip(box, box[2:], strict=False)]
-            return Picture(self.mode, *sides) if len(box) == 4 else Picture(self.mode)
+            return Picture(self.mode, sides[0], sides[1]) if len(box) == 4 else Picture(self.mode)
         if name in ("copy", "filter", "rotate", "transpose"):
             return replace(self) if name in ("copy", "filter") else Picture(self.mode)
         if name in ("thumbnail", "draft", "putalpha", "seek"):  # these change the image itself
@@ -71,7 +89,22 @@ class Picture(Convertible):
         if not isinstance(other, Picture):
             return None
         width, height = (agreed(pair) or VARIES for pair in ((self.width, other.width), (self.height, other.height)))
-        return Picture(agreed([self.mode, other.mode]), width, height)
+        mode = agreed([each.mode or each.usual_mode for each in (self, other)]) if self.mode or other.mode else None
+        return Picture(mode, width, height)
+
+
+@dataclass(frozen=True)
+class _Mode(Known):
+    of: Picture
+
+    def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> None:
+        test = getattr(run.statement, "test", None)
+        if operator == "NotEq" and test is run.node:
+            self.of.usual_mode = literal(operands[1], str)
+
+
+def _pixel(value: Value) -> int | None:
+    return literal(value, int) if (real := literal(value, float)) is None or not abs(real) < 1e9 else round(real)
 
 
 @behaviour("PIL.Image.open")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from tritonlint.artifacts.python.library.arrays import ArrayValue
@@ -10,6 +10,7 @@ from tritonlint.artifacts.python.library.decoders import decode
 from tritonlint.artifacts.python.library.elements import Element
 from tritonlint.artifacts.python.library.given_config import ConfigText
 from tritonlint.artifacts.python.library.host import Host, behave, behaviour
+from tritonlint.artifacts.python.library.model_files import FileContents, load_json
 from tritonlint.artifacts.python.library.sizes import SizeValue
 from tritonlint.artifacts.python.machine.containers import Items, Table, from_data
 from tritonlint.artifacts.python.machine.objects import Descriptor, External, Function, Instance
@@ -27,11 +28,13 @@ from tritonlint.artifacts.python.machine.scalars import (
     path_object,
     path_text,
 )
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Contents, Native, Value, agreed
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Contents, Native, Value, agreed, options
 from tritonlint.tensors.dialects import NUMPY
+from tritonlint.tensors.dtypes import FP32, INT64
 from tritonlint.tensors.signature import show_shape
 
 _LONGEST_RANGE = 512
+_DEEPEST_JSON = 4
 _UNRELATED_CLASSES = frozenset("bytes bytearray str list tuple dict numpy.ndarray torch.Tensor".split())
 _IDENTITY = Native(lambda run, arguments: arguments.need(0))
 
@@ -46,7 +49,7 @@ def _str(run: Host, arguments: Arguments) -> Value:
     if len(list(arguments)) == 1:
         return as_text(run, arguments.need(0))
     given = arguments.need(0)
-    return given.method(run, "decode", Arguments()) if isinstance(given, Element) else TEXT
+    return given.attribute(run, "decode").call(run, Arguments()) if isinstance(given, Element) else TEXT
 
 
 def _number(kind: type, run: Host, arguments: Arguments) -> Value:
@@ -55,6 +58,57 @@ def _number(kind: type, run: Host, arguments: Arguments) -> Value:
         run.value_fault(f"{kind.__name__} is given a parameter's dictionary, not its value", 'add ["string_value"]')
     result = computed(kind, value.value) if isinstance(value, Const) and len(list(arguments)) == 1 else ANY
     return Scalar(kind) if result is ANY else result
+
+
+def _of_one_kind(values: Sequence[Value]) -> Value:
+    """Some int or some float, if all of these are that."""
+    kind = agreed([each.type if isinstance(each, Scalar) else None for value in values for each in options(value)])
+    return Scalar(kind) if kind and kind in (int, float) else ANY
+
+
+def _extreme(function: Callable[..., object], run: Host, arguments: Arguments) -> Value:
+    given = arguments.positional
+    if arguments.keywords or arguments.open or len(given) < 2:
+        is_list = len(list(arguments)) == 1 and not arguments.open and isinstance(arguments.get(0), Items)
+        return _of_one_kind(given[0].members(run).items) if is_list else ANY
+    numbers = [literal(each, int) for each in given]
+    return _of_one_kind(given) if None in numbers else computed(function, numbers)
+
+
+def _sum(run: Host, arguments: Arguments) -> Value:
+    """The sum of no floats is an int."""
+    given = arguments.need(0)
+    if not isinstance(given, Items) or len(list(arguments)) > 1:
+        return ANY
+    return _of_one_kind([*given.members(run).items, *([] if given.truth(run) else [const(0)])])
+
+
+def _round(run: Host, arguments: Arguments) -> Value:
+    kind = _of_one_kind([arguments.need(0)])
+    return Scalar(int) if kind is not ANY and (arguments.get(1, "ndigits") or NONE) == NONE else kind
+
+
+def _search(name: str, run: Host, arguments: Arguments) -> Value:
+    if literal(arguments.get(0), str) is None:
+        return run.unknown(arguments)
+    arguments.need(2 if name == "sub" else 1).need_text(run, f"re.{name} with a str pattern")
+    run.escape(*arguments)
+    return TEXT if name == "sub" else ANY
+
+
+@behaviour("json.dumps")
+def _dumps(run: Host, arguments: Arguments) -> Value:
+    pending = [] if arguments.open or {"default", "cls"} & arguments.keywords.keys() else [(arguments.need(0), 0)]
+    for value, depth in pending:
+        run.spend()
+        if isinstance(value, Items | Table) and depth < _DEEPEST_JSON and value.truth(run):
+            items = value.entries.values() if isinstance(value, Table) else value.contents.items
+            pending += [(item, depth + 1) for item in items]
+        elif isinstance(value, ArrayValue) and not value.rank_assumed and (value.shape or value.dtype in (FP32, INT64)):
+            run.value_fault(f"json.dumps takes no value of {value.dialect.name}'s", "call .tolist() on it first")
+        else:
+            value.need_text(run, "json.dumps")
+    return TEXT
 
 
 def _quantify(decisive: bool, run: Host, arguments: Arguments) -> Value:
@@ -80,7 +134,7 @@ def _len(run: Host, arguments: Arguments) -> Value:
 @behaviour("range")
 def _range(run: Host, arguments: Arguments) -> Value:
     for bound in arguments.positional:
-        bound.as_index(run)
+        bound.as_number(run)
     bounds = [number for value in arguments if (number := literal(value, int)) is not None]
     known = 1 <= len(bounds) == len(arguments.positional) <= 3 and bounds[2:] != [0] and not arguments.open
     if known and len(numbers := range(*bounds)[: _LONGEST_RANGE + 1]) <= _LONGEST_RANGE:
@@ -186,6 +240,8 @@ def _setattr(run: Host, arguments: Arguments) -> Value:
 @behaviour("json.loads")
 def _loads(run: Host, arguments: Arguments) -> Value:
     text = arguments.need(0)
+    if isinstance(text, FileContents):
+        return load_json(run, arguments)
     decode(run, text, "json")
     if isinstance(text, ArrayValue) and text.shape and not text.rank_assumed:
         message = f"json.loads takes text or bytes, and this is still an array, of shape {show_shape(text.shape)}"
@@ -208,10 +264,16 @@ def _of_path(function: Callable[[str], str], run: Host, arguments: Arguments) ->
 
 behave(
     {
-        "print ast.literal_eval type id min max sum callable pprint.pprint": lambda run, arguments: (
-            ANY
-        ),  # they only read
-        "repr json.dumps": lambda run, arguments: TEXT,
+        "print ast.literal_eval type id callable pprint.pprint": lambda run, arguments: ANY,  # they only read
+        "repr": lambda run, arguments: TEXT,
+        "min": partial(_extreme, min),
+        "max": partial(_extreme, max),
+        "sum": _sum,
+        "abs": lambda run, arguments: _of_one_kind([arguments.need(0)]),
+        "round": _round,
+        "math.sqrt math.exp math.log math.log2 math.log10 math.tanh time.time": lambda run, arguments: Scalar(float),
+        "math.floor math.ceil ord hash zlib.crc32 zlib.adler32": lambda run, arguments: Scalar(int),
+        **{f"re.{name}": partial(_search, name) for name in ("sub", "split", "findall", "match", "search")},
         "bool": lambda run, arguments: boolean(arguments.need(0).truth(run)),
         "any": partial(_quantify, True),
         "all": partial(_quantify, False),

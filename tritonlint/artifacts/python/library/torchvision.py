@@ -83,27 +83,38 @@ def _to_dtype(run: Context, image: Value, given: Arguments) -> Value:
     return tensor.cast(dtype_of(given.get(0, "dtype"))) if tensor else ANY
 
 
+_SCALED = partial(_to_tensor, True)
 _STEPS: dict[tuple[str, str], Step] = {  # by the names of the classes, and of the functions
     ("Resize", "resize"): _resize,
     ("CenterCrop RandomCrop RandomResizedCrop", "center_crop"): _crop,
-    ("ToTensor", "to_tensor"): partial(_to_tensor, True),
+    ("ToTensor", "to_tensor"): _SCALED,
     ("PILToTensor", "pil_to_tensor"): partial(_to_tensor, False),
     ("ToImage", "to_image"): partial(_to_tensor, False),
     ("Normalize", "normalize"): _normalize,
     ("Grayscale", "to_grayscale"): _grayscale,
     ("ToPILImage", "to_pil_image"): _to_picture,
     ("ConvertImageDtype ToDtype", "convert_image_dtype to_dtype"): _to_dtype,
+    ("Lambda", ""): lambda run, image, given: given.need(0).call(run, Arguments([image])),
     ("RandomHorizontalFlip RandomVerticalFlip ColorJitter", "hflip vflip"): lambda run, image, given: image,
 }
 
 
 @dataclass(eq=False)
 class Transform(Sealed):
+    """Those of v2 are not strict: they pass on what they do not know."""
+
     step: Step
     given: Arguments
+    is_strict: bool
 
     def call(self, run: Context, arguments: Arguments) -> Value:
-        return self.step(run, arguments.need(0), self.given) if len(list(arguments)) == 1 else ANY
+        image = arguments.need(0)
+        if self.is_strict and self.step in (_resize, _crop, _normalize):
+            if isinstance(image, ArrayValue) and image.dialect is NUMPY and not image.rank_assumed:
+                run.value_fault("this transform takes no numpy array", "put ToTensor or ToPILImage before it")
+            elif isinstance(image, Picture) and self.step is _normalize:
+                run.value_fault("Normalize takes a tensor, not a PIL image", "put ToTensor before it")
+        return self.step(run, image, self.given) if len(list(arguments)) == 1 else ANY
 
 
 def _compose(run: Context, image: Value, given: Arguments) -> Value:
@@ -111,10 +122,10 @@ def _compose(run: Context, image: Value, given: Arguments) -> Value:
     if not isinstance(steps, Items) or not steps.contents.exact:
         return ANY
     items = steps.members(run).items
-    takes_pictures = any(isinstance(each, Transform) and each.step is _STEPS["ToTensor", "to_tensor"] for each in items)
-    for step in items:
-        image = step.call(run, Arguments([Picture() if image is ANY and takes_pictures else image]))
-        takes_pictures &= not (isinstance(step, Transform) and step.step is _STEPS["ToTensor", "to_tensor"])
+    kinds = [each.step if isinstance(each, Transform) else None for each in items]
+    for index, step in enumerate(items):
+        is_picture = image is ANY and kinds[index] in (_resize, _crop) and _SCALED in kinds[index:]
+        image = step.call(run, Arguments([Picture() if is_picture else image]))
     return image
 
 
@@ -126,8 +137,8 @@ def _decode(run: Host, arguments: Arguments) -> Value:
     return ArrayValue(TORCH, tensor, rank_assumed=True) if isinstance(arguments.get(0), ArrayValue) else ANY
 
 
-def _make(step: Step, run: Host, arguments: Arguments) -> Value:
-    return Transform(step, arguments)
+def _make(is_strict: bool, step: Step, run: Host, arguments: Arguments) -> Value:
+    return Transform(step, arguments, is_strict)
 
 
 def _apply(step: Step, run: Host, arguments: Arguments) -> Value:
@@ -135,6 +146,7 @@ def _apply(step: Step, run: Host, arguments: Arguments) -> Value:
 
 
 for _package in ("torchvision.transforms.", "torchvision.transforms.v2."):
-    behave({"Compose": partial(_make, _compose)} | {key[0]: partial(_make, s) for key, s in _STEPS.items()}, _package)
+    _classes = {"Compose": _compose} | {key[0]: step for key, step in _STEPS.items()}
+    behave({names: partial(_make, "v2" not in _package, step) for names, step in _classes.items()}, _package)
     behave({key[1]: partial(_apply, step) for key, step in _STEPS.items()}, f"{_package}functional.")
 behave({"decode_image decode_jpeg decode_png decode_webp": _decode}, "torchvision.io.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
-from tritonlint.artifacts.python.machine.scalars import NONE, Const, Slice, const, literal
+from tritonlint.artifacts.python.machine.scalars import NONE, Const, Scalar, Slice, const, literal
 from tritonlint.artifacts.python.machine.values import (
     ANY,
     ANYTHING,
@@ -23,6 +23,7 @@ from tritonlint.artifacts.python.machine.values import (
 _MOST_ITEMS = 512
 _DEEPEST_DATA = 12
 _ARRAY_ONLY = frozenset("astype reshape shape dtype flatten squeeze tolist numpy cpu transpose".split())
+_TEXT_ONLY = frozenset("decode encode lower upper strip split".split())
 
 UNKNOWN: Any = ...
 """In plain data: an unknown value. As a list's item or a dictionary's key: there may be more."""
@@ -69,6 +70,8 @@ class Items(Known):
     def attribute(self, run: Context, name: str) -> Value:
         if name in _ARRAY_ONLY and self.kind is list:
             run.value_fault(f"this is a Python list, which has no {name}", "make it an array first, with np.array")
+        elif name in _TEXT_ONLY and self.kind is list:
+            run.value_fault(f"this is a Python list, and only its items have {name}", "index it, or loop over it")
         return super().attribute(run, name)
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
@@ -88,7 +91,7 @@ class Items(Known):
 
     def item(self, run: Context, key: Value) -> Value:
         contents, index = self.members(run), literal(key, int)
-        key.as_index(run)
+        key.as_number(run)
         if isinstance(key, Slice):
             known = contents.exact and key.plain is not None
             return Items(contents.items[key.plain or slice(0)] if known else contents.items, known, self.kind)
@@ -231,6 +234,8 @@ def contains(run: Context, container: Value, wanted: Value) -> bool | None:
         if container.holds(wanted) is False:
             container.absent(run, wanted).is_none(run)
         return container.holds(wanted)
+    if isinstance(wanted, Scalar) and wanted.type is str:
+        container.need_text(run, "a search for a str")
     text, part = literal(container, str), literal(wanted, str)
     if text is not None and part is not None:
         return part in text

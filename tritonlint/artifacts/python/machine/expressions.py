@@ -203,6 +203,8 @@ class Evaluator(Run):
             if times is not None and times <= MOST_UNROLLED:
                 self.spend(len(contents.items) * max(times, 0) // 32)
                 return Items(contents.items * max(times, 0), contents.exact, left.kind)
+            if isinstance(right, Scalar) and right.type is int and contents.length == 1:
+                return Items.of(Contents(contents.items, False, right), left.kind)
             if isinstance(right, Scalar) or right is ANY:
                 return Items(contents.items, False, left.kind)
         if isinstance(operator, ast.operator) and not isinstance(left, Scalar):

@@ -88,8 +88,8 @@ class Run(Context):
         self.spend(2 * len(names))
         return nearest(name, names, *cutoff)
 
-    def collect(self, items: Iterable[Value], kind: type) -> Value:
-        return Items(items, kind=kind)
+    def collect(self, items: Iterable[Value], kind: type, exact: bool = True) -> Value:
+        return Items(items, exact, kind)
 
     @property
     def in_detail(self) -> bool:

@@ -18,6 +18,8 @@ _TO_TEXT = frozenset(
     "lower upper strip lstrip rstrip replace title capitalize removeprefix removesuffix format".split()
 )
 _TEXT_METHODS = _TO_TEXT | {"startswith", "endswith", "isdigit", "split", "rsplit", "partition", "encode", "decode"}
+_ANSWERS: dict[str, type] = dict.fromkeys("startswith endswith isdigit isalpha isupper islower".split(), bool)
+_ANSWERS |= dict.fromkeys(("count", "find", "index"), int)
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "Add": operator.add,
     "Sub": operator.sub,
@@ -44,9 +46,19 @@ class Scalar(Known):
     is_data = True
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
+        if self.type is str and name == "decode":
+            run.value_fault("this is a str already, which has no decode", "decode it only once")
+        if self.type is str and name in ("split", "rsplit", "splitlines"):
+            return run.collect([TEXT], list, exact=False)
+        if self.type in (str, bytes) and name in _ANSWERS:
+            return Scalar(_ANSWERS[name])
         if self.type is str and name in (*_TO_TEXT, "join"):
             return text_of(as_text(run, each) for each in arguments) if name == "format" else TEXT
         return Scalar(bytes) if name == "encode" else TEXT if name == "decode" else ANY
+
+    def as_index(self, run: Context) -> None:
+        if self.type is float:
+            run.value_fault("a float is used as an index or a count", "convert it with int(), or divide with //")
 
     def merged(self, other: Value) -> Value | None:
         return Scalar(self.type) if isinstance(other, Scalar) and other.type is self.type else None
@@ -64,6 +76,8 @@ class Const(Scalar):
         if self.type is str and name == "join":
             contents = arguments.need(0).members(run)
             parts = [literal(item, str) for item in contents.items]
+            for item in contents.items if contents.exact or (contents.count and contents.count.truth(run)) else ():
+                item.need_text(run, "join")
             return computed(self.value.join, parts) if contents.exact and None not in parts else text_of(contents.items)
         plain = [argument.value for argument in arguments.positional if isinstance(argument, Const)]
         known = len(plain) == len(arguments.positional) and not (arguments.keywords or arguments.open)
@@ -106,7 +120,7 @@ class Slice(Known):
 
     def as_index(self, run: Context) -> None:
         for bound in self.bounds:
-            bound.as_index(run)
+            bound.as_number(run)
 
     @property
     def plain(self) -> slice | None:
@@ -135,6 +149,9 @@ class PathObject(Known):
         if name in ("joinpath", "with_name"):
             start = self if name == "joinpath" else self.attribute(run, "parent")
             return path_object(arguments.after(start))
+        if name in ("open", "read_text", "read_bytes"):
+            file = run.call_external("open", (arguments if name == "open" else Arguments()).after(self))
+            return file if name == "open" else file.method(run, "read", Arguments())
         return const(self.text) if name == "as_posix" else super().method(run, name, arguments)
 
     def escape(self, run: Context) -> None:
@@ -208,6 +225,8 @@ def scalar_operation(name: str, left: Value, right: Value) -> Value:
     if not (isinstance(left, Const) and isinstance(right, Const)):
         if name == "Add" and left.type is right.type is str:
             return text_of((left, right))
+        if {left.type, right.type} <= {int, float} and name in ("Eq", "NotEq", "Lt", "LtE", "Gt", "GtE"):
+            return Scalar(bool)
         if {left.type, right.type} <= {int, float} and name in ("Add", "Sub", "Mult", "Div", "FloorDiv", "Mod"):
             return Scalar(float if name == "Div" or float in (left.type, right.type) else int)
         return Scalar(left.type) if name == "Add" and left.type is right.type and left.type is not bool else ANY

@@ -41,7 +41,7 @@ class Context(Protocol):
     def either(self, *branches: Callable[[], Value | None]) -> Value: ...
     def escape(self, *values: Value) -> None: ...
     def unknown(self, arguments: Arguments) -> Value: ...
-    def collect(self, items: Iterable[Value], kind: type) -> Value: ...
+    def collect(self, items: Iterable[Value], kind: type, exact: bool = True) -> Value: ...
     def fault(
         self, kind: Kind, exception: str, message: str, help: str, name: str = "", place: Place | None = None
     ) -> None: ...
@@ -101,7 +101,14 @@ class Value:
         return contents
 
     def as_index(self, run: Context) -> None:
-        """It stands where only a whole number may."""
+        """It stands where only a whole number may, or an array of them."""
+
+    def as_number(self, run: Context) -> None:
+        """It stands where only one whole number may."""
+        self.as_index(run)
+
+    def need_text(self, run: Context, user: str) -> None:
+        """It is given to something that takes a str, and no bytes."""
 
     def as_text(self, run: Context) -> Value | None:
         """What str() gives, if this kind of value has more to say than that it is text."""
