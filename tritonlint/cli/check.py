@@ -15,7 +15,7 @@ from tritonlint.wording import count, for_log
 _OTHER_COMMANDS = """other commands (each has its own --help):
   tritonlint compare [PATH…]  list every difference from a revision, a bucket or a running server
   tritonlint smoke [PATH…]    load the models on a server, and send them requests
-  tritonlint init PATH        write a config for an ONNX or TorchScript file
+  tritonlint init PATH        write a config for an ONNX or TorchScript file, or a model.py
   tritonlint inspect PATH     show a config beside its artifact, or an ensemble as a graph
   tritonlint lock [PATH…]     record signatures, for checkouts without weights
   tritonlint rules            list the rules

@@ -33,20 +33,26 @@ def draft_config(name: str, backend: str, signature: Signature, filename: str | 
     batched = all(axis and not isinstance(axis[0], int) and axis[0] not in inner for axis in leading)
     batched &= not (graph and graph.counted_outputs & {tensor.name for tensor in outputs})
 
-    lines = [f"name: {string_literal(name)}", f'backend: "{backend}"']
-    if filename:
-        lines.append(f"default_model_filename: {string_literal(filename)}")
+    lines = heading(name, backend, filename)
     if batched:
         lines.append(f"max_batch_size: {_BATCH_SIZE}{GUESS}a guess; set the largest batch that fits in memory")
     else:
         lines.append("max_batch_size: 0  # Not every tensor has a batch axis, so dims are whole shapes.")
     named = [(tensor.name or f"input__{index}") for index, tensor in enumerate(inputs)]
-    lines += _block("input", [list(_fields(*each, batched)) for each in zip(named, inputs, traced, strict=True)])
+    lines += tensor_block(
+        "input", [list(tensor_fields(*each, batched)) for each in zip(named, inputs, traced, strict=True)]
+    )
     named = [f"{t.name or 'output'}__{i}" if backend == "pytorch" else t.name or "" for i, t in enumerate(outputs)]
-    lines += _block(
-        "output", [list(_fields(name, tensor, None, batched)) for name, tensor in zip(named, outputs, strict=True)]
+    lines += tensor_block(
+        "output",
+        [list(tensor_fields(name, tensor, None, batched)) for name, tensor in zip(named, outputs, strict=True)],
     )
     return "\n".join([*lines, "", "dynamic_batching { }", ""] if batched else [*lines, ""])
+
+
+def heading(name: str, backend: str, filename: str | None) -> list[str]:
+    named = [f"default_model_filename: {string_literal(filename)}"] if filename else []
+    return [f"name: {string_literal(name)}", f'backend: "{backend}"', *named]
 
 
 def _whole_shape(tensor: Tensor, example: Example | None) -> tuple[Dim, ...] | None:
@@ -59,7 +65,7 @@ def _whole_shape(tensor: Tensor, example: Example | None) -> tuple[Dim, ...] | N
     return ((None,) * rank + (tensor.shape or ()))[len(tensor.shape or ()) :]
 
 
-def _fields(name: str, tensor: Tensor, example: Example | None, batched: bool) -> Iterator[str]:
+def tensor_fields(name: str, tensor: Tensor, example: Example | None, batched: bool) -> Iterator[str]:
     yield f"name: {string_literal(name)}"
     if unsupported := [dtype for dtype in tensor.dtypes if not dtype.startswith("TYPE_")]:
         raise UsageError(f"input {quote(name)} is {unsupported[0]}, for which Triton has no type")
@@ -91,6 +97,6 @@ def _fields(name: str, tensor: Tensor, example: Example | None, batched: bool) -
         yield "reshape: { shape: [ ] }"
 
 
-def _block(side: str, tensors: list[list[str]]) -> list[str]:
+def tensor_block(side: str, tensors: list[list[str]]) -> list[str]:
     items = ["\n".join(["  {", *(f"    {field}" for field in fields), "  }"]) for fields in tensors]
     return ["", f"{side} [", ",\n".join(items), "]"] if items else []

@@ -4,9 +4,10 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from tritonlint.artifacts.onnx.reader import external_data
-from tritonlint.commands.draft import GUESS, draft_config
+from tritonlint.commands.draft import draft_config
 from tritonlint.errors import UsageError
 from tritonlint.repository.loose import backend_of, read_loose
 from tritonlint.repository.recognition import CONFIG_NAME
@@ -18,18 +19,25 @@ from tritonlint.storage.writing import create_file, refuse_if_present, refuse_li
 from tritonlint.triton.versions import is_version_name
 from tritonlint.wording import quoted
 
-_DEFAULT_FILES = {"onnxruntime": "model.onnx", "pytorch": "model.pt"}
+_DEFAULT_FILES = {"onnxruntime": "model.onnx", "pytorch": "model.pt", "python": "model.py"}
 
 
-def initialise(path: str, repository: str | None, name: str | None) -> tuple[File, int]:
-    """Write the config, and return the model's directory and the number of guesses."""
+class Plan(NamedTuple):
+    """A model's directory and config, and the files to copy into its first version."""
+
+    directory: File
+    text: str
+    copies: dict[str, File]
+
+
+def plan_model(path: str, repository: str | None, name: str | None) -> Plan:
     refuse_sources([path, repository or ""], "init")
     named = on_disk(path)
     if not named.exists:
         raise UsageError(f"{path} does not exist")
     artifact = _artifact_in(named) if named.is_directory else named
     if backend_of(artifact) not in _DEFAULT_FILES:
-        raise UsageError(f"init writes configs for ONNX (.onnx) and TorchScript (.pt) files, not for {artifact.name}")
+        raise UsageError(f"init writes configs for .onnx, .pt (TorchScript) and .py files, not for {artifact.name}")
     backend, signature = read_loose(artifact)
     default = _DEFAULT_FILES[backend]
     in_place = is_version_name(artifact.parent.name) and repository is None and name is None
@@ -42,25 +50,33 @@ def initialise(path: str, repository: str | None, name: str | None) -> tuple[Fil
         if name in ("", ".", "..") or os.sep in name:
             raise UsageError(f"{name!r} cannot be a model's name, since it must also be its directory's")
         directory = on_disk(repository or "models") / name
-    config = directory / CONFIG_NAME
-    refuse_if_present(config.path)
-    text = draft_config(
-        directory.name, backend, signature, artifact.name if in_place and artifact.name != default else None
-    )
+    filename = artifact.name if in_place and artifact.name != default else None
+    if backend == "python":
+        from tritonlint.commands.draft_script import draft_script_config
+
+        text, companions = draft_script_config(directory.name, artifact, filename)
+    else:
+        text, companions = draft_config(directory.name, backend, signature, filename), list(external_data(signature))
     tree = Boundary()
     tree.add_tree_of(named, artifact.parent)
-    files = {default: artifact} | {file.relative_to(artifact.parent): file for file in external_data(signature)}
-    for location, file in files.items() if not in_place else ():
-        if file != artifact and (location.startswith("../") or not file.is_file or not tree.may_quote(file)):
-            raise UsageError(f"the graph keeps its weights in {location}, which is not a file beside it")
+    copies = {file.relative_to(artifact.parent): file for file in companions if not in_place}
+    for location, file in copies.items():
+        if location.startswith("../") or not file.is_file or not tree.may_quote(file):
+            needs = "the code imports" if backend == "python" else "the graph keeps its weights in"
+            raise UsageError(f"{needs} {location}, which is not a file beside it")
+    return Plan(directory, text, {} if in_place else {default: artifact, **copies})
+
+
+def write_model(plan: Plan) -> None:
+    config = plan.directory / CONFIG_NAME
+    refuse_if_present(config.path)
     refuse_link_out(config)
-    with _all_or_nothing(config if in_place else directory / "1"):
-        for location, file in files.items() if not in_place else ():
-            target = directory / "1" / location
+    with _all_or_nothing(plan.directory / "1" if plan.copies else config):
+        for location, file in plan.copies.items():
+            target = plan.directory / "1" / location
             os.makedirs(target.parent.path, exist_ok=True)
             (shutil.copytree if file.is_directory else shutil.copyfile)(file.path, target.path)
-        create_file(config.path, text.encode("utf-8", "surrogateescape"))
-    return directory, text.count(GUESS)
+        create_file(config.path, plan.text.encode("utf-8", "surrogateescape"))
 
 
 def _artifact_in(directory: File) -> File:
@@ -69,10 +85,14 @@ def _artifact_in(directory: File) -> File:
     )
     home = versions[-1] if versions else directory
     found = [file for file in home.children() if backend_of(file) in _DEFAULT_FILES]
+    found = [file for file in found if backend_of(file) != "python" or file.name == "model.py"]
     preferred = [file for file in found if file.name in _DEFAULT_FILES.values()] or found
+    preferred = [file for file in preferred if file.name != "model.py"] or preferred  # as the server chooses
     if len(preferred) != 1:
         holds = (
-            f"several: name one of {quoted(file.name for file in preferred)}" if preferred else "no .onnx or .pt file"
+            f"several: name one of {quoted(file.name for file in preferred)}"
+            if preferred
+            else "no model.py, .onnx or .pt file"
         )
         raise UsageError(f"{os.path.relpath(home.path)} holds {holds}")
     return preferred[0]

@@ -58,6 +58,8 @@ def execution_environment(model: Model) -> Problems:
     if first != variable and first.strip("${}") == variable.strip("$"):
         message = f"the backend replaces only {variable}, not {first}"
         yield error(node, message, f"write {variable}", fix=set_to(node, f"{variable}/{rest}", is_safe=True))
+    elif "://" in node.text:
+        yield error(node, "the backend takes no URL here", f"put the file in the model's directory, and use {variable}")
     elif first.startswith(("~", "$")) and not first.startswith(variable):
         yield error(node, f"the backend does not expand {first}", f"write an absolute path, or start with {variable}")
     elif first and not first.startswith(variable):

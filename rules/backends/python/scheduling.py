@@ -40,10 +40,12 @@ def call_to_itself(model: Model, call: ModelCall) -> Problems:
 @bls_call.check(each=calls_of)
 def call_without_a_sequence(model: Model, call: ModelCall) -> Problems:
     callee = model.repository.find(call.model)
-    if callee and not call.correlated and "sequence_batching" in callee.config:
-        message = f"{quote(call.model)} batches sequences, so it refuses a call without a correlation_id"
+    if callee and not (call.correlated and call.flagged) and "sequence_batching" in callee.config:
+        lack = "a sequence that no flag has started" if call.correlated else "a call without a correlation_id"
+        message = f"{quote(call.model)} batches sequences, so it refuses {lack}"
         help = "pass correlation_id=request.correlation_id() and flags=request.flags()"
-        yield problem_with(call, message, help, stated(callee.config, {"sequence_batching": "set here"}))
+        related = stated(callee.config, {"sequence_batching": "set here"})
+        yield problem_with(call, message, help, related, not call.correlated)
 
 
 @bls_call.check(each=calls_of)

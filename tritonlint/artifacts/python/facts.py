@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tritonlint.artifacts.python.machine.values import Kind
+from tritonlint.storage.files import File
 from tritonlint.storage.places import Place
 from tritonlint.tensors.signature import Tensor
 
@@ -34,7 +35,8 @@ class ModelCall:
 
     Attributes:
         correlated: Whether it may have a correlation id.
-        chooses_memory: Whether it may say where its reply is to lie.
+        flagged: Whether it may have flags, such as the start of a sequence.
+        chooses_memory: Whether it may ask for its reply in main memory.
         read_on_cpu: For each output, where as_numpy is always called on it without a look at where it lies.
     """
 
@@ -48,6 +50,7 @@ class ModelCall:
     place: Place
     certain: bool
     correlated: bool = True
+    flagged: bool = True
     chooses_memory: bool = True
     read_on_cpu: dict[str, Place | None] = field(default_factory=dict)
 
@@ -101,6 +104,7 @@ class Facts:
         all_asked: Whether it can read no others.
         tested: Those for whose absence it looks.
         leading: The first axes of the outputs whose rank is not known.
+        modules: The files of the code that was followed.
         gpus: The GPUs that the code names, with where. Empty if it may follow its instance's device.
     """
 
@@ -118,4 +122,5 @@ class Facts:
     all_asked: bool = False
     tested: set[str] = field(default_factory=set)
     leading: dict[str, tuple[int | None, ...]] = field(default_factory=dict)
+    modules: list[File] = field(default_factory=list)
     gpus: dict[int | None, Place] = field(default_factory=dict)

@@ -59,6 +59,7 @@ def read_python(site: Site, config: Data) -> Signature:
         raise NotChecked(f"{site.script.name} is nested too deeply to be followed") from None
     traffic, facts = run.traffic, run.facts
     facts.asked, facts.tested = traffic.asked, traffic.tested
+    facts.modules = [script.file for script in run.importer.scripts]
     facts.all_asked = not (traffic.listed or traffic.lost or facts.unseen_base)
     facts.leading = {
         name: leading for name, made in traffic.outputs.items() if (leading := agreed([each.leading for each in made]))

@@ -7,6 +7,7 @@ from tritonlint.artifacts.python.facts import ModelCall
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.backend_names import UTILS
 from tritonlint.artifacts.python.library.host import Host, behave, behaviour
+from tritonlint.artifacts.python.library.pictures import Picture
 from tritonlint.artifacts.python.library.traffic import (
     Capsule,
     ErrorObject,
@@ -36,6 +37,8 @@ from tritonlint.tensors.dialects import NUMPY, TORCH
 from tritonlint.tensors.dtypes import BF16, BY_TRITON, UNICODE
 from tritonlint.wording import quote, quoted
 
+_ON_THE_GPU = External(f"{UTILS}.TRITONSERVER_MEMORY_GPU")
+
 
 @behaviour(f"{UTILS}.get_input_tensor_by_name", f"{UTILS}.get_output_tensor_by_name")
 def _tensor_by_name(run: Host, arguments: Arguments) -> Value:
@@ -43,6 +46,8 @@ def _tensor_by_name(run: Host, arguments: Arguments) -> Value:
     name = literal(arguments.get(1, "name"), str)
     if isinstance(holder, Items):
         run.value_fault("this takes one request or response, not a list", "loop over the list")
+    elif isinstance(holder, Scalar) and holder.type is str:
+        run.value_fault("this takes the request first, and then the name", "swap the arguments")
     if isinstance(holder, IncomingRequest | Reply) and name is not None:
         return holder.lookup(run, name)
     run.traffic.listed |= not isinstance(holder, Reply)
@@ -102,6 +107,10 @@ def _from_numpy(run: Host, arguments: Arguments) -> Value:
         run.value_fault("Tensor takes a numpy array, not a torch tensor", help)
     elif isinstance(array, ArrayValue) and array.dtype == UNICODE:
         run.value_fault("this array has numpy's Unicode type, which Tensor refuses", "give it dtype=object")
+    elif isinstance(array, PbTensor):
+        run.value_fault("Tensor takes a numpy array, not another Tensor", "call .as_numpy()")
+    elif isinstance(array, Picture):
+        run.value_fault("Tensor takes a numpy array, not a PIL image", "wrap it in np.asarray")
     elif array.is_data:
         run.value_fault("Tensor takes a numpy array, not a plain Python value", "wrap it in np.array")
     return _tensor(run, arguments.need(0), array)
@@ -160,7 +169,8 @@ def _request(run: Host, arguments: Arguments) -> Value:
     all_outputs = wanted.exact and len(outputs) == len(wanted.items)
     call = ModelCall(model, version, sent, all_inputs, outputs, all_outputs, None, place, False)
     call.correlated = (arguments.get(1, "correlation_id") or FALSE).truth(run) is not False
-    call.chooses_memory = arguments.get(8, "preferred_memory") is not None
+    call.flagged = (arguments.get(6, "flags") or FALSE).truth(run) is not False
+    call.chooses_memory = arguments.get(8, "preferred_memory") not in (None, _ON_THE_GPU)
     return OutgoingRequest(call, run.facts)
 
 
@@ -169,6 +179,7 @@ behave(
         "get_input_config_by_name": partial(_config_by_name, "input"),
         "get_output_config_by_name": partial(_config_by_name, "output"),
         "get_model_dir": lambda run, arguments: const(run.site.script.parent.path),
+        "PreferredMemory": lambda run, arguments: _ON_THE_GPU if _ON_THE_GPU in arguments else ANY,
         "is_model_ready": lambda run, arguments: Scalar(bool),
         "TritonModelException": lambda run, arguments: EXCEPTION,
         "TritonError": lambda run, arguments: ErrorObject(),

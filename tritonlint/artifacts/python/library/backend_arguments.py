@@ -1,13 +1,15 @@
 """The types that the backend's compiled functions accept. Source: the bindings in pb_stub.cc of python_backend."""
 
+import ast
 from collections.abc import Sequence
 
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.traffic import ErrorObject, PbTensor
 from tritonlint.artifacts.python.machine.containers import Items, Table
 from tritonlint.artifacts.python.machine.scalars import Scalar
-from tritonlint.artifacts.python.machine.values import EXCEPTION, Arguments, Context, Value, options
+from tritonlint.artifacts.python.machine.values import EXCEPTION, Arguments, Context, Sealed, Value, options
 
+UUID = Sealed()
 _TEXT, _WHOLE, _LIST = ("a str", "bytes"), ("an int", "a bool"), ("a list", "a tuple", "a set", "an array")
 _CURES = {"a str": "wrap it in str()", "an int": "wrap it in int()", "a list": "put it in a list"}
 _CURES["a TritonError"] = "pass pb_utils.TritonError(str(…))"
@@ -47,8 +49,19 @@ def check_arguments(run: Context, function: str, arguments: Arguments) -> None:
         kinds = [_kind(option) for option in options(value)] if value and accepted else []
         if kinds and all(kind and kind not in accepted for kind in kinds):
             message = f"{function} takes {accepted[0]} as {name}, not {' or '.join(sorted(set(kinds)))}"
-            if run.certain or value is EXCEPTION:  # no test can have made that a str
+            if run.certain or value is EXCEPTION or _is_made_in_place(run.node, position, name):
                 run.fault("code", "TypeError", message, _CURES[accepted[0]])
+    inputs = arguments.get(2, "inputs") if function == "InferenceRequest" else None
+    if isinstance(inputs, Items) and inputs.truth(run) and isinstance(inputs.contents.any_item, ArrayValue):
+        run.value_fault("inputs takes Tensor objects, not arrays", "wrap each in pb_utils.Tensor(name, array)")
+
+
+def _is_made_in_place(call: ast.AST, position: int, name: str) -> bool:
+    """Whether an argument is no variable, so that no test of its type can stand before."""
+    if not isinstance(call, ast.Call):
+        return False
+    given = [*call.args[position : position + 1], *(each.value for each in call.keywords if each.arg == name)]
+    return any(isinstance(node, ast.Constant | ast.JoinedStr | ast.Call) for node in given)
 
 
 def _kind(value: Value) -> str:
@@ -59,4 +72,4 @@ def _kind(value: Value) -> str:
     if isinstance(value, ArrayValue):
         return "an array" if value.shape and not value.rank_assumed else ""
     classes = {Table: "a dict", PbTensor: "a Tensor", ErrorObject: "a TritonError"}
-    return "an exception" if value is EXCEPTION else classes.get(type(value), "")
+    return {EXCEPTION: "an exception", UUID: "a UUID"}.get(value) or classes.get(type(value), "")

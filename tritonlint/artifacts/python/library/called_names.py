@@ -1,4 +1,4 @@
-"""What the name of a call tells, whatever it is called on: the array that it makes, and the GPU that it chooses."""
+"""What the name of a call tells, whatever it is called on: the array it makes, the GPU it chooses, what it reads."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tritonlint.artifacts.python.library.array_types import CASTS, dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.scalars import const, literal
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Value, options
@@ -35,16 +36,27 @@ def _lookalike(dialect: Dialect, dtype: DType) -> ArrayValue:
     return ArrayValue(dialect, rank_assumed=True, lookalike=True).cast(dtype)
 
 
+def reads_files(name: str) -> bool:
+    """Whether a function or class of this name can be trusted to read the file that it is given."""
+    is_class = name[:1].isupper() and not re.search("Error|Exception|Path|Handler|Writer|Lock", name)
+    return is_class or bool(re.match("load|read|from_file", name))
+
+
 def gpus_named(name: str, arguments: Arguments) -> Iterator[int | None]:
     """The number of each GPU that a call may choose. None stands for one that is not known."""
     if name == "cuda":
         yield literal(arguments.get(0, "device") or const(0), int)
         return
+    providers = arguments.keywords.get("providers")
+    if isinstance(providers, Items) and const("CUDAExecutionProvider") in providers.contents.items[:1]:
+        yield None if "provider_options" in arguments.keywords else 0
     given = [arguments.keywords[key] for key in _DEVICE_KEYWORDS if key in arguments.keywords]
     given += arguments.positional[:1] if name in ("to", "device") else []
     for option in (option for value in given for option in options(value)):
         text = literal(option, str)
-        if match := re.fullmatch(r"cuda(?::(\d{1,3}))?", text or "", re.ASCII):
+        if (number := literal(option, int)) is not None:
+            yield from [number] if number >= 0 else []
+        elif match := re.fullmatch(r"cuda(?::(\d{1,3}))?", text or "", re.ASCII):
             index = arguments.get(1, "index") if name == "device" else None
             yield literal(index, int) if index else int(match[1] or 0)
         elif text in ("auto", "balanced") or (text is None and (name == "device" or option.is_data)):

@@ -33,7 +33,14 @@ class Element(Scalar):
     def attribute(self, run: Context, name: str) -> Value:
         if self.typed_by and name in TEXT_METHODS:
             self.typed_by.need_type(run, TEXTUAL, f"{name} is called on its element")
+        elif self._raw and name != "format" and not hasattr(bytes, name):
+            message = f"the elements of input {quote(self._raw)} are Python's bytes, which have no {name}"
+            run.value_fault(message, "use them as they are, or correct the data_type")
         return super().attribute(run, name)
+
+    def item(self, run: Context, key: Value) -> Value:
+        is_position = isinstance(key, Scalar) and key.type is int
+        return Byte(int, self._raw) if self._raw and is_position else super().item(run, key)
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if self.type not in (bytes, str):
@@ -83,6 +90,19 @@ class Element(Scalar):
         if isinstance(other, Element) and other.type is self.type and other.cargo == self.cargo:
             return replace(self, typed_by=None)
         return super().merged(other)
+
+
+@dataclass(frozen=True)
+class Byte(Scalar):
+    """What indexing an element of this STRING input gives."""
+
+    name: str
+
+    def attribute(self, run: Context, name: str) -> Value:
+        if name in TEXT_METHODS:
+            message = f"input {quote(self.name)} is indexed once too often, and one byte of it has no {name}"
+            run.value_fault(message, "drop an index; a model has a batch axis only if max_batch_size is above 0")
+        return ANY
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class InitializeArguments(Table):
     @classmethod
     def of(cls, site: Site, config: dict[Any, Any]) -> Table:
         entries: Slots = {f"model_instance_{key}": TEXT for key in ("kind", "name", "device_id")}
-        entries["model_config"] = ConfigText(config)
+        entries["model_config"] = ConfigText({**config, "name": site.model_directory.name})
         entries["model_repository"] = const(site.model_directory.path)
         entries["model_version"] = const(site.version_directory.name)
         entries["model_name"] = const(site.model_directory.name)

@@ -6,18 +6,21 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.artifacts.python.facts import CodeFault, Facts, Stage
 from tritonlint.artifacts.python.library.array_types import PRECISION_SET
 from tritonlint.artifacts.python.library.backend_arguments import PARAMETERS, check_arguments
 from tritonlint.artifacts.python.library.backend_names import LATE_NAMES, MEMBERS, UTILS, UTILS_CONSTANTS
-from tritonlint.artifacts.python.library.called_names import gpus_named, result_of_method
+from tritonlint.artifacts.python.library.called_names import gpus_named, reads_files, result_of_method
 from tritonlint.artifacts.python.library.imports import Importer
+from tritonlint.artifacts.python.library.module_names import MOVED_TO_ABC
 from tritonlint.artifacts.python.library.search_path import Site
 from tritonlint.artifacts.python.library.traffic import Traffic, ends_in_failure, is_offered
 from tritonlint.artifacts.python.machine.interpreter import Interpreter
-from tritonlint.artifacts.python.machine.objects import External, Module
-from tritonlint.artifacts.python.machine.scalars import NONE, const, literal
+from tritonlint.artifacts.python.machine.objects import Bound, Class, External, Function, Module
+from tritonlint.artifacts.python.machine.scalars import NONE, const, literal, path_text
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Kind, Member, Slots, Value, join, options
+from tritonlint.storage.files import File
 from tritonlint.storage.places import Place
 
 Behaviour = Callable[["Host", Arguments], Value]
@@ -60,7 +63,7 @@ class Host(Interpreter):
         self.facts = Facts()
         self.traffic = Traffic(self.facts)
         self.stage: Stage = "import"
-        self.shares_paths = False  # whether unknown code was given a path in the model, where it may write
+        self._first_sharer: ast.AST | None = None
         self._patches_utils = False
 
     def bindings(self, node: ast.Import | ast.ImportFrom, module: Module) -> Iterator[tuple[Any, Value]]:
@@ -86,6 +89,9 @@ class Host(Interpreter):
             message = f"{UTILS} has no {name} yet: the backend adds it only after it has imported the model"
             help = "use it only inside the methods; for annotations, add from __future__ import annotations"
             self.fault("code", "AttributeError", message, help, "late name")
+        if owner == "collections" and name in MOVED_TO_ABC and (self.site.python or (3, 0)) >= (3, 10) and self.certain:
+            message = f"this release's Python no longer has {dotted}"
+            self.fault("import", "ImportError", message, "take it from collections.abc", dotted)
         if dotted == "sys.path":
             return self.importer.path.value
         if dotted in _CONSTANTS:
@@ -108,10 +114,24 @@ class Host(Interpreter):
     def review_call(self, name: str, callee: Value, arguments: Arguments, result: Value) -> Value:
         for gpu in gpus_named(name, arguments):
             self.facts.gpus.setdefault(gpu, self.place)
+        called = callee.name.rpartition(".")[2] if isinstance(callee, External) else name
+        if not isinstance(callee, Function | Bound | Class) and reads_files(called):
+            for file in filter(None, (self.site.locate(path_text(each)) for each in arguments)):
+                self.report_if_pointer(file)
         if ANY in options(result) and all(each is ANY or isinstance(each, Member) for each in options(callee)):
             guess = result_of_method(self, name, arguments)
             return join(*(guess if option is ANY else option for option in options(result)))
         return result
+
+    def report_if_pointer(self, file: File) -> bool:
+        """Code that was not followed, and was given a path before, may have fetched the file."""
+        self.spend(20)
+        pointer = find_pointer(file)
+        if pointer and self.certain:
+            message = f"the code opens {file.relative_to(self.site.model_directory)}, which is {pointer.description}"
+            with self.doubting(self._first_sharer not in (None, self.node)):
+                self.fault("pointer", "", message, pointer.cure, file.path)
+        return pointer is not None
 
     def call_external(self, name: str, arguments: Arguments) -> Value:
         if name.startswith(UTILS) and (function := name[len(UTILS) + 1 :]) in PARAMETERS and not self._patches_utils:
@@ -130,7 +150,13 @@ class Host(Interpreter):
         return self.unknown(arguments)
 
     def share_text(self, text: str) -> None:
-        self.shares_paths |= self.site.model_directory.path in text
+        if self._first_sharer is None and self.site.model_directory.path in text:
+            self._first_sharer = self.node
+
+    @property
+    def shares_paths(self) -> bool:
+        """Whether unknown code was given a path in the model, where it may write."""
+        return self._first_sharer is not None
 
     def record(self, kind: Kind, place: Place, message: str, help: str, name: str) -> None:
         self.facts.faults.append(CodeFault(kind, place, message, help, name, self.certain, self.stage))

@@ -162,10 +162,13 @@ class Importer:
         meant = meant_module(name)
         return (f"{name} looks like a slip for {meant}", f"import {meant}") if meant else None
 
+    @property
+    def scripts(self) -> list[PythonFile]:
+        return [module.script for module in self._modules.values() if module.script]
+
     def mentions(self, *words: str) -> bool:
         """Whether any module that was loaded has one of these in its text, on whatever path."""
-        scripts = (module.script for module in self._modules.values() if module.script)
-        return any(word in script.source.text for script in scripts for word in words)
+        return any(word in script.source.text for script in self.scripts for word in words)
 
     def _shadowing(self, name: str, hidden: File) -> Value:
         self._run.spend(hidden.size // 50)

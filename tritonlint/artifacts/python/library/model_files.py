@@ -4,7 +4,6 @@ import json
 import re
 from dataclasses import dataclass
 
-from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.artifacts.python.library.array_types import dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.decoders import first_argument
@@ -65,12 +64,10 @@ def _opened(run: Host, given: Value) -> File | None:
     file = run.site.locate(path_text(given))
     if file is None:
         return None
-    if (pointer := find_pointer(file)) and run.certain and not run.shares_paths:
-        message = f"the code opens {file.relative_to(run.site.model_directory)}, which is {pointer.description}"
-        run.fault("pointer", "", message, pointer.cure, file.path)
-    else:
-        report_if_absent(run, file, "the code opens")
-    return file if file.is_file and not pointer and not run.shares_paths else None
+    if run.report_if_pointer(file):
+        return None
+    report_if_absent(run, file, "the code opens")
+    return file if file.is_file and not run.shares_paths else None
 
 
 @behaviour(_READERS)
@@ -79,7 +76,7 @@ def _read(run: Host, arguments: Arguments) -> Value:
     return ANY
 
 
-@behaviour("open")
+@behaviour("open io.open")
 def _open(run: Host, arguments: Arguments) -> Value:
     if literal(arguments.get(1, "mode") or const("r"), str) not in ("r", "rb", "rt"):
         return run.unknown(arguments)

@@ -17,6 +17,7 @@ GONE_IN = {
     }.items()
     for name in names.split()
 }
+MOVED_TO_ABC = "Callable Iterable Iterator Mapping MutableMapping Sequence Set".split()  # gone from collections in 3.10
 SUCCESSORS = {"imp": "importlib", "distutils": "packaging or shutil", "asyncore": "asyncio", "asynchat": "asyncio"}
 STANDARD = sys.stdlib_module_names - GONE_IN.keys()
 

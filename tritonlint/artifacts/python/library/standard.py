@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from tritonlint.artifacts.python.library.arrays import ArrayValue
+from tritonlint.artifacts.python.library.backend_arguments import UUID
 from tritonlint.artifacts.python.library.decoders import decode
 from tritonlint.artifacts.python.library.elements import Element
 from tritonlint.artifacts.python.library.given_config import ConfigText
@@ -28,7 +29,16 @@ from tritonlint.artifacts.python.machine.scalars import (
     path_object,
     path_text,
 )
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Contents, Native, Value, agreed, options
+from tritonlint.artifacts.python.machine.values import (
+    ANY,
+    EXCEPTION,
+    Arguments,
+    Contents,
+    Native,
+    Value,
+    agreed,
+    options,
+)
 from tritonlint.tensors.dialects import NUMPY
 from tritonlint.tensors.dtypes import FP32, INT64
 from tritonlint.tensors.signature import show_shape
@@ -271,6 +281,9 @@ behave(
         "sum": _sum,
         "abs": lambda run, arguments: _of_one_kind([arguments.need(0)]),
         "round": _round,
+        "random.randint random.randrange random.getrandbits time.time_ns": lambda run, arguments: Scalar(int),
+        "uuid.uuid1 uuid.uuid4": lambda run, arguments: UUID,
+        "Exception ValueError TypeError KeyError RuntimeError": lambda run, arguments: EXCEPTION,
         "math.sqrt math.exp math.log math.log2 math.log10 math.tanh time.time": lambda run, arguments: Scalar(float),
         "math.floor math.ceil ord hash zlib.crc32 zlib.adler32": lambda run, arguments: Scalar(int),
         **{f"re.{name}": partial(_search, name) for name in ("sub", "split", "findall", "match", "search")},

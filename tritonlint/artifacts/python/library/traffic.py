@@ -185,6 +185,8 @@ class IncomingRequest(Known):
         if name == "get_response_sender":
             traffic.sender_taken = True
             return self._sender
+        if name in ("request_id", "parameters"):
+            return Scalar(str)
         if name != "inputs":
             traffic.lost |= name == "set_release_flags"
             return ANY
@@ -258,6 +260,8 @@ class OutgoingRequest(Known):
     facts: Facts
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
+        if name == "set_flags" and self.prepared:
+            self.prepared.flagged = True
         if name not in ("exec", "async_exec") or self.prepared is None:
             return ANY
         streams = (arguments.get(0, "decoupled") or FALSE).truth(run)
@@ -281,6 +285,10 @@ class Reply(Known):
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         test = run.statement
+        if name == "output_tensors" and self.source.all_outputs and self.source.outputs:
+            names = self.source.outputs
+            tensors = [PbTensor(each, ArrayValue(NUMPY), run.place, reply_to=self.source) for each in names]
+            return Items(tensors, exact=len(tensors) == 1)
         if name == "has_error" and isinstance(test, ast.If) and self.source.certain:
             run.spend((test.end_lineno or test.lineno) - test.lineno + (test.end_col_offset or 0) // 20)
             fails = ends_in_failure(test.body) or ends_in_failure(test.orelse)

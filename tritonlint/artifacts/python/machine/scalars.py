@@ -45,9 +45,18 @@ class Scalar(Known):
     type: type
     is_data = True
 
+    def attribute(self, run: Context, name: str) -> Value:
+        if self.type is str and not hasattr(str, name):
+            help = "decode it only once" if name == "decode" else "convert it first; JSON text needs json.loads"
+            run.value_fault(f"this is a str, which has no {name}", help)
+        return super().attribute(run, name)
+
+    def item(self, run: Context, key: Value) -> Value:
+        if self.type is str and literal(key, str) is not None:
+            run.value_fault("this is a str, not a dictionary", "if it is JSON text, parse it with json.loads")
+        return ANY
+
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
-        if self.type is str and name == "decode":
-            run.value_fault("this is a str already, which has no decode", "decode it only once")
         if self.type is str and name in ("split", "rsplit", "splitlines"):
             return run.collect([TEXT], list, exact=False)
         if self.type in (str, bytes) and name in _ANSWERS:
