@@ -1,9 +1,10 @@
 import json
+import re
 from pathlib import Path
 
 import onnx
 import pytest
-from support import ARTIFACTS, SOUND, onnx_model, rules_of, snapshot
+from support import ARTIFACTS, SCRIPT, SOUND, onnx_model, rules_of, snapshot
 
 import tritonlint
 from tritonlint.ruleset.registry import BUILTIN
@@ -124,3 +125,45 @@ def test_rules_and_explain(cli):
 def test_bad_usage_is_status_2(model, cli, flags):
     model(SOUND)
     assert cli("models", *flags.split())[:2] == (2, "")
+
+
+DRAFTED = """import json, helper, triton_python_backend_utils as pb
+class TritonPythonModel:
+    def initialize(self, args):
+        self.mode = json.loads(args["model_config"])["parameters"]["mode"]["string_value"]
+    def execute(self, requests):
+        text = pb.get_input_tensor_by_name(requests[0], "text").as_numpy()[0][0].decode()
+        limit = pb.get_input_tensor_by_name(requests[0], "limit")
+        if limit is not None:
+            range(limit.as_numpy()[0])
+        return [pb.InferenceResponse([pb.Tensor("scores", helper.scores(text))]) for _ in requests]
+"""
+
+
+def test_init_drafts_a_script_from_its_use_of_tensors(cli):
+    Path("ranker.py").write_text(DRAFTED)
+    Path("helper.py").write_text("import numpy\ndef scores(text): return numpy.zeros((1, 3), 'float16')")
+    assert cli("init", "ranker.py")[0] == 0
+    text = " ".join(re.sub("#.*", "", Path("models/ranker/config.pbtxt").read_text()).split())
+    assert '{ name: "text" data_type: TYPE_STRING dims: [ -1, -1 ] }' in text
+    assert '{ name: "limit" data_type: TYPE_INT64 dims: [ -1 ] optional: true }' in text
+    assert '{ name: "scores" data_type: TYPE_FP16 dims: [ 1, 3 ] }' in text
+    assert 'key: "mode"' in text
+    report = tritonlint.lint("models")
+    assert (report.findings, report.summary.cross_checked) == ((), 1)
+
+
+@pytest.mark.parametrize("code", ["def broken(:", "class Model: pass", "from absent import TritonPythonModel"])
+def test_init_refuses_a_script_that_shows_nothing(model, cli, code):
+    directory = model(f"==> 1/model.py\n{code}")
+    assert (cli("init", directory)[0], (directory / "config.pbtxt").exists()) == (2, False)
+
+
+@pytest.mark.parametrize("files", [SOUND, SCRIPT])
+def test_init_to_stdout_writes_nothing(model, cli, files):
+    directory = model(files)
+    before = snapshot(".")
+    status, out, _ = cli("init", directory, "--stdout")
+    assert (status, snapshot(".")) == (0, before)
+    (directory / "config.pbtxt").write_text(out)
+    assert ('name: "y"' in out, rules_of(tritonlint.lint("models"))) == (True, [])

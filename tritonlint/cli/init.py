@@ -26,7 +26,7 @@ def main(arguments: list[str]) -> int:
         print("\n".join(map(printable, plan.text.splitlines())))
         return 0
     write_model(plan)
-    directory, guesses = os.path.relpath(plan.directory.path), plan.text.count(GUESS)
+    directory, guesses = os.path.relpath(plan.directory.path), plan.text.count(GUESS.lstrip())
     config = os.path.join(directory, CONFIG_NAME)
     print(
         printable(

@@ -21,7 +21,7 @@ Entry = dict[str, Any]
 def draft_script_config(name: str, script: File, filename: str | None) -> tuple[str, list[File]]:
     """The text, and the modules that the script imports from its own directory."""
     try:
-        facts = _facts(_read(script, UNKNOWN))
+        facts, without_parameters = _facts(_read(script, UNKNOWN)), _facts(_read(script, UNKNOWN, {}))
         lines = heading(name, "python", filename)
         if facts.completes:
             lines.append("# auto_complete_config supplies the tensors.")
@@ -29,7 +29,7 @@ def draft_script_config(name: str, script: File, filename: str | None) -> tuple[
             lines += _tensors(script, list(facts.asked))
     except NotChecked as reason:
         raise UsageError(str(reason)) from None
-    for key in dict.fromkeys(fault.name for fault in facts.faults if fault.kind == "parameter"):
+    for key in dict.fromkeys(fault.name for fault in without_parameters.faults if fault.kind == "parameter"):
         entry = f'parameters {{ key: {string_literal(key)} value {{ string_value: "" }} }}'
         lines += ["", f"{entry}{GUESS}the code reads it; give it a value"]
     if facts.replies.sent and not facts.completes:
@@ -38,8 +38,8 @@ def draft_script_config(name: str, script: File, filename: str | None) -> tuple[
     return "\n".join([*lines, ""]), modules
 
 
-def _read(script: File, inputs: Any) -> Signature:
-    config = {"max_batch_size": 0, "input": inputs, "output": UNKNOWN, "parameters": {}, UNKNOWN: UNKNOWN}
+def _read(script: File, inputs: Any, parameters: Any = UNKNOWN) -> Signature:
+    config = {"max_batch_size": 0, "input": inputs, "output": UNKNOWN, "parameters": parameters, UNKNOWN: UNKNOWN}
     return read_python(Site(script, script.parent, None, lambda path: None), config)
 
 
@@ -49,32 +49,28 @@ def _facts(signature: Signature) -> Facts:
 
 def _tensors(script: File, names: list[str]) -> list[str]:
     entries: list[Entry] = [{"name": name, "data_type": "TYPE_FP32", "optional": True} for name in names]
-    types = {tensor.name: tensor.dtypes[:1] for tensor in _read(script, entries).inputs if _is_narrow(tensor)}
+    hints = _facts(_read(script, entries)).hints
     for entry in entries:
-        entry["data_type"] = (*types.get(entry["name"], ()), "TYPE_FP32")[0]
+        entry["data_type"] = hints.get(entry["name"], "TYPE_FP32")
     for entry in entries[: _MOST_TRIALS // len(_RANKS)]:
         _choose_rank(script, entries, entry)
     signature = _read(script, entries)
     facts, demanded = _facts(signature), {tensor.name: tensor for tensor in signature.inputs}
-    if not signature.outputs:
+    if not signature.outputs and (not names or any(fault.certain for fault in facts.faults)):
         fault = next((fault.message for fault in facts.faults if fault.certain), None)
-        raise UsageError(fault or f"{script.name} does not show the names of its outputs")
+        raise UsageError(fault or f"{script.name} does not show the names of its tensors")
     inputs = []
     for entry in entries:
         tensor = demanded.get(entry["name"]) or Tensor(entry["name"])
-        tensor = replace(tensor, dtypes=tensor.dtypes if _is_narrow(tensor) else types.get(tensor.name, ()))
+        tensor = replace(tensor, dtypes=(entry["data_type"],) * (tensor.name in hints))
         inputs.append(_input_fields(entry, tensor, entry["name"] in facts.tested))
     outputs = [list(tensor_fields(each.name or "", _as_stated(each), None, False)) for each in signature.outputs]
     return [
         f"max_batch_size: 0{GUESS}dims are whole shapes; to batch, raise this and drop the first axis of each",
         *tensor_block("input", inputs),
         *tensor_block("output", outputs),
+        *([] if signature.all_outputs else ["", f"{GUESS.lstrip()}add the outputs whose names the code does not show"]),
     ]
-
-
-def _is_narrow(tensor: Tensor) -> bool:
-    """Whether a demand rules out the type that is guessed otherwise, or prefers another."""
-    return bool(tensor.dtypes) and ("TYPE_FP32" not in tensor.dtypes or tensor.content is not None)
 
 
 def _choose_rank(script: File, entries: list[Entry], entry: Entry) -> None:

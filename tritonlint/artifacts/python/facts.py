@@ -104,6 +104,7 @@ class Facts:
         all_asked: Whether it can read no others.
         tested: Those for whose absence it looks.
         leading: The first axes of the outputs whose rank is not known.
+        hints: The Triton type that an input seems meant to have, proven or not.
         modules: The files of the code that was followed.
         gpus: The GPUs that the code names, with where. Empty if it may follow its instance's device.
     """
@@ -122,5 +123,6 @@ class Facts:
     all_asked: bool = False
     tested: set[str] = field(default_factory=set)
     leading: dict[str, tuple[int | None, ...]] = field(default_factory=dict)
+    hints: dict[str, str] = field(default_factory=dict)
     modules: list[File] = field(default_factory=list)
     gpus: dict[int | None, Place] = field(default_factory=dict)

@@ -41,6 +41,7 @@ from tritonlint.wording import nearest
 
 Data = dict[Any, Any]
 _CHOOSE_A_GPU = ("model_instance_device_id", "model_instance_name", "VISIBLE_DEVICES", "set_device", "cuda.device(")
+_STEPS_WORTH_A_BATCH = 8000  # a costlier execute is not followed for two requests at once
 _USAGE = {
     "__init__": "def __init__(self):",
     "auto_complete_config": "@staticmethod and def auto_complete_config(config):",
@@ -60,6 +61,7 @@ def read_python(site: Site, config: Data) -> Signature:
     traffic, facts = run.traffic, run.facts
     facts.asked, facts.tested = traffic.asked, traffic.tested
     facts.modules = [script.file for script in run.importer.scripts]
+    facts.hints = {name: source.hint.triton for name, (_, source) in traffic.declared.items() if source.hint}
     facts.all_asked = not (traffic.listed or traffic.lost or facts.unseen_base)
     facts.leading = {
         name: leading for name, made in traffic.outputs.items() if (leading := agreed([each.leading for each in made]))
@@ -216,7 +218,7 @@ def _declare_inputs(traffic: Traffic, config: Data, supplied: Sequence[str | Non
 
 def _execute(run: Host, instance: Instance, module: Module, batches: bool) -> None:
     traffic, replies, mark = run.traffic, run.facts.replies, run.mark
-    traffic.all_outputs = True
+    traffic.all_outputs, start = True, run.steps
     try:
         result = _call(run, instance, "execute", Items([IncomingRequest(traffic)]))
     except PathEnds:
@@ -229,6 +231,7 @@ def _execute(run: Host, instance: Instance, module: Module, batches: bool) -> No
     assert result is not None
     _judge_result(run, result)
     # A later call starts from what an earlier one left, and may get several requests.
+    batches &= run.steps - start < _STEPS_WORTH_A_BATCH
     changes = run.changes(mark)
     run.undo(mark)
     run.adopt(changes, {})

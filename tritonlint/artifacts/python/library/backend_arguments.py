@@ -72,4 +72,4 @@ def _kind(value: Value) -> str:
     if isinstance(value, ArrayValue):
         return "an array" if value.shape and not value.rank_assumed else ""
     classes = {Table: "a dict", PbTensor: "a Tensor", ErrorObject: "a TritonError"}
-    return {EXCEPTION: "an exception", UUID: "a UUID"}.get(value) or classes.get(type(value), "")
+    return "an exception" if value is EXCEPTION else "a UUID" if value is UUID else classes.get(type(value), "")

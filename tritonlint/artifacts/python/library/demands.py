@@ -20,6 +20,7 @@ class ModelInput:
 
     Attributes:
         demanded: What is known so far.
+        hint: The type that its first use on any path calls for, where a float would not do.
         overwritten: Whether the code has stored into its array, so that the elements may be anything.
     """
 
@@ -28,11 +29,13 @@ class ModelInput:
         self.dtype = dtype
         self.optional = optional
         self.demanded = Tensor(name, optional=True)
+        self.hint: DType | None = None
         self.overwritten = False
 
     def need_type(self, run: Context, dtypes: Sequence[DType], reason: str) -> None:
         """The narrowest demand stands, unless the config already breaks another."""
         before = self.demanded.dtypes
+        self.hint = self.hint or (None if dtypes == NUMERIC else dtypes[0])
         if not run.succeeds_given(self) or (before and self.dtype and self.dtype.triton not in before):
             return
         if not before or len(dtypes) < len(before) or (self.dtype and self.dtype not in dtypes):

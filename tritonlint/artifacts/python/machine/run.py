@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from tritonlint import limits
 from tritonlint.artifacts.python.machine.containers import Items
+from tritonlint.artifacts.python.machine.scalars import Scalar, literal
 from tritonlint.artifacts.python.machine.values import (
     ANY,
     UNSET,
@@ -31,6 +32,7 @@ from tritonlint.wording import nearest
 
 STEPS_IN_DETAIL = 100_000  # past this, calls are no longer followed and loops no longer unrolled
 MOST_UNROLLED = 128
+_STEPS_FOR_COUNTING = 1500
 _PARENT_EXCEPTIONS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportError"}
 # What a path may learn, each under itself.
 FAILING = Known()  # it has reported an error without raising
@@ -217,8 +219,7 @@ class Run(Context):
     def for_each(self, contents: Contents, body: Callable[[Value], None]) -> None:
         """Unroll a loop over known items. Otherwise two rounds show what varies from one to the next."""
         if contents.exact and len(contents.items) <= (MOST_UNROLLED if self.in_detail else 2):
-            for item in contents.items:
-                body(item)
+            self._unrolled(contents.items, body)
         elif contents.sure is not None and self.in_detail:
             self._in_any_order(contents, body)
         elif contents.items and contents.count and contents.count.truth(self):
@@ -227,6 +228,15 @@ class Run(Context):
             self.spend(2 * len(contents.items))
             for _ in range(2):
                 self.maybe(partial(body, contents.any_item))
+
+    def _unrolled(self, items: Sequence[Value], body: Callable[[Value], None]) -> None:
+        """A costly loop over numbers is unrolled only in part."""
+        limit = self.steps + _STEPS_FOR_COUNTING
+        for done, item in enumerate(items):
+            if self.steps > limit and len(items) - done > 2 and all(literal(each, int) is not None for each in items):
+                self._counted(Contents((Scalar(int),), False), body)
+                return
+            body(item)
 
     def _in_any_order(self, contents: Contents, body: Callable[[Value], None]) -> None:
         outer, self.in_any_order = self.in_any_order, True

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Literal, Protocol, TypeVar
 
 from tritonlint.storage.places import Place
@@ -278,8 +278,10 @@ class Contents(Value):
 
     def merged(self, other: Value) -> Value | None:
         assert isinstance(other, Contents)
+        if self == other:
+            return self
         if self.exact and other.exact and len(self.items) == len(other.items):
-            return Contents(tuple(map(join, self.items, other.items)))
+            return Contents(tuple(a if a is b else join(a, b) for a, b in zip(self.items, other.items, strict=True)))
         return replace(Contents(self.items + other.items).loosened(), count=agreed([self.count, other.count]))
 
 
@@ -343,6 +345,8 @@ def options(value: Value) -> tuple[Value, ...]:
 def join(*values: Value) -> Value:
     if len(values) == 1 or all(value is values[0] for value in values):
         return values[0]
+    if all(type(value) is Contents for value in values):  # these always merge, and hashing them is slow
+        return reduce(lambda one, other: one if one is other else one.merged(other) or ANY, values)
     distinct: list[Value] = []
     for value in dict.fromkeys(option for each in values for option in options(each)):
         for index, other in enumerate(distinct[:_MOST_OPTIONS]):
