@@ -57,6 +57,14 @@ class Clash(NamedTuple):
             return "write dims: [ 1 ] and reshape: { shape: [ ] }, since the model has only the batch axis"
         return f"write {self.port.shape_node.field.name}: {list_literal(dims)}"
 
+    @property
+    def advice(self) -> str:
+        """Code that makes an output is as easily changed as the config, and as likely to be wrong."""
+        if self.tensor.place is None or not self.port.is_output or self.mismatch.dims is None:
+            return self.help
+        verb = "transpose it in the code" if self.mismatch.kind == "transposed" else "change the code"
+        return f"{verb}; or, if clients should get what it gives, {self.help}"
+
     def fix(self, model: Model, is_safe: bool = False) -> Remedy | None:
         dims, port = self.mismatch.dims, self.port
         if dims is None or port.role not in ("input", "output"):

@@ -211,7 +211,7 @@ def transposed_shape(model: Model) -> Problems:
         input [ { name: "x" data_type: TYPE_FP32 dims: [ -1, 768 ] } ]
     """
     for clash in clashes(model, "transposed"):
-        help = clash.help + ("" if clash.port.is_output else ", and have clients send the data in that order")
+        help = clash.advice + ("" if clash.port.is_output else ", and have clients send the data in that order")
         yield error(
             clash.port.shape_node,
             f"{clash.subject} is transposed: {clash.shapes}",
@@ -278,7 +278,7 @@ def shape_mismatch(model: Model) -> Problems:
         output [ { name: "y" data_type: TYPE_FP32 dims: [ 10 ] } ]
     """
     for clash in clashes(model, "different"):
-        problem = error(clash.port.shape_node, f"{clash.subject} does not fit: {clash.shapes}", clash.help)
+        problem = error(clash.port.shape_node, f"{clash.subject} does not fit: {clash.shapes}", clash.advice)
         if agreed := _backers(model, clash):
             help = f"change {clash.version.artifact_name} to fit the config, as {agreed[0].label} does"
             yield problem._replace(help=help, related=[*clash.related, *places(agreed, "dims")])

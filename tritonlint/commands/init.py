@@ -22,7 +22,7 @@ from tritonlint.wording import quoted
 _DEFAULT_FILES = {"onnxruntime": "model.onnx", "pytorch": "model.pt", "python": "model.py"}
 
 
-class Plan(NamedTuple):
+class ModelPlan(NamedTuple):
     """A model's directory and config, and the files to copy into its first version."""
 
     directory: File
@@ -30,7 +30,7 @@ class Plan(NamedTuple):
     copies: dict[str, File]
 
 
-def plan_model(path: str, repository: str | None, name: str | None) -> Plan:
+def plan_model(path: str, repository: str | None, name: str | None) -> ModelPlan:
     refuse_sources([path, repository or ""], "init")
     named = on_disk(path)
     if not named.exists:
@@ -64,10 +64,10 @@ def plan_model(path: str, repository: str | None, name: str | None) -> Plan:
         if location.startswith("../") or not file.is_file or not tree.may_quote(file):
             needs = "the code imports" if backend == "python" else "the graph keeps its weights in"
             raise UsageError(f"{needs} {location}, which is not a file beside it")
-    return Plan(directory, text, {} if in_place else {default: artifact, **copies})
+    return ModelPlan(directory, text, {} if in_place else {default: artifact, **copies})
 
 
-def write_model(plan: Plan) -> None:
+def write_model(plan: ModelPlan) -> None:
     config = plan.directory / CONFIG_NAME
     refuse_if_present(config.path)
     refuse_link_out(config)

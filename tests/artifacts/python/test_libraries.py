@@ -30,7 +30,8 @@ SOUND = [
     (f"np.array({PICTURE}.resize((8, 8)), np.float32) - [0.4, 0.5, 0.4]", "FP64", (8, 8, 3)),
     (f"np.rollaxis(np.array({PICTURE}.crop((1, 1, 9.0, 5))), 2)", "UINT8", (3, 4, 8)),
     (
-        "p = Image.open(io.BytesIO(raw[0, 0]))\nif p.mode != 'RGB':\n    p = p.convert('RGB')\nnp.array(p.resize((8, 9)))",
+        "p = Image.open(io.BytesIO(raw[0, 0]))\n"
+        "if p.mode != 'RGB':\n    p = p.convert('RGB')\nnp.array(p.resize((8, 9)))",
         "UINT8",
         (9, 8, 3),
     ),

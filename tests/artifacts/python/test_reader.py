@@ -85,7 +85,7 @@ def test_a_costly_step_is_charged_by_its_size(line, read, monkeypatch):
     monkeypatch.setattr("tritonlint.limits.PYTHON_STEPS", 20_000)
     assert read(f"{TABLE}{line}").outputs == ()
     with pytest.raises(NotChecked, match="steps"):
-        read(f"{TABLE}for _ in range(50):\n    {line}")
+        read(f"{TABLE}for _ in [None] * 50:\n    {line}")
 
 
 AWKWARD = {

@@ -105,7 +105,7 @@ def test_one_unknown_item_may_be_the_promised_array(lint):
         ("foreign.net.cuda()", True),
         ("foreign.net.to('cuda' if torch.cuda.is_available() else 'cpu')", True),
         ("foreign.pipeline('task', device=0)", True),
-        ("foreign.InferenceSession('a', providers=['CUDAExecutionProvider'])", True),
+        ("import onnxruntime as o\no.InferenceSession('a', providers=['CUDAExecutionProvider'])", True),
         ("foreign.pipeline('task', device=-1)", False),
         ("foreign.net.to('cuda:1')", False),
         ("torch.cuda.set_device(1)\nforeign.net.cuda()", False),

@@ -117,7 +117,7 @@ class Estimator(Known):
             return ANY
         dtype, widths = result
         subject = f"{name} of the {last.maker.rpartition('.')[2]} in {self.file_name}"
-        array = ArrayValue(NUMPY, Array(dtype, (count, *widths), True), dtype_evidence=f"{subject} gives that")
+        array = ArrayValue(NUMPY, Array(dtype, (count, *widths), True), dtype_evidence=f"that is the type of {subject}")
         return replace(array, shape_evidence=Evidence(f"{subject} gives {widths[0] if widths else 1} for each row"))
 
 
