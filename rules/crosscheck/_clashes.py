@@ -60,7 +60,8 @@ class Clash(NamedTuple):
     @property
     def advice(self) -> str:
         """Code that makes an output is as easily changed as the config, and as likely to be wrong."""
-        if self.tensor.place is None or not self.port.is_output or self.mismatch.dims is None:
+        is_made_in_code = self.tensor.place is not None and not self.tensor.shape_evidence
+        if not is_made_in_code or not self.port.is_output or self.mismatch.dims is None:
             return self.help
         verb = "transpose it in the code" if self.mismatch.kind == "transposed" else "change the code"
         return f"{verb}; or, if clients should get what it gives, {self.help}"

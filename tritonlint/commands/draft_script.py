@@ -14,7 +14,7 @@ from tritonlint.storage.files import File, is_under
 from tritonlint.tensors.signature import Signature, Tensor
 
 _RANKS = range(1, 6)
-_MOST_TRIALS = 60
+_MOST_RANKED = 12
 Entry = dict[str, Any]
 
 
@@ -49,11 +49,13 @@ def _facts(signature: Signature) -> Facts:
 
 def _tensors(script: File, names: list[str]) -> list[str]:
     entries: list[Entry] = [{"name": name, "data_type": "TYPE_FP32", "optional": True} for name in names]
-    hints = _facts(_read(script, entries)).hints
-    for entry in entries:
-        entry["data_type"] = hints.get(entry["name"], "TYPE_FP32")
-    for entry in entries[: _MOST_TRIALS // len(_RANKS)]:
-        _choose_rank(script, entries, entry)
+    hints: dict[str, str] = {}
+    for _ in range(2):  # a type may show only once the rank is known
+        hints = _facts(_read(script, entries)).hints | hints
+        for entry in entries:
+            entry["data_type"] = hints.get(entry["name"], "TYPE_FP32")
+        for entry in entries[:_MOST_RANKED]:
+            _choose_rank(script, entries, entry)
     signature = _read(script, entries)
     facts, demanded = _facts(signature), {tensor.name: tensor for tensor in signature.inputs}
     if not signature.outputs and (not names or any(fault.certain for fault in facts.faults)):
@@ -75,6 +77,7 @@ def _tensors(script: File, names: list[str]) -> list[str]:
 
 def _choose_rank(script: File, entries: list[Entry], entry: Entry) -> None:
     """The lowest rank that the code takes with no more faults than an unknown one."""
+    entry.pop("dims", None)
     before = len(_facts(_read(script, entries)).faults)
     for rank in _RANKS:
         entry["dims"] = [-1] * rank
