@@ -12,9 +12,9 @@ from tritonlint.engine.findings import Finding, Report
 from tritonlint.report.failures import Explanation
 from tritonlint.repository.discovery import discover
 from tritonlint.ruleset.messages import MessageTable
-from tritonlint.ruleset.registry import Rule
-from tritonlint.storage.disk import Disk
+from tritonlint.ruleset.registry import Rule, RuleSet
 from tritonlint.storage.files import is_under
+from tritonlint.storage.sources import mount_of, storage_for
 from tritonlint.triton.failures import Failure
 
 _MOST_SUSPECTS = 5
@@ -28,7 +28,7 @@ def explain(failures: Sequence[Failure], table: MessageTable, job: Job) -> list[
         rows = table.matches(failure.whole)
         if failure.models or not rows:
             own = {directory: report for name in failure.models for directory, report in reports[name].items()}
-            explanations.append(_explanation(failure, rows, own))
+            explanations.append(_explanation(failure, rows, own, job.rules))
         else:  # a reply to a client seldom names its model
             suspects = [each for each in _of(rows[0], every_finding()) if each.severity == "error"]
             explanations.append(Explanation(failure, rows[0], [], suspects[:_MOST_SUSPECTS], False, 0))
@@ -43,26 +43,38 @@ def _lint(names: set[str], job: Job) -> defaultdict[str, dict[str, Report]]:
     """For each name, the report on every directory that has it. A name from a log is never used as a path."""
     reports: defaultdict[str, dict[str, Report]] = defaultdict(dict)
     check = cache(lambda path: runs.check(job._replace(paths=[path]), None))
-    for repository, models, _ in discover(job.paths, job.scopes, Disk()).targets if names else ():
+    for repository, models, _ in discover(job.paths, job.scopes, storage_for(job.named)).targets if names else ():
         home = repository.directory
-        for name in sorted(names.intersection(models)):
-            reports[name][os.path.relpath((home / name).path)] = check((home / name).path)
         # The server takes every directory of a repository for a model, and a search does not.
-        for stray in home.subdirectories() if models and is_under(home.path, os.getcwd()) else ():
-            if stray.name in names and stray.name not in models:
-                report = check(home.path)
-                if own := [each for each in report.findings if is_under(os.path.abspath(each.path), stray.path)]:
-                    reports[stray.name][os.path.relpath(stray.path)] = replace(report, findings=tuple(own))
+        strays = home.subdirectories() if models and is_under(home.path, os.getcwd()) else ()
+        source = mount_of(home / models[0]) if models else None
+        for name in sorted(names.intersection([*models, *(stray.name for stray in strays)])):
+            path = (home / name).path
+            if name in models and not source:
+                reports[name][os.path.relpath(path)] = check(path)
+                continue
+            report = check(source.path if source else home.path)
+            own = tuple(each for each in report.findings if is_under(os.path.abspath(each.path), path))
+            if own or name in models:
+                reports[name][os.path.relpath(path)] = replace(report, findings=own)
     return reports
 
 
-def _explanation(failure: Failure, rows: list[list[Rule]], reports: dict[str, Report]) -> Explanation:
-    """The files choose among the rules that fit the message. Without their word, the best row stands."""
+def _explanation(failure: Failure, rows: list[list[Rule]], reports: dict[str, Report], known: RuleSet) -> Explanation:
+    """An error on a line of the traceback is the cause. Else the files choose a row, or the best one stands."""
     findings = [finding for report in reports.values() for finding in report.findings if finding.severity != "note"]
     hidden = sum(report.summary.silenced + report.summary.baselined for report in reports.values())
+    errors = [finding for finding in findings if finding.severity == "error"]
+    if raising := [finding for finding in errors if _is_in_traceback(finding, failure)]:
+        rules = [known[name] for name in dict.fromkeys(finding.rule for finding in raising)]
+        return Explanation(failure, rules, list(reports), raising, True, hidden)
     for row in rows:
         if shown := _of(row, findings):
             rules = [rule for rule in row if _of([rule], shown)]
             return Explanation(failure, rules, list(reports), shown, True, hidden)
-    errors = [finding for finding in findings if finding.severity == "error"]
     return Explanation(failure, rows[0] if rows else [], list(reports), errors, False, hidden)
+
+
+def _is_in_traceback(finding: Finding, failure: Failure) -> bool:
+    places = [(finding.path, finding.line), *((each.path, each.line) for each in finding.related)]
+    return any(f"/{path}".endswith(script) and at == line for script, line in failure.frames for path, at in places)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from tritonlint import limits
 from tritonlint.smoke.callers import keep_callers_apart
 from tritonlint.smoke.exchange import Exchange
@@ -13,12 +15,13 @@ from tritonlint.smoke.verdicts import Failed
 from tritonlint.wording import nearest, quote, quoted
 
 _SEQUENCE_LENGTH = 3
+_SHORTEST_IDLE = 100_000  # microseconds; a sequence that is dropped sooner may not outlast a reply's way back
 
 
 def probe(exchange: Exchange, requests: Requests, compares: bool) -> None:
     """Raises Failed or Untried. Unless it `compares`, the suite's expected outputs are passed over."""
     suite, answered = requests.suite, []
-    for steps in suite.streams if suite else [[None] * (_SEQUENCE_LENGTH if requests.batchers else 1)]:
+    for steps in suite.streams if suite else [[None] * _length(exchange, requests)]:
         _refuse_unknown_inputs(steps, requests)
         for step, request in zip(steps, requests.in_sequence([requests.make(step) for step in steps]), strict=True):
             answered.append((request, exchange.send(request)))
@@ -27,9 +30,18 @@ def probe(exchange: Exchange, requests: Requests, compares: bool) -> None:
     if not requests.batchers and (exchange.streamed or "tensorrtllm" not in requests.backends):
         _larger_batches(exchange, requests, answered[0][0])
         seconds = exchange.seconds
+        _unlike_rows(exchange, [request for request, _ in answered])
         keep_callers_apart(exchange, requests, answered)
         exchange.seconds = seconds
     _refuse_only_nan(exchange, requests)
+
+
+def _length(exchange: Exchange, requests: Requests) -> int:
+    """Of the made-up sequence."""
+    if any(0 < batcher["max_sequence_idle_microseconds"].number < _SHORTEST_IDLE for batcher in requests.batchers):
+        exchange.caveats.append("max_sequence_idle_microseconds is too short to try a sequence of several requests")
+        return 1
+    return _SEQUENCE_LENGTH if requests.batchers else 1
 
 
 def _refuse_unknown_inputs(steps: Sequence[Example | None], requests: Requests) -> None:
@@ -67,6 +79,20 @@ def _larger_batches(exchange: Exchange, requests: Requests, single: Request) -> 
         exchange.caveats.append(f"batches were tried up to {largest:,}, not {most:,}")
     for batch in sorted({min(2, largest), largest} - {0, 1} if most else {2} if requests.leads and not step else ()):
         exchange.send(requests.make(step, batch))
+
+
+def _unlike_rows(exchange: Exchange, singles: Sequence[Request]) -> None:
+    """Two of the model's own steps as one batch. Equal rows would hide that texts are not padded."""
+    alike = [each for each in singles if str(each) == str(singles[0])][:2]
+    if len(alike) < 2 or exchange.config.max_batch_size < 2 or any(t.is_shape_tensor for t in exchange.config.input):
+        return
+    pairs = zip(*(each.tensors for each in alike), strict=True)
+    try:
+        exchange.send(Request([one._replace(values=np.concatenate([one.values, two.values])) for one, two in pairs], 2))
+    except Failed as failure:
+        failure.reason = f"with two of its steps as the rows, {failure.reason}"
+        failure.help = "each was answered alone: pad or resize the rows of a batch to one size"
+        raise
 
 
 def _refuse_only_nan(exchange: Exchange, requests: Requests) -> None:

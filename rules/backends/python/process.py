@@ -4,7 +4,7 @@ from tritonlint.artifacts.python.environment import packed_python
 from tritonlint.artifacts.python.facts import Facts
 from tritonlint.backends.python import tables
 from tritonlint.ruleset import File, Model, Node, Problems, Version, absent_file, error, find_pointer, note, parameter
-from tritonlint.ruleset import count, quote, rule, series, set_to, warning
+from tritonlint.ruleset import bucket_of, count, quote, rule, series, set_to, warning
 
 from ...layout.artifact import artifact_missing
 from .script import python_import, scripts
@@ -45,7 +45,8 @@ def _environment(model: Model, node: Node) -> File | None:
     first, _, rest = node.text.partition("/")
     if first == tables.MODEL_DIRECTORY_VARIABLE:
         file = model.directory / f"./{rest}"
-        return None if rest.startswith("..") and not file.exists else file  # outside the model, it may be mounted
+        may_be_mounted = rest.startswith("..") and not (file.exists or bucket_of(file))
+        return None if may_be_mounted else file
     return model.latest.deployment.mapped(node.text) if rest and not first else None
 
 

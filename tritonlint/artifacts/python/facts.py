@@ -107,6 +107,7 @@ class Facts:
         hints: The Triton type that an input seems meant to have, proven or not.
         modules: The files of the code that was followed.
         gpus: The GPUs that the code names, with where. Empty if it may follow its instance's device.
+        opened: The files that it always opens, with where.
     """
 
     faults: list[CodeFault] = field(default_factory=list)
@@ -126,3 +127,4 @@ class Facts:
     hints: dict[str, str] = field(default_factory=dict)
     modules: list[File] = field(default_factory=list)
     gpus: dict[int | None, Place] = field(default_factory=dict)
+    opened: dict[File, Place] = field(default_factory=dict)

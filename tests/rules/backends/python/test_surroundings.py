@@ -94,6 +94,11 @@ def test_a_name_that_the_backend_lacks_gets_the_real_way(lint):
     assert 'json.loads(args["model_config"])' in finding.help
 
 
+def test_a_placeholder_in_a_parameter_leaves_the_names_checked(lint):
+    templated = python(config='parameters { key: "a" value { string_value: "${a}" } }')
+    assert "error unknown-tensor" in verdict(lint(templated.replace('Tensor("y"', 'Tensor("z"')))
+
+
 def test_one_unknown_item_may_be_the_promised_array(lint):
     unbatched = python("y = np.array([foreign.run(y)])").replace("max_batch_size: 8", "").replace("[:, :2]", "")
     assert verdict(lint(unbatched)) == ["warning shape-mismatch"]
