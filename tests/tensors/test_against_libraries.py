@@ -22,7 +22,7 @@ SHAPES = st.lists(SIZES, min_size=1, max_size=3)
 AXIS = st.integers(-4, 3)
 VALUES = {
     **dict.fromkeys(("dim", "dim0", "dim1", "start_dim", "end_dim"), AXIS),
-    **dict.fromkeys(("keepdim", "largest", "sorted", "descending"), st.booleans()),
+    **dict.fromkeys(("keepdim", "largest", "sorted", "descending", "unbiased"), st.booleans()),
     **dict.fromkeys(("fill_value", "value", "min", "max"), st.sampled_from([1, 0.5])),
     **dict.fromkeys(("widths", "k", "sections", "decimals", "p", "eps"), st.integers(1, 3)),
     "size": st.lists(st.one_of(SIZES, st.just(-1)), min_size=1, max_size=3),

@@ -1,5 +1,7 @@
 """Operators that work element by element, convert, reduce, or make a tensor from nothing."""
 
+from dataclasses import replace
+
 from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size
 from tritonlint.tensors.calls import NOWHERE, Call, Operators, Unfollowed, as_axis, as_tensor
 from tritonlint.tensors.dtypes import BOOL, FLOATS, INT64, UINT8, DType
@@ -14,7 +16,7 @@ _UNCHANGING = (
     "cpu cuda zero fill bitwise_not prelu"
 )
 _FOR_FLOATS = "gelu silu mish elu selu celu leaky_relu hardswish hardsigmoid softplus log_sigmoid normalize rint"
-_TO_FLOAT = "sigmoid tanh exp log log2 log10 log1p sqrt rsqrt sin cos erf reciprocal"
+_TO_FLOAT = "sigmoid tanh exp log log2 log10 log1p sqrt rsqrt sin cos tan atan sinh cosh expm1 erf reciprocal"
 _LIKE = "zeros_like ones_like empty_like full_like rand_like randn_like"
 
 OPERATORS = Operators(
@@ -34,6 +36,7 @@ OPERATORS = Operators(
         "product": lambda call: _reduced(call, _accumulated(call)),
         "length": lambda call: _reduced(call, call.dialect.quotient(call.tensor().dtype), 2),
         "amax amin": lambda call: _reduced(call, call.tensor().dtype),
+        "logsumexp": lambda call: _reduced(call, _if_float(call)),
         "argmax argmin": lambda call: _reduced(call, INT64),
         "norm linalg_vector_norm linalg_norm": lambda call: _reduced(call, call.dtype(NOWHERE, _if_float(call)), 2),
         "zeros ones empty rand randn": lambda call: _made(call, 0, call.dialect.real),
@@ -123,6 +126,14 @@ def _reduced(call: Call, dtype: DType | None, position: int = 1) -> Array:
     return tensor.shaped(kept).typed(dtype)
 
 
+@OPERATORS.define("std var")
+def _deviation(call: Call) -> object:
+    """A flag stands between the axes and keepdim, or alone."""
+    axes = call.get(1, "dim")
+    arguments = [call.get(0), None if isinstance(axes, bool) else axes, call.get(3, "keepdim", False)]
+    return _reduced(replace(call, arguments=arguments), _if_float(call))
+
+
 @OPERATORS.define("sum mean")
 def _sum(call: Call) -> object:
     tensor = call.tensor()
@@ -132,12 +143,6 @@ def _sum(call: Call) -> object:
     elif call.name == "mean":
         call.need_dtype(Array(dtype), FLOATS)
     return _reduced(call, dtype)
-
-
-@OPERATORS.define("spread")
-def _spread(call: Call) -> object:
-    """torch's std and var, whose second argument may also be a flag."""
-    return UNKNOWN if isinstance(call.get(1), bool) else _reduced(call, _if_float(call), 1)
 
 
 @OPERATORS.define("max min")

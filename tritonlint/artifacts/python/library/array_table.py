@@ -36,7 +36,7 @@ _BOTH = {
     "full_like": "x fill_value dtype=None",
     "eye": "k dtype=None",
     "outer": "x x",
-    "absolute:abs expm1:exp arctan:exp tan:exp sinh:exp cosh:exp": "x",
+    "absolute:abs expm1 arctan:atan tan sinh cosh": "x",
     "count_nonzero": "x dim=None",
     "full": "size fill_value dtype=None",
 }
@@ -80,7 +80,8 @@ _TORCH = {
     "repeat_interleave": "x k dim=None",
     "clamp clip": "x min=None max=None",
     "softmax log_softmax cumsum": "x dim dtype=None",
-    "std:spread var:spread logsumexp:spread": "x dim=None keepdim=False",
+    "std var": "x dim=None unbiased=True keepdim=False",
+    "logsumexp": "x dim keepdim=False",
     "norm linalg.norm:norm": "x p=2 dim=None keepdim=False",
     "sort": "x dim=-1 descending=False",
     "argsort": "x dim=-1 descending=False",
