@@ -1,7 +1,7 @@
 """Operators that torch builds from several simpler ones, such as einsum and grid_sample."""
 
 from tritonlint.tensors.array import Array, Axis, Size, fixed
-from tritonlint.tensors.calls import Call, Operators, Unfollowed, as_tensor
+from tritonlint.tensors.calls import Call, Operators, Unfollowed, as_axis, as_tensor
 from tritonlint.tensors.dtypes import FLOATS, INT64, DType
 from tritonlint.tensors.layout import product_of
 
@@ -143,8 +143,11 @@ def _matrix_transpose(call: Call) -> object:
 @OPERATORS.define("repeat_interleave")
 def _interleave(call: Call) -> object:
     tensor, count, axis = call.tensor(), call.get(1, "repeats"), call.get(2, "dim")
-    if not (tensor.ranked and tensor.axes and type(count) is int and type(axis) is int):
+    if not (tensor.ranked and tensor.axes and (axis is None or type(axis) is int)):
         return Array(tensor.dtype)
+    count = as_axis(count)
+    if not isinstance(axis, int):
+        return tensor.shaped([product_of([*tensor.axes, count])])
     index = call.index(tensor, axis)
     return tensor.shaped([product_of((size, count)) if at == index else size for at, size in enumerate(tensor.axes)])
 

@@ -1,6 +1,7 @@
 """What the general rules on tensors cannot see of a Python model, and the checkpoints that it loads."""
 
 from collections.abc import Iterator
+from math import prod
 
 from tritonlint.artifacts.python.facts import BATCH, Facts
 from tritonlint.backends.python.adapter import has_other_rank
@@ -96,7 +97,24 @@ def other_rank(model: Model, subject: tuple[Version, Pair]) -> Problems:
         witness(version, tensor, f"gives {show_shape(tensor.shape)}", tensor.shape_evidence),
         *stated(model.config, {"max_batch_size": "adds a batch axis"} if batched else {}),
     ]
-    yield Problem("error" if tensor.shape_evidence.key else "warning", port.shape_node, message, help, related)
+    sizes = [size if isinstance(size, int) else -1 for size in tensor.shape[batched and not lacks_batch :]]
+    other_count = -1 not in (*sizes, *port.shape) and prod(sizes) != prod(port.shape)
+    is_sure = tensor.shape_evidence.key or (tensor.shape_evidence and other_count)
+    yield Problem("error" if is_sure else "warning", port.shape_node, message, help, related)
+
+
+@shape_mismatch.check(each=_outputs)
+def wrapped_in_a_list(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    """What lies inside may be the promised array, so only its rank is surely wrong."""
+    version, (port, tensor) = subject
+    facts, batched = facts_of(version), version.config["max_batch_size"].number > 0
+    leading = facts.leading.get(port.name, ()) if facts else ()
+    own, dims = leading[batched:], port.shape or ()
+    if {*own} <= {None, 1} and any(size == 1 and dim > 1 for size, dim in zip(own, dims, strict=False)):
+        given = f"{show_shape(leading)[:-1]}, …]"
+        message = f"the config says {show_dims(dims, batched)} for {port.label}, but the code gives {given}"
+        related = [witness(version, tensor, "puts its value into a list of one", "")]
+        yield warning(port.shape_node, message, "leave the list out, or correct dims", related)
 
 
 @rule("sequence-too-long", each=paired)

@@ -35,7 +35,8 @@ class ModelCall:
 
     Attributes:
         correlated: Whether it may have a correlation id.
-        chooses_memory: Whether it may say where its reply is to lie.
+        flagged: Whether it may have flags, such as the start of a sequence.
+        chooses_memory: Whether it may ask for its reply in main memory.
         read_on_cpu: For each output, where as_numpy is always called on it without a look at where it lies.
     """
 
@@ -49,6 +50,7 @@ class ModelCall:
     place: Place
     certain: bool
     correlated: bool = True
+    flagged: bool = True
     chooses_memory: bool = True
     read_on_cpu: dict[str, Place | None] = field(default_factory=dict)
 
@@ -101,8 +103,10 @@ class Facts:
         asked: The inputs that the code looks up by name, whether or not the config lists them.
         all_asked: Whether it can read no others.
         tested: Those for whose absence it looks.
+        leading: The first axes of the outputs whose rank is not known.
+        hints: The Triton type that an input seems meant to have, proven or not.
+        modules: The files of the code that was followed.
         gpus: The GPUs that the code names, with where. Empty if it may follow its instance's device.
-        modules: The files and packages that the code imports.
         opened: The files that it always opens, with where.
     """
 
@@ -119,6 +123,8 @@ class Facts:
     asked: dict[str, Place] = field(default_factory=dict)
     all_asked: bool = False
     tested: set[str] = field(default_factory=set)
-    gpus: dict[int | None, Place] = field(default_factory=dict)
+    leading: dict[str, tuple[int | None, ...]] = field(default_factory=dict)
+    hints: dict[str, str] = field(default_factory=dict)
     modules: list[File] = field(default_factory=list)
+    gpus: dict[int | None, Place] = field(default_factory=dict)
     opened: dict[File, Place] = field(default_factory=dict)

@@ -33,7 +33,14 @@ class Element(Scalar):
     def attribute(self, run: Context, name: str) -> Value:
         if self.typed_by and name in TEXT_METHODS:
             self.typed_by.need_type(run, TEXTUAL, f"{name} is called on its element")
+        elif self._raw and name != "format" and not hasattr(bytes, name):
+            message = f"the elements of input {quote(self._raw)} are Python's bytes, which have no {name}"
+            run.value_fault(message, "use them as they are, or correct the data_type")
         return super().attribute(run, name)
+
+    def item(self, run: Context, key: Value) -> Value:
+        is_position = isinstance(key, Scalar) and key.type is int
+        return Byte(int, self._raw) if self._raw and is_position else super().item(run, key)
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if self.type not in (bytes, str):
@@ -45,7 +52,7 @@ class Element(Scalar):
             return ANY
         if name == "decode" and self.cargo and self.cargo.types:
             self.cargo.source.need_type(run, self.cargo.types, "its bytes are decoded as text")
-        if name in ("decode", "encode", "strip", "lstrip", "rstrip"):
+        if name in ("decode" if self.type is bytes else "encode", "strip", "lstrip", "rstrip"):
             return Element({"decode": str, "encode": bytes}.get(name, self.type), cargo=self.cargo)
         return super().method(run, name, arguments)
 
@@ -58,14 +65,21 @@ class Element(Scalar):
             elif operator in ("Eq", "NotEq") and run.certain:
                 message = f"the elements of input {quote(self._raw)} are bytes, which never equal a str"
                 run.fault("undecoded", "", message, DECODE_IT)
-        return None
+        by_whole = all(each is self or (isinstance(each, Scalar) and each.type is int) for each in operands)
+        return self if self.type is float and by_whole and operator in ("USub", "Add", "Sub", "Mult") else None
 
     def _refuse(self, run: Context, consequence: str) -> None:
         run.value_fault(f"the elements of input {quote(self._raw or '')} are bytes, {consequence}", DECODE_IT)
 
+    def need_text(self, run: Context, user: str) -> None:
+        if self._raw:
+            self._refuse(run, f"and {user} takes text")
+
     def as_index(self, run: Context) -> None:
         if self.typed_by:
             self.typed_by.need_type(run, INDICES, "it is used as an index or a count")
+        else:
+            super().as_index(run)
 
     def as_text(self, run: Context) -> Value | None:
         if self._raw:
@@ -76,6 +90,19 @@ class Element(Scalar):
         if isinstance(other, Element) and other.type is self.type and other.cargo == self.cargo:
             return replace(self, typed_by=None)
         return super().merged(other)
+
+
+@dataclass(frozen=True)
+class Byte(Scalar):
+    """What indexing an element of this STRING input gives."""
+
+    name: str
+
+    def attribute(self, run: Context, name: str) -> Value:
+        if name in TEXT_METHODS:
+            message = f"input {quote(self.name)} is indexed once too often, and one byte of it has no {name}"
+            run.value_fault(message, "drop an index; a model has a batch axis only if max_batch_size is above 0")
+        return ANY
 
 
 @dataclass(frozen=True)

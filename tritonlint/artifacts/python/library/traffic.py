@@ -26,6 +26,7 @@ from tritonlint.artifacts.python.machine.values import (
     options,
 )
 from tritonlint.storage.places import Place
+from tritonlint.tensors.array import fixed
 from tritonlint.tensors.dialects import NUMPY
 from tritonlint.tensors.signature import Evidence, Tensor
 from tritonlint.wording import quote, quoted
@@ -135,6 +136,10 @@ class PbTensor(Handle):
     def escape(self, run: Context) -> None:
         self.is_none(run)
 
+    @property
+    def leading(self) -> tuple[int | None, ...]:
+        return tuple(map(fixed, self.array.leading))
+
     def described(self) -> Tensor:
         array = self.array
         return Tensor(
@@ -180,6 +185,8 @@ class IncomingRequest(Known):
         if name == "get_response_sender":
             traffic.sender_taken = True
             return self._sender
+        if name in ("request_id", "parameters"):
+            return Scalar(str)
         if name != "inputs":
             traffic.lost |= name == "set_release_flags"
             return ANY
@@ -253,6 +260,8 @@ class OutgoingRequest(Known):
     facts: Facts
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
+        if name == "set_flags" and self.prepared:
+            self.prepared.flagged = True
         if name not in ("exec", "async_exec") or self.prepared is None:
             return ANY
         streams = (arguments.get(0, "decoupled") or FALSE).truth(run)
@@ -276,6 +285,10 @@ class Reply(Known):
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         test = run.statement
+        if name == "output_tensors" and self.source.all_outputs and self.source.outputs:
+            names = self.source.outputs
+            tensors = [PbTensor(each, ArrayValue(NUMPY), run.place, reply_to=self.source) for each in names]
+            return Items(tensors, exact=len(tensors) == 1)
         if name == "has_error" and isinstance(test, ast.If) and self.source.certain:
             run.spend((test.end_lineno or test.lineno) - test.lineno + (test.end_col_offset or 0) // 20)
             fails = ends_in_failure(test.body) or ends_in_failure(test.orelse)

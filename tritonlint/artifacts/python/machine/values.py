@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Literal, Protocol, TypeVar
 
 from tritonlint.storage.places import Place
@@ -41,7 +41,7 @@ class Context(Protocol):
     def either(self, *branches: Callable[[], Value | None]) -> Value: ...
     def escape(self, *values: Value) -> None: ...
     def unknown(self, arguments: Arguments) -> Value: ...
-    def collect(self, items: Iterable[Value], kind: type) -> Value: ...
+    def collect(self, items: Iterable[Value], kind: type, exact: bool = True) -> Value: ...
     def fault(
         self, kind: Kind, exception: str, message: str, help: str, name: str = "", place: Place | None = None
     ) -> None: ...
@@ -101,7 +101,14 @@ class Value:
         return contents
 
     def as_index(self, run: Context) -> None:
-        """It stands where only a whole number may."""
+        """It stands where only a whole number may, or an array of them."""
+
+    def as_number(self, run: Context) -> None:
+        """It stands where only one whole number may."""
+        self.as_index(run)
+
+    def need_text(self, run: Context, user: str) -> None:
+        """It is given to something that takes a str, and no bytes."""
 
     def as_text(self, run: Context) -> Value | None:
         """What str() gives, if this kind of value has more to say than that it is text."""
@@ -271,8 +278,10 @@ class Contents(Value):
 
     def merged(self, other: Value) -> Value | None:
         assert isinstance(other, Contents)
+        if self == other:
+            return self
         if self.exact and other.exact and len(self.items) == len(other.items):
-            return Contents(tuple(map(join, self.items, other.items)))
+            return Contents(tuple(a if a is b else join(a, b) for a, b in zip(self.items, other.items, strict=True)))
         return replace(Contents(self.items + other.items).loosened(), count=agreed([self.count, other.count]))
 
 
@@ -336,6 +345,8 @@ def options(value: Value) -> tuple[Value, ...]:
 def join(*values: Value) -> Value:
     if len(values) == 1 or all(value is values[0] for value in values):
         return values[0]
+    if all(type(value) is Contents for value in values):  # these always merge, and hashing them is slow
+        return reduce(lambda one, other: one if one is other else one.merged(other) or ANY, values)
     distinct: list[Value] = []
     for value in dict.fromkeys(option for each in values for option in options(each)):
         for index, other in enumerate(distinct[:_MOST_OPTIONS]):
