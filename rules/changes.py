@@ -23,7 +23,7 @@ def breaking_change(model: Model, source: str, changes: Sequence[Change], excuse
     renames = _renames(changes)
     for change in (change for change in changes if change.impact != "compatible" and change not in renames.values()):
         successor = renames.get(change.field)
-        message, help = _words(change, successor)
+        message, help = _words(model, change, successor)
         at = _place(model, successor or change)
         message += f" (against {source})"
         if change.version is not None:
@@ -42,10 +42,9 @@ def removed_model(name: str, place: File, source: str, excuse: str | None) -> Pr
     if excuse:
         yield note(place, message, f"check that no client relies on it, though the old side had an error: {excuse}")
     else:
-        help = "keep it until its clients have moved; if they have, add to the settings: "
-        yield Problem(
-            "error", place, message, f'{help}[[overrides]] models = [{quote(name)}] ignore = ["breaking-change"]'
-        )
+        lines = f'[[overrides]], models = [{quote(name)}] and ignore = ["breaking-change"]'
+        help = f"keep it until its clients have moved; if they have, add three lines to the settings: {lines}"
+        yield Problem("error", place, message, help)
 
 
 @breaking_change.check(on=Occasion.ROLLBACK)
@@ -75,7 +74,7 @@ def _renames(changes: Sequence[Change]) -> dict[str, Change]:
     return renames
 
 
-def _words(change: Change, successor: Change | None) -> tuple[str, str]:
+def _words(model: Model, change: Change, successor: Change | None) -> tuple[str, str]:
     old, new, tensor, is_input = change.old, change.new, f"{change.side} {quote(change.name)}", change.side == "input"
     was, now = change.shapes or ("", "")
     match change.key:
@@ -114,7 +113,12 @@ def _words(change: Change, successor: Change | None) -> tuple[str, str]:
             message = (
                 f"version {series([n for n in old if n not in new])} is no longer served, so requests that name it fail"
             )
-            return message, f"serve both: version_policy {{ specific {{ versions: {sorted({*old, *new})} }} }}"
+            lost = [f"{number}/" for number in old if number not in model.version_numbers]
+            first = f"restore {series(lost)}, and " if lost else ""
+            return message, f"{first}serve both: version_policy {{ specific {{ versions: {sorted({*old, *new})} }} }}"
+        case "repository":
+            message = f"the model moved from {old} to {new}, so requests to a server that reads only {old} fail"
+            return message, f"keep it in {old} until its clients have moved"
         case "sequence_batching":
             return "the model now takes sequences, so a request without a sequence id is refused", _NEW_NAME
         case "correlation_id":
@@ -132,6 +136,8 @@ def _place(model: Model, change: Change) -> Where:
         version = next((each for each in model.versions if each.number == change.version), model.latest)
     if change.key == "versions":
         return _first_written(config["version_policy"]) or model.directory / str(change.new[-1])
+    if change.key == "repository":
+        return _first_written(*config.fields.values()) or model.directory
     nodes: list[Node] = []
     if change.side:
         listed = config[change.side].items

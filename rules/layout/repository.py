@@ -1,10 +1,11 @@
 """A model's place in its repository, and its config file."""
 
 import re
+from contextlib import suppress
 
 from tritonlint.ruleset import CONFIG_NAME, Discovery, File, Gap, Model, Move, Occasion, Pointer, Problem, Problems
-from tritonlint.ruleset import Repository, error, holds_artifact, is_model, is_version_name, named_configs, nearest
-from tritonlint.ruleset import note, quote, quoted, rule, set_to, unsafe, warning
+from tritonlint.ruleset import Repository, Unknown, error, holds_artifact, is_model, is_version_name, named_configs
+from tritonlint.ruleset import nearest, note, quote, quoted, rule, set_to, unsafe, warning
 
 # These backends fill in no tensors, so they cannot serve without a config.
 _NEED_A_CONFIG = ("pytorch", "fil", "ensemble", "tensorrtllm", "paddle", "fastdeploy")
@@ -159,8 +160,8 @@ def config_misplaced(model: Model) -> Problems:
             continue
         fix = unsafe(f"move it to {CONFIG_NAME}", [Move(file, model.config_file)]) if len(files) == 1 else None
         help = f"make it {model.name}/{CONFIG_NAME}"
-        if _needs_config(model):
-            yield error(file, f"{message}, and this model cannot load without a config", help, fix=fix)
+        if _needs_config(model) or _completes_no_output(model):
+            yield error(file, f"{message}, and this model cannot serve without a config", help, fix=fix)
         else:
             yield warning(file, f"{message}, so it serves the model with settings of its own", help, fix=fix)
 
@@ -172,6 +173,12 @@ def is_only_misplaced(model: Model) -> bool:
 
 def _needs_config(model: Model) -> bool:
     return not model.auto_complete or model.choice.backend in _NEED_A_CONFIG
+
+
+def _completes_no_output(model: Model) -> bool:
+    with suppress(Unknown):
+        return model.backend == "python" and not model.effective["output"].complete
+    return False
 
 
 @rule("config-missing")

@@ -303,3 +303,52 @@ def test_the_action_fetches_what_a_shallow_checkout_lacks(against, model, work_t
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
     assert run_command([], action.main) == 1
     assert "| breaks | example | max&#95;batch&#95;size | 8 | 4 |" in Path("summary.md").read_text()
+
+
+@pytest.mark.parametrize("change", [("max_batch_size: 8", "max_batch_size: 2"), ("[ 2 ]", "[ 3 ]"), ('"y"', '"z"')])
+def test_mending_a_type_excuses_no_other_change(model, found, change):
+    model(SOUND.replace("TYPE_FP32 dims: [ 2 ]", "TYPE_FP64 dims: [ 2 ]"))
+    commit()
+    edit("FP64", "FP32")
+    edit(*change)
+    assert "error" in severities(found())
+
+
+def test_a_link_within_the_tree_is_compared(model, found):
+    model(PYTHON).rename("store")
+    Path("models/example").symlink_to("../store")
+    commit()
+    edit("max_batch_size: 8", "max_batch_size: 2")
+    assert severities(found()) == ["error"]
+
+
+def test_a_model_that_leaves_its_repository(model, found):
+    model(PYTHON, name="stays")
+    model(PYTHON)
+    commit()
+    Path("archive").mkdir()
+    git("mv", "models/example", "archive")
+    assert (severities(found("--checkout")), found("models", "archive")) == (["warning"], [])
+
+
+@pytest.mark.parametrize(("dims", "expected"), [("5", "error"), ("-1", "note"), ("1, 4", "note")])
+def test_dims_are_compared_beside_an_unknown_batch_limit(model, found, dims, expected):
+    model(PYTHON.replace("max_batch_size: 8", "max_batch_size: ${MOST}"))
+    commit()
+    edit("dims: [ 4 ]", f"dims: [ {dims} ]")
+    assert min(severities(found("models", "--checkout"))) == expected
+
+
+def test_a_step_outside_a_sparse_checkout_is_not_deleted(model, found):
+    model(PYTHON, name="step")
+    model(ensemble("step"), "==> 1/.gitkeep", name="chain")
+    commit()
+    git("sparse-checkout", "set", "models/chain")
+    assert severities(found("models", "--checkout", rule="step-model")) == ["warning"]
+
+
+def test_the_help_for_a_renamed_version_brings_it_back(model, found):
+    model(PYTHON)
+    commit()
+    git("mv", "models/example/1", "models/example/2")
+    assert found()[0]["help"].startswith("restore 1/, and serve both")

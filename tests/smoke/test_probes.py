@@ -45,6 +45,8 @@ def test_callers_stay_apart(python_model):
         "random": "[np.random.rand(*x.shape) for x in xs]",
         "tells_the_batch": "[np.full(x.shape, len(xs)) for x in xs]",
         "first_for_all": "[np.concatenate(xs)[: len(x)] for x in xs]",
+        "by_index": "[np.concatenate(xs)[i : i + len(x)] for i, x in enumerate(xs)]",
+        "counts_its_rows": "[x + np.arange(len(x))[:, None] for x in xs]",
         "centred": "[x - np.concatenate(xs).mean(0) for x in xs]",
         "one_reply": "xs[:1]",
     }
@@ -52,11 +54,12 @@ def test_callers_stay_apart(python_model):
         (python_model(name=name, extra="dynamic_batching { }") / "1/model.py").write_text(BATCHER.format(rows=rows))
     report = smoke()
     assert [name for name, verdict in verdicts(report).items() if verdict != "passed"] == [
+        "by_index",
         "centred",
         "first_for_all",
         "one_reply",
     ]
-    assert (report.findings[1].line, "another caller's rows" in report.findings[1].message) == (5, True)
+    assert [(f.line, "another caller's rows" in f.message) for f in report.findings[0:3:2]] == [(5, True)] * 2
     assert report.smoke[-2].reason is None
 
 
@@ -229,3 +232,39 @@ def test_a_sequence_that_would_time_out_is_not_tried(python_model):
     python_model(extra="sequence_batching { max_sequence_idle_microseconds: 60 }")
     [result] = smoke().smoke
     assert (result.verdict, "too short" in result.reason) == ("passed", True)
+
+
+def test_a_batch_may_be_padded_to_its_longest(python_model):
+    directory = to_text(python_model(dims="1", output_dims="-1", extra="dynamic_batching { }"))
+    rows = "[np.zeros((len(x), max(len(each[0, 0]) for each in xs))) for x in xs]"
+    (directory / "1/model.py").write_text(BATCHER.format(rows=rows))
+    assert verdicts(smoke(record=True)) == verdicts(smoke()) == {"example": "passed"}
+
+
+def test_recording_overwrites_no_file_that_is_in_use(python_model):
+    directory = python_model("np.tile(x, 2000)", output_dims="8000")
+    smoke(record=True)
+    suite = json.loads((directory / "smoke.json").read_text())
+    suite |= {"data": [suite["data"][1], {"x": [9, 9, 9, 9]}], "validation_data": suite["validation_data"][1:]}
+    (directory / "smoke.json").write_text(json.dumps(suite))
+    before = {path: path.read_bytes() for path in (directory / "smoke").iterdir()}
+    assert verdicts(smoke(record=True)) == verdicts(smoke()) == {"example": "passed"}
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_recording_keeps_the_answers_of_an_output_that_now_varies(python_model):
+    recorded = python_model() / "smoke.json"
+    smoke(record=True)
+    before = recorded.read_text()
+    script = recorded.parent / "1/model.py"
+    script.write_text(script.read_text().replace('"y", x', '"y", np.random.rand(*x.shape).astype(np.float32)'))
+    assert ("varies" in smoke(record=True).smoke[0].reason, recorded.read_text()) == (True, before)
+
+
+def test_a_data_file_outside_the_repository(python_model):
+    python_model()
+    Path("steps.json").write_text('{"data": [{"x": [1, 2, 3, 4]}], "validation_data": [{"y": [1, 2, 3, 5]}]}')
+    assert "is 4 at [3], not 5" in smoke(data="steps.json").findings[0].message
+    Path("steps.json").write_text('{"data": [{"X": [1, 2, 3, 4]}]}')
+    with pytest.raises(UsageError, match='did you mean "x"'):
+        smoke(data="steps.json")

@@ -1,5 +1,6 @@
 """Holds today's models against an old side, and lets the rules judge what changed."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ from tritonlint.repository.model import Model
 from tritonlint.ruleset.problems import Problem, place_of
 from tritonlint.ruleset.registry import INTERNAL_ERROR, Found, Occasion, Rule, RuleSet
 from tritonlint.settings import Scopes
+from tritonlint.storage.files import relative_path
 
 _Errors = dict[tuple[str, str], Problem]  # by rule and route
 
@@ -25,6 +27,7 @@ class Review:
         self.pairs = list(paired(old, today, scopes))
         self.comparisons: list[Comparison] = []
         self._formers = {model.directory: former for former, model in self.pairs if model}
+        self._homes = {model.directory.parent for model in today.models}
         for repository, _, _ in today.targets:
             repository.had = old.deletion
 
@@ -35,6 +38,10 @@ class Review:
         elif former and model:
             old = contract_of(former.model) if former.model else former.contract
             comparison.contracts(old or contract_of(model), contract_of(model), self.old.is_server)
+            home, left = model.directory.parent, former.place.parent
+            if self.old.deletion and home != left and left in self._homes and not model.repository.strict:
+                was, now = (relative_path(each.path, os.getcwd()) for each in (left, home))
+                comparison.add("repository", was, now, "pinned")
         else:
             comparison.add(
                 "model", former and former.name, model and name_of(model), "breaks" if former else "compatible"
@@ -83,14 +90,21 @@ def _errors(model: Model, rules: RuleSet) -> _Errors:
 
 def _excuses(changes: list[Change], mended: _Errors) -> dict[str, str]:
     """For each change that mends an error, that error: no client relied on what never worked."""
-    excuses = {}
-    for change in changes:
-        tensor = change._replace(key="").route if change.side else None
-        for (_, route), problem in mended.items():
-            is_of_a_tensor = route.startswith(("input[", "output["))
-            if not is_of_a_tensor or (route.startswith(tensor) if tensor else change.key == "max_batch_size"):
-                excuses[change.field] = problem.message
-    return excuses
+    return {change.field: fault.message for change in changes for fault in mended.values() if _mends(change, fault)}
+
+
+def _mends(change: Change, fault: Problem) -> bool:
+    """A model may have served in spite of an error in one tensor, so that excuses only its own cure."""
+    routes = (place_of(where).route for where in (fault.at, *(where for where, _ in fault.related)))
+    if (route := next((each for each in routes if each.startswith(("input[", "output["))), None)) is None:
+        return True
+    tensor, _, key = route.rpartition("].")
+    is_of_a_shape = key.startswith(("dims", "reshape"))
+    if not change.side:
+        return is_of_a_shape and change.key == "max_batch_size" and change.shapes is not None
+    if f"{change.side}[{change.name}]" not in (route, f"{tensor}]"):
+        return False
+    return change.key == "dims" if is_of_a_shape else change.key == key if key == "data_type" else True
 
 
 def _rollbacks(old: Model, model: Model, rules: RuleSet) -> Iterator[tuple[Rule, Problem]]:

@@ -9,7 +9,7 @@ class Change(NamedTuple):
     """None stands for a value that one side does not have.
 
     Attributes:
-        key: The field of the config; or "model", "ready", "versions", "labels", "correlation_id" or "file".
+        key: The field of the config; or "model", "repository", "ready", "versions", "labels", "correlation_id", "file".
         side: "input" or "output", for a field of a tensor. `key` is then "" for the tensor as a whole.
         name: That of the tensor or the file.
         version: Set if the change reaches only the clients that name this version.

@@ -91,10 +91,14 @@ class Comparison:
             elif before and after:
                 self._differ("data_type", before.dtype, after.dtype, True, **where)
                 self._differ("optional", before.optional, after.optional, before.optional, **where)
-                shapes = _broken_shapes(side, before, after, old, new)
+                dims = [wire.dims and list(wire.dims) for wire in (before, after)]
+                sides = old, new
+                if None in (old.max_batch_size, new.max_batch_size):  # dims alone tell, unless an axis comes or goes
+                    sides = old._replace(max_batch_size=0), new._replace(max_batch_size=0)
+                    dims[1] = dims[1] if len(before.dims or ()) == len(after.dims or ()) else None
+                shapes = _broken_shapes(side, before, after, *sides)
                 if shapes and before.dims == after.dims:
                     cause = cause or (name, shapes)
-                dims = [wire.dims and list(wire.dims) for wire in (before, after)]
                 self._differ("dims", dims[0], dims[1], shapes, shapes=shapes, **where)
                 self._labels(before.labels, after.labels, is_server, where)
         return cause

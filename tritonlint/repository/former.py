@@ -75,10 +75,16 @@ def searched_roots(today: Discovery) -> list[File]:
 def in_revision(label: str, storage: Storage, top: str, today: Discovery, scopes: Scopes) -> OldSide:
     old_scopes, here = _OldScopes(scopes, True), today.roots[0]
     found: dict[str, Model] = {}
-    roots = [File(root.path, storage) for root in searched_roots(today)]
-    for root in roots:
+
+    def models_under(path: str) -> list[Model]:
         with suppress(UsageError):  # the revision had no model there
-            found |= {model.directory.path: model for model in discover([root.path], old_scopes, storage).models}
+            old = discover([path], old_scopes, storage)
+            old.boundary.roots |= today.boundary.roots
+            return old.models
+        return []
+
+    for root in searched_roots(today):
+        found |= {model.directory.path: model for model in models_under(root.path)}
     boundary = Boundary()
     boundary.roots |= today.boundary.roots
     repositories: dict[str, Repository] = {}
@@ -94,13 +100,13 @@ def in_revision(label: str, storage: Storage, top: str, today: Discovery, scopes
             found[model.directory.path] = repository(model.directory.parent).model(model.directory.name)
     if any(not File(root.path, storage).exists for root in today.roots):  # it may have moved
         names = {name_of(model) for model in unfound if model.directory.path not in found}
-        with suppress(UsageError):
-            elsewhere = (model for model in discover([top], old_scopes, storage).models if name_of(model) in names)
-            found |= {model.directory.path: model for model in elsewhere if not (here / model.directory.path).exists}
+        elsewhere = (model for model in models_under(top) if name_of(model) in names)
+        found |= {model.directory.path: model for model in elsewhere if not (here / model.directory.path).exists}
 
     def deletion(directory: File, name: str) -> Deletion | None:
         old = repository(directory).own(name)
-        return Deletion(old.directory.path, label) if old and is_model(old.directory) else None
+        is_gone = old and is_model(old.directory) and not _is_sparse(here / old.directory.path)
+        return Deletion(old.directory.path, label) if old and is_gone else None
 
     return OldSide(label, [Former(name_of(model), here / path, model) for path, model in found.items()], deletion)
 
@@ -155,7 +161,9 @@ def _states_the_same(old: Model, new: Model) -> bool:
 
 def _is_passed_over(place: File, today: Discovery, scopes: Scopes) -> bool:
     """Whether a model is excluded, outside a sparse checkout, or there but not searched."""
-    tree = place.work_tree
-    is_sparse = not place.exists and tree is not None and tree.tracks(place.path)
     is_linted = any(place.name in names and home.directory == place.parent for home, names, _ in today.targets)
-    return is_sparse or is_excluded(place, scopes) or (not is_linted and is_model(place))
+    return _is_sparse(place) or is_excluded(place, scopes) or (not is_linted and is_model(place))
+
+
+def _is_sparse(place: File) -> bool:
+    return not place.exists and (tree := place.work_tree) is not None and tree.tracks(place.path)

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tritonlint import limits
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies, pipeline
 from tritonlint.smoke.exchange import Exchange
-from tritonlint.smoke.requests import Request, Requests
+from tritonlint.smoke.requests import Request, Requests, stacked
 from tritonlint.smoke.steps import SMOKE_NAME
 from tritonlint.smoke.values import Answer, Tolerance, difference, distances, magnitudes
 from tritonlint.smoke.verdicts import Failed, Refused, Untried
 from tritonlint.wording import quote
 
 _CALLERS = 2
+_ROWS = (2, 3), (3, 5), (2, 2), (3, 3), (2, 1)
 _NOISE = 0.02  # of an output's largest value: what kernels for another batch size may change, in half precision
 _FAINT = 1e-5  # less than this is noise, whatever it resembles
 Answered = tuple[Request, Answer]
@@ -24,14 +26,15 @@ Answered = tuple[Request, Answer]
 
 def keep_callers_apart(exchange: Exchange, requests: Requests, answered: list[Answered]) -> None:
     """Raises Failed. `answered` are the requests that were sent alone already."""
-    batching = [model for model in (exchange.model, *dependencies(exchange.model)) if _batches(exchange, model)]
+    configs = {model: _batching(exchange, model) for model in (exchange.model, *dependencies(exchange.model))}
+    batching = [model for model, config in configs.items() if config]
     if not batching or requests.samples:
         return
     callers = _distinct_callers(exchange, requests, answered)
     if len(callers) < _CALLERS:
         exchange.caveats.append(f"callers were not tried together: that needs two steps of one shape in {SMOKE_NAME}")
         return
-    sent, alone = zip(*callers, strict=True)
+    sent, alone = zip(*_with_more_rows(exchange, callers, list(filter(None, configs.values()))), strict=True)
     before = exchange.counts(batching)
     together = _together(exchange, sent)
     suspects = _crossed(alone, together)
@@ -47,13 +50,26 @@ def keep_callers_apart(exchange: Exchange, requests: Requests, answered: list[An
         exchange.caveats.append("requests that were sent together did not share a batch")
 
 
-def _batches(exchange: Exchange, model: Model) -> bool:
+def _batching(exchange: Exchange, model: Model) -> Any:
+    """The served config, if the model has a dynamic batcher."""
     with suppress(Refused):
         config = (
             exchange.config if model is exchange.model else exchange.server.client.config(exchange.server.alias(model))
         )
-        return bool(config.HasField("dynamic_batching") and config.max_batch_size > 1)
-    return False
+        return config if config.HasField("dynamic_batching") and config.max_batch_size > 1 else None
+    return None
+
+
+def _with_more_rows(exchange: Exchange, callers: list[Answered], configs: list[Any]) -> list[Answered]:
+    """With one row each, a request's index would pass for its first row. A preferred size leaves at once, alone."""
+    preferred = [size for config in configs for size in config.dynamic_batching.preferred_batch_size]
+    rooms = (max(config.dynamic_batching.preferred_batch_size, default=config.max_batch_size) for config in configs)
+    room = min(*rooms, exchange.config.max_batch_size, limits.REQUEST_BYTES // max(callers[0][0].size, 1))
+    rows = next((pair for pair in _ROWS if sum(pair) <= room and set(pair).isdisjoint(preferred)), None)
+    if rows is None or exchange.streamed or any(tensor.is_shape_tensor for tensor in exchange.config.input):
+        return callers
+    requests = [stacked([request] * number) for (request, _), number in zip(callers, rows, strict=True)]
+    return [(request, exchange.send(request)) for request in requests]
 
 
 def _distinct_callers(exchange: Exchange, requests: Requests, answered: list[Answered]) -> list[Answered]:
@@ -91,16 +107,36 @@ def _crossed(alone: Sequence[Answer], together: Sequence[Answer], to_others: boo
     found = {}
     for name in (name for name in alone[0] if all(name in answer for answer in (*alone, *together))):
         own, now = ([answer[name] for answer in answers] for answers in (alone, together))
-        if not to_others and _gap(*own) == 0 and _gap(*now) == 0:
+        if not to_others and _gap(*_as_long(*own)) == 0 and _gap(*_as_long(*now)) == 0:
             continue  # it tells of the batch or of the server, not of a caller
         for mine, other, got in zip(own, reversed(own), now, strict=True):
             scale = magnitudes(mine).max(initial=0) if mine.dtype.kind == "f" else 0
             gap, noise = _gap(mine, got), scale * (_FAINT if to_others else _NOISE)
-            if gap > scale * _FAINT and _gap(other, got) * 10 < gap:
+            if gap <= scale * _FAINT or (not to_others and _is_padded(mine, got, noise)):
+                continue
+            if _holds_a_row_of(other, got, min(gap, scale or 1) / 10, mine):
                 found[name] = "a caller gets another caller's rows"
-            elif gap > noise and (to_others or mine.shape == got.shape):  # a batch may be padded to its longest
+            elif gap > noise and (to_others or mine.shape == got.shape):
                 found.setdefault(name, f"it {difference(mine, got, Tolerance(0, noise))}")
     return found
+
+
+def _as_long(one: NDArray[Any], other: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    return (one[: len(other)], other[: len(one)]) if one.ndim > 1 < other.ndim else (one, other)
+
+
+def _is_padded(mine: NDArray[Any], got: NDArray[Any], noise: float) -> bool:
+    """A batch may be padded to its longest, on either side."""
+    corners = [slice(size) for size in mine.shape], [slice(-size, None) for size in mine.shape]
+    is_resized = mine.ndim == got.ndim and mine.shape != got.shape
+    return is_resized and any(_gap(mine, got[tuple(corner)]) <= noise for corner in corners)
+
+
+def _holds_a_row_of(other: NDArray[Any], got: NDArray[Any], within: float, mine: NDArray[Any]) -> bool:
+    """A caller's rows are all alike. A stream has none."""
+    if min(each.ndim for each in (other, got, mine)) < 2:
+        return _gap(other, got) < within
+    return _gap(mine[:1], other[:1]) > within and any(_gap(other[:1], row[None]) < within for row in got)
 
 
 def _gap(one: NDArray[Any], other: NDArray[Any]) -> float:

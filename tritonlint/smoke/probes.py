@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-import numpy as np
-
 from tritonlint import limits
 from tritonlint.smoke.callers import keep_callers_apart
 from tritonlint.smoke.exchange import Exchange
-from tritonlint.smoke.requests import Request, Requests
+from tritonlint.smoke.requests import Request, Requests, stacked
 from tritonlint.smoke.steps import SMOKE_NAME, Example, Suite
 from tritonlint.smoke.values import Answer, difference
 from tritonlint.smoke.verdicts import Failed
@@ -33,6 +31,8 @@ def probe(exchange: Exchange, requests: Requests, compares: bool) -> None:
         _unlike_rows(exchange, [request for request, _ in answered])
         keep_callers_apart(exchange, requests, answered)
         exchange.seconds = seconds
+    elif requests.batchers and exchange.config.max_batch_size > 1:
+        exchange.caveats.append("sequences were tried one at a time, so callers were not compared")
     _refuse_only_nan(exchange, requests)
 
 
@@ -86,9 +86,8 @@ def _unlike_rows(exchange: Exchange, singles: Sequence[Request]) -> None:
     alike = [each for each in singles if str(each) == str(singles[0])][:2]
     if len(alike) < 2 or exchange.config.max_batch_size < 2 or any(t.is_shape_tensor for t in exchange.config.input):
         return
-    pairs = zip(*(each.tensors for each in alike), strict=True)
     try:
-        exchange.send(Request([one._replace(values=np.concatenate([one.values, two.values])) for one, two in pairs], 2))
+        exchange.send(stacked(alike))
     except Failed as failure:
         failure.reason = f"with two of its steps as the rows, {failure.reason}"
         failure.help = "each was answered alone: pad or resize the rows of a batch to one size"

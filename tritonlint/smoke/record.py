@@ -5,7 +5,9 @@ import io
 import json
 import os
 import re
+from collections.abc import Container
 from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,10 @@ from numpy.typing import NDArray
 from tritonlint.smoke.exchange import Exchange
 from tritonlint.smoke.made_up import PERIOD
 from tritonlint.smoke.requests import Request, Requests
-from tritonlint.smoke.steps import SMOKE_NAME, Example
+from tritonlint.smoke.steps import SMOKE_NAME, Example, Suite
 from tritonlint.smoke.values import Answer, Tolerance, difference
 from tritonlint.smoke.verdicts import Failed, Untried
+from tritonlint.storage.files import File
 from tritonlint.storage.writing import replace_file
 from tritonlint.wording import quoted
 
@@ -55,17 +58,18 @@ def record(exchange: Exchange, requests: Requests) -> str:
                 return step.expected[name]
         if values.size <= _MOST_INLINE or values.dtype == object:
             return _entry(values)
-        path, buffer = (
-            f"{_FOLDER}/{step.number}-{re.sub(r'[^A-Za-z0-9_]', lambda m: f'-{ord(m[0]):x}', name)}.npy",
-            io.BytesIO(),
-        )
+        path, buffer = _file_for(step, name, model.directory, suite, files), io.BytesIO()
         np.save(buffer, values)
         files[path] = buffer.getvalue()
         return {"file": path}
 
     checks = [
         [
-            {name: expectation(step, name, values) for name, values in answer.items() if name not in unsteady}
+            {
+                name: step.expected[name] if name in unsteady else expectation(step, name, values)
+                for name, values in answer.items()
+                if name not in unsteady or name in step.expected
+            }
             for answer, step in zip(answers, steps, strict=False)
         ]
         for answers in first
@@ -74,12 +78,23 @@ def record(exchange: Exchange, requests: Requests) -> str:
     data = suite.document["data"] if suite else [_inputs(request, requests) for request in streams[0]]
     document = {"tolerance": tolerance._asdict(), **(suite.document if suite else {})}
     document |= {"data": data, "validation_data": checks if is_nested else checks[0]}
+    varying = f", but for {quoted(sorted(unsteady))}, which varies" if unsteady else ""
     if not files and suite and suite.document.get("validation_data") == document["validation_data"]:
-        return f"{SMOKE_NAME} is up to date"
+        return f"{SMOKE_NAME} is up to date{varying}"
     for path, content in {**files, SMOKE_NAME: f"{_dump(document)}\n".encode()}.items():
         os.makedirs((model.directory / path).parent.path, exist_ok=True)
         replace_file((model.directory / path).path, content)
-    return f"wrote {SMOKE_NAME}" + (f", without {quoted(sorted(unsteady))}, which varies" if unsteady else "")
+    return f"wrote {SMOKE_NAME}{varying}"
+
+
+def _file_for(step: Example, name: str, home: File, suite: Suite | None, taken: Container[str]) -> str:
+    """The file that was recorded for this output and serves nothing else, or else a new one."""
+    ending = f"-{re.sub(r'[^A-Za-z0-9_]', lambda m: f'-{ord(m[0]):x}', name)}.npy"
+    own = str(entry.get("file")) if isinstance(entry := step.expected.get(name), dict) else ""
+    if suite and re.fullmatch(rf"{_FOLDER}/\d+{re.escape(ending)}", own) and str(suite.document).count(own) == 1:
+        return own
+    paths = (f"{_FOLDER}/{number}{ending}" for number in count(step.number))
+    return next(path for path in paths if path not in taken and not (home / path).exists)
 
 
 def _varied(exchange: Exchange, requests: Requests) -> list[Request]:

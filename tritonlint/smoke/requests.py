@@ -54,6 +54,13 @@ class Request(NamedTuple):
         return sum(sum(map(len, each.flat)) if each.dtype.kind == "O" else each.nbytes for each in arrays)
 
 
+def stacked(requests: Sequence[Request]) -> Request:
+    """Requests of one row and one shape, as the rows of one."""
+    columns = zip(*(request.tensors for request in requests), strict=True)
+    tensors = [each[0]._replace(values=np.concatenate([tensor.values for tensor in each])) for each in columns]
+    return Request(tensors, len(requests))
+
+
 class Demand(NamedTuple):
     """The last axes that an input must have, and what its bytes must be."""
 

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -27,7 +28,7 @@ from tritonlint.smoke.launchers import Launcher, command_launcher
 from tritonlint.smoke.options import SmokeOptions
 from tritonlint.smoke.remote import RemoteServer
 from tritonlint.smoke.servers import LocalServer, Server
-from tritonlint.smoke.steps import read_suite
+from tritonlint.smoke.steps import Suite, read_suite
 from tritonlint.smoke.trial import Trial, Verdict, own_suite
 from tritonlint.smoke.verdicts import Failed
 from tritonlint.storage.disk import on_disk
@@ -58,6 +59,9 @@ def try_models(job: Job, options: SmokeOptions, storage: Storage) -> Trials:
     groups = _select(discovery, options)
     needs = {model: _needed(model) for group in groups for model in group}
     _refuse_unknown_inputs(list(options.shapes), list(needs))
+    if data:
+        discovery.boundary.add(data.file)
+        _refuse_slips(data, list(needs))
     for model in needs:
         own_suite(model)  # a slip in one is told before a server starts
     trials = Trials(
@@ -148,6 +152,21 @@ def _refuse_unknown_inputs(names: list[str], models: list[Model]) -> None:
     for name in names if all(inputs.items and not inputs.hidden for inputs in lists) else ():
         if name not in known:
             raise UsageError(f"no model has an input {quote(name)}; the inputs are {quoted(dict.fromkeys(known))}")
+
+
+def _refuse_slips(data: Suite, models: list[Model]) -> None:
+    """--data may name other models' inputs. But a slip would silently leave its steps unsent."""
+    known = [str(node["name"].value) for model in models for node in model.effective["input"]]
+    for name in dict.fromkeys(name for step in data.steps for name in step.inputs if name not in known):
+        meant = nearest(name, known, 0.8)
+        if meant and re.sub(r"\D", "", name) == re.sub(r"\D", "", meant):  # INPUT1 is no slip for INPUT0
+            others = (
+                home.model(entry.name)
+                for home in {m.repository for m in models}
+                for entry in home.directory.subdirectories()
+            )
+            if not any(node["name"].value == name for other in others for node in other.config["input"]):
+                raise UsageError(f"--data sends {quote(name)}, which no model takes: did you mean {quote(meant)}?")
 
 
 def _needed(model: Model) -> list[Model]:

@@ -366,3 +366,10 @@ def test_a_second_checkout_inside_is_passed_over(commit, model):
     git("worktree", "add", "-q", "second")
     write_model(Path("second/models/example"), "nonsense")
     assert commit(add=False).accepted
+
+
+def test_misnaming_a_config_that_a_script_needs(commit, model):
+    directory = model(f'backend: "python"\n{TENSORS}\n{SCRIPT}')
+    assert commit().accepted
+    (directory / "config.pbtxt").rename(directory / "config.pbtx")
+    assert [(f["rule"], f["severity"]) for f in commit().findings] == [("config-misplaced", "error")]
