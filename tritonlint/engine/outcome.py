@@ -20,7 +20,7 @@ MEND_THESE = "mend these, and run again"
 _MOST_RELATED = 8
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Outcome:
     """`linted` has each model's directory with its settings, and `roots` the paths that were looked at."""
 

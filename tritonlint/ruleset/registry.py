@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import pkgutil
+import os
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from functools import cached_property
@@ -147,9 +147,8 @@ class RuleSet:
 
 def _parts(module: object) -> list[str]:
     """A name that starts with _ marks helpers."""
-    return [
-        part.name for part in pkgutil.iter_modules(getattr(module, "__path__", ())) if not part.name.startswith("_")
-    ]
+    names = (name.removesuffix(".py") for path in getattr(module, "__path__", ()) for name in os.listdir(path))
+    return sorted(name for name in names if name.isidentifier() and not name.startswith("_"))
 
 
 BUILTIN = RuleSet("tritonlint.rules")
