@@ -100,7 +100,11 @@ def _is_assembled_elsewhere(model: Model, has_matching_sibling: bool) -> bool:
     is_named_so = re.search("model|repo", home.directory.name, re.IGNORECASE) and not (home.directory / ".git").exists
     stands_alone = not (home.strict or has_matching_sibling or (is_named_so and _is_kept_for_models(home.directory)))
     is_generic = re.fullmatch(r"(?i)(triton|serving|deploy(ment)?|src)?[-_]?(model|config)?s?", model.name)
-    return (is_bare and holds_artifact(model.directory)) or (stands_alone and bool(is_bare or is_generic))
+    if (is_bare and holds_artifact(model.directory)) or (stands_alone and (is_bare or is_generic)):
+        return True
+    # A folder that only groups models shares its build with the groups around it.
+    groups = (other for other in home.neighbours if other.directory.is_within(home.directory.parent))
+    return not (is_named_so or home.strict) and any(other.renamed for other in groups if other is not home)
 
 
 def _is_kept_for_models(directory: File) -> bool:

@@ -38,6 +38,7 @@ def test_a_search_skips_hidden_ignored_and_foreign_directories_but_not_ignored_w
     for skipped in (".cache/m", "build/m"):
         write_model(Path(skipped), MISNAMED)
     write_model(Path("deploy/serving"), 'model_config_list { config { name: "a" } }')
+    write_model(Path("export"), "from kit.backend import build\nbuild('a.onnx', outputs=2)")
     assert tritonlint.lint([]).summary == tritonlint.Summary(1, 1, 0, 0, 0)
 
 

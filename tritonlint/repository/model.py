@@ -369,8 +369,10 @@ class Repository:
         return [home.renamed.get(child.name, child.name) for home in homes for child in home.directory.subdirectories()]
 
     def users_of(self, name: str) -> set[str]:
-        """The directories of the models around whose configs or Python files quote a name."""
-        return {user for home in {self, *self.peers, *self.neighbours} for user in home._quotes.get(name, ())}
+        """The directories of the models around that quote a name, and mean no model of their own repository by it."""
+        homes = [home for home in {self, *self.peers, *self.neighbours} if name in home._quotes]
+        homes = [home for home in homes if home is self or not (_can_be_name(name) and (home.directory / name).exists)]
+        return {user for home in homes for user in home._quotes[name]}
 
     @cached_property
     def _quotes(self) -> dict[str, set[str]]:

@@ -100,13 +100,14 @@ def _has_only_foreign_fields(file: File) -> bool:
 def _top_level_words(file: File) -> list[str] | None:
     """None as soon as one is a field of Triton's, or if the file is not text."""
     text = text_of(file)
-    words, depth = [], 0
+    words, depth, previous = [], 0, ""
     for token in scan(text):
-        depth += (token.text in ("{", "[")) - (token.text in ("}", "]"))
-        if token.kind == "word" and depth == 0:
+        depth += (token.text in ("{", "[", "(")) - (token.text in ("}", "]", ")"))
+        if token.kind == "word" and depth == 0 and previous != ".":  # a script's attributes are no fields
             if token.text in config_schema().fields:
                 return None
             words.append(token.text)
+        previous = token.text
     return None if "\0" in text or text.startswith(("version http", "<")) else words
 
 

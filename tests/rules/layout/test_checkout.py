@@ -260,6 +260,21 @@ def test_a_lone_stale_name_stays_an_error(commit, names):
     assert "name-mismatch" in commit().rules("error")
 
 
+@pytest.mark.parametrize(("home", "severity"), [("src/text", "warning"), ("src/models", "error"), ("a/b", "error")])
+def test_a_build_that_renames_one_group_of_models_may_rename_the_next(commit, home, severity):
+    renamed(("clean", "audio_clean"))
+    for directory, name in (("tagger", "tagger"), ("parse", "grammar")):
+        write_model(Path(home, directory), SOUND.replace('"example"', f'"{name}"'))
+    assert commit().rules(severity) == ["name-mismatch"]
+
+
+def test_a_name_that_another_repository_has_and_calls_is_no_evidence_of_a_build(commit):
+    write_model(Path("old/models/first"), SOUND)
+    write_model(Path("new/models/example"), SOUND)
+    write_model(Path("new/models/pipeline"), ensemble("example"), "==> 1/.gitkeep")
+    assert commit().rules("error") == ["name-mismatch"]
+
+
 def test_renaming_directories_is_no_evidence_of_a_build(commit):
     renamed(("clean", "clean"), ("asr", "asr"), own="pipeline")
     assert commit().accepted

@@ -104,7 +104,9 @@ def _comparable(config: Node, port: Port, tensor: Tensor, signature: Signature) 
     try:
         shape, dims, batched = tensor.shape, port.shape or (), config["max_batch_size"].number > 0
         leading = _facts(signature).leading.get(port.name, ())
-        if shape is None and {*leading[batched:]} - {None, 1} and len(leading) <= len(dims) + batched:
+        lacks_first_axis = [size or -1 for size in leading] == [*dims[not batched :]][: len(leading)]
+        is_aligned = len(leading) <= len(dims) + batched and not lacks_first_axis
+        if shape is None and {*leading[batched:]} - {None, 1} and is_aligned:
             shape = (*leading, *[None] * (len(dims) + batched - len(leading)))
         if (
             shape is None

@@ -7,7 +7,7 @@ from tritonlint.artifacts.python.library.array_table import FUNCTIONS
 from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue, Convertible, apply, as_array, call_function, dot
 from tritonlint.artifacts.python.library.demands import NUMERIC
-from tritonlint.artifacts.python.library.host import Behaviour, Host, behave
+from tritonlint.artifacts.python.library.host import Behaviour, Host, behave, behaviour
 from tritonlint.artifacts.python.library.sizes import axis_of
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
@@ -33,6 +33,13 @@ def _convert(dialect: Dialect, run: Host, arguments: Arguments) -> Value:
         is_ragged = array.shape is None or None in array.shape[1:]
         return replace(array, tensor=Array(OBJECT), origin=None, leading=leading) if is_ragged else array
     return array
+
+
+@behaviour("numpy.copyto numpy.put numpy.putmask numpy.place numpy.nditer")
+def _overwrite(run: Host, arguments: Arguments) -> Value:
+    if isinstance(target := arguments.need(0), ArrayValue):
+        target.set_item(run, ANY, ANY)
+    return run.unknown(arguments)
 
 
 def _contiguous(run: Host, arguments: Arguments) -> Value:

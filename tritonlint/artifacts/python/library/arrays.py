@@ -280,7 +280,9 @@ class ArrayValue(Known):
         if name in layout.RESHAPING_IN_PLACE:
             self.set_attribute(run, "shape", ANY)
         elif name in _COPIES:
-            return replace(self)
+            return replace(self) if name in ("detach", "clone", "copy") else self
+        elif name in ("put", "fill", "itemset"):
+            self.set_item(run, ANY, ANY)
         elif name in ("item", "tolist"):
             return self._item(run, arguments) if name == "item" else self._as_list(run)
         elif name in ("tobytes", "tostring"):
@@ -414,6 +416,8 @@ def dot(run: Context, arguments: Arguments) -> Value:
 
 def call_function(dialect: Dialect, name: str, run: Context, arguments: Arguments) -> Value:
     """A function of the table, or the method of that name."""
+    if dialect is TORCH and isinstance(out := arguments.keywords.get("out"), ArrayValue):
+        out.set_attribute(run, "shape", ANY)  # torch resizes it
     operator, parameters = FUNCTIONS[dialect].get(name, ("", []))
     given = (bind(parameters, arguments) if operator else None) or []
     bound = [(key, _converted(run, dialect, value) if key in _ARRAYS else value) for key, value in given]

@@ -63,6 +63,7 @@ class Host(Interpreter):
         self.facts = Facts()
         self.traffic = Traffic(self.facts)
         self.stage: Stage = "import"
+        self.patches_json = False
         self._first_sharer: ast.AST | None = None
         self._patches_utils = False
 
@@ -92,14 +93,20 @@ class Host(Interpreter):
         if owner == "collections" and name in MOVED_TO_ABC and (self.site.python or (3, 0)) >= (3, 10) and self.certain:
             message = f"this release's Python no longer has {dotted}"
             self.fault("import", "ImportError", message, "take it from collections.abc", dotted)
+        self.injects_names |= dotted in ("sys.modules", "builtins.__dict__", "gettext.install")
         if dotted == "sys.path":
             return self.importer.path.value
         if dotted in _CONSTANTS:
             return const(_CONSTANTS[dotted])
         return External(dotted) if len(dotted) < _LONGEST_NAME else ANY
 
+    def surely_lacks(self, owner: str, name: str) -> bool:
+        return owner in MEMBERS and not (name in MEMBERS[owner] or name.startswith("__") or self._patches_utils)
+
     def patch_external(self, owner: str, name: str, value: Value) -> None:
         self._patches_utils |= owner in MEMBERS
+        self.injects_names |= owner == "builtins"
+        self.patches_json |= owner.partition(".")[0] == "json"
         if (owner, name) == ("sys", "path"):
             self.importer.path.value = value
         else:

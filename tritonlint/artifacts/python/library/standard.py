@@ -7,6 +7,7 @@ from functools import partial
 
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.backend_arguments import UUID
+from tritonlint.artifacts.python.library.backend_names import UTILS
 from tritonlint.artifacts.python.library.decoders import decode
 from tritonlint.artifacts.python.library.elements import Element
 from tritonlint.artifacts.python.library.given_config import ConfigText
@@ -14,7 +15,7 @@ from tritonlint.artifacts.python.library.host import Host, behave, behaviour
 from tritonlint.artifacts.python.library.model_files import FileContents, load_json
 from tritonlint.artifacts.python.library.sizes import SizeValue
 from tritonlint.artifacts.python.machine.containers import Items, Table, from_data
-from tritonlint.artifacts.python.machine.objects import Descriptor, External, Function, Instance
+from tritonlint.artifacts.python.machine.objects import Descriptor, External, Function, Instance, Suppressor
 from tritonlint.artifacts.python.machine.scalars import (
     NONE,
     TEXT,
@@ -32,6 +33,7 @@ from tritonlint.artifacts.python.machine.scalars import (
 from tritonlint.artifacts.python.machine.values import (
     ANY,
     EXCEPTION,
+    Absent,
     Arguments,
     Contents,
     Native,
@@ -49,9 +51,28 @@ _UNRELATED_CLASSES = frozenset("bytes bytearray str list tuple dict numpy.ndarra
 _IDENTITY = Native(lambda run, arguments: arguments.need(0))
 
 
-@behaviour("abc.abstractmethod torch.no_grad torch.inference_mode functools.lru_cache functools.cache")
+@behaviour("abc.abstractmethod torch.no_grad torch.inference_mode")
 def _transparent(run: Host, arguments: Arguments) -> Value:
     return arguments.need(0) if isinstance(arguments.get(0), Function | Descriptor) else _IDENTITY
+
+
+@behaviour("functools.cache")
+def _cached(run: Host, arguments: Arguments) -> Value:
+    """Callers share what it returns."""
+    if isinstance(function := arguments.need(0), Function):
+        function.results = {}
+    return function
+
+
+@behaviour("functools.lru_cache")
+def _lru_cached(run: Host, arguments: Arguments) -> Value:
+    is_target = isinstance(arguments.get(0), Function | Descriptor)
+    return _cached(run, arguments) if is_target else External("functools.cache")
+
+
+@behaviour("type")
+def _type(run: Host, arguments: Arguments) -> Value:
+    return given.of if isinstance(given := arguments.need(0), Instance) else ANY
 
 
 @behaviour("str", "os.fspath")
@@ -108,7 +129,8 @@ def _search(name: str, run: Host, arguments: Arguments) -> Value:
 
 @behaviour("json.dumps")
 def _dumps(run: Host, arguments: Arguments) -> Value:
-    pending = [] if arguments.open or {"default", "cls"} & arguments.keywords.keys() else [(arguments.need(0), 0)]
+    is_extended = run.patches_json or arguments.open or {"default", "cls"} & arguments.keywords.keys()
+    pending = [] if is_extended else [(arguments.need(0), 0)]
     for value, depth in pending:
         run.spend()
         if isinstance(value, Items | Table) and depth < _DEEPEST_JSON and value.truth(run):
@@ -216,6 +238,8 @@ def _isinstance(run: Host, arguments: Arguments) -> Value:
         own = value.type.__name__
     elif isinstance(value, ArrayValue) and value.dialect is NUMPY and value.shape and not value.rank_assumed:
         own = "numpy.ndarray"
+    elif isinstance(value, Absent) and names == {f"{UTILS}.Tensor"}:
+        return boolean(value.truth(run))
     else:
         return ANY
     return boolean(True if own in names else False if names <= _UNRELATED_CLASSES else None)
@@ -224,6 +248,8 @@ def _isinstance(run: Host, arguments: Arguments) -> Value:
 @behaviour("hasattr")
 def _hasattr(run: Host, arguments: Arguments) -> Value:
     owner, name = arguments.need(0), literal(arguments.get(1), str)
+    if isinstance(owner, External) and name:
+        return boolean(False if run.surely_lacks(owner.name, name) else None)
     return boolean(owner.has(name) if isinstance(owner, Instance) and name else None)
 
 
@@ -274,7 +300,7 @@ def _of_path(function: Callable[[str], str], run: Host, arguments: Arguments) ->
 
 behave(
     {
-        "print ast.literal_eval type id callable pprint.pprint": lambda run, arguments: ANY,  # they only read
+        "print ast.literal_eval id callable pprint.pprint": lambda run, arguments: ANY,  # they only read
         "repr": lambda run, arguments: TEXT,
         "min": partial(_extreme, min),
         "max": partial(_extreme, max),
@@ -294,6 +320,7 @@ behave(
         "staticmethod": lambda run, arguments: Descriptor("staticmethod", arguments.need(0)),
         "classmethod": lambda run, arguments: Descriptor("classmethod", arguments.need(0)),
         "property": lambda run, arguments: Descriptor("property", arguments.need(0)),
+        "contextlib.suppress": lambda run, arguments: Suppressor((*arguments, *[ANY] * arguments.open)),
         "functools.wraps": lambda run, arguments: _IDENTITY,
         "pathlib.Path": lambda run, arguments: path_object(arguments),
         "os.path.join": lambda run, arguments: joined_path(arguments),

@@ -70,9 +70,22 @@ class Traffic:
 
 def ends_in_failure(block: list[ast.stmt]) -> bool:
     """Whether a block raises or makes an error reply, so that taking it is no way to succeed."""
-    plain = [statement for statement in block if isinstance(statement, ast.Expr | ast.Assign | ast.Return)]
-    names = (getattr(node, "attr", getattr(node, "id", "")) for statement in plain for node in ast.walk(statement))
-    return any(isinstance(statement, ast.Raise) for statement in block) or "TritonError" in names
+    end = next((index for index, statement in enumerate(block) if _fails(statement)), None)
+    return end is not None and not any(_may_leave(each) and not _names_an_error(each) for each in block[:end])
+
+
+def _fails(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Expr | ast.Assign | ast.Return) and not isinstance(statement.value, ast.IfExp):
+        return _names_an_error(statement)
+    return isinstance(statement, ast.Raise)
+
+
+def _names_an_error(statement: ast.stmt) -> bool:
+    return any(getattr(node, "attr", getattr(node, "id", "")) == "TritonError" for node in ast.walk(statement))
+
+
+def _may_leave(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.Return | ast.Continue | ast.Break) for node in ast.walk(statement))
 
 
 def is_offered(run: Context, owner: str, name: str) -> bool:

@@ -35,11 +35,13 @@ from tritonlint.artifacts.python.machine.values import (
 )
 
 _REFLECTION = ("globals", "locals", "vars", "exec", "eval")
+_STOP_EARLY = (External("next"), External("any"), External("all"))
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
 class Evaluator(Run):
     harmless_methods: frozenset[str] = frozenset()  # of unknown objects, which change none of their arguments
+    injects_names = False  # whether names may have been added to modules from outside
 
     @abstractmethod
     def invoke(self, function: Function, scope: Scope) -> Value: ...
@@ -58,7 +60,7 @@ class Evaluator(Run):
             case ast.Attribute():
                 owner = self.evaluate(node.value, scope)
                 self.node = node
-                return owner.attribute(self, node.attr)
+                return owner.attribute(self, scope.mangled(node.attr))
             case ast.Call():
                 return self._call(node, scope)
             case ast.Subscript():
@@ -161,6 +163,7 @@ class Evaluator(Run):
         return Function(node, enclosing, defaults, scope.owner, self.invoke)
 
     def bind(self, name: str, value: Value, scope: Scope) -> None:
+        name = scope.mangled(name) if scope.is_class_body and isinstance(name, str) else name
         self.write(scope.outer.get(name, scope.slots), name, value)
 
     def assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
@@ -168,7 +171,7 @@ class Evaluator(Run):
             case ast.Name():
                 self.bind(target.id, value, scope)
             case ast.Attribute():
-                self.evaluate(target.value, scope).set_attribute(self, target.attr, value)
+                self.evaluate(target.value, scope).set_attribute(self, scope.mangled(target.attr), value)
             case ast.Subscript():
                 self.evaluate(target.value, scope).set_item(self, self.evaluate(target.slice, scope), value)
             case ast.Starred():
@@ -217,7 +220,8 @@ class Evaluator(Run):
             return if_set(slots[name])
         if hasattr(builtins, name):
             return External(name)
-        if module.script and not module.is_open and not name.startswith("_") and name not in module.script.bound_names:
+        is_open = module.is_open or self.injects_names
+        if module.script and not is_open and not name.startswith("_") and name not in module.script.bound_names:
             self.node = node
             self.fault("code", "NameError", f"the name {name} is not defined", "import or define it")
         return ANY
@@ -257,7 +261,9 @@ class Evaluator(Run):
         return Arguments(contents.items[:known], keywords, is_open)
 
     def _call(self, node: ast.Call, scope: Scope) -> Value:
-        callee, arguments = self.evaluate(node.func, scope), self._arguments(node, scope)
+        callee = self.evaluate(node.func, scope)
+        with self.doubting(callee in _STOP_EARLY and any(map(is_lazy, node.args))):
+            arguments = self._arguments(node, scope)
         self.node = node
         if isinstance(callee, External) and callee.name == "super":
             receiver = next(iter(scope.slots.values()), None)
@@ -340,6 +346,11 @@ class Evaluator(Run):
             return self.operate(operator, left, right)
         negated = isinstance(operator, ast.NotIn | ast.IsNot | ast.NotEq)
         return boolean(None if answer is None else answer != negated)
+
+
+def is_lazy(node: ast.expr) -> bool:
+    is_call = isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("map", "zip", "enumerate")
+    return is_call or isinstance(node, ast.GeneratorExp)
 
 
 def _may_be_joined(run: Run, lists: Sequence[Items], *operands: Value) -> bool:

@@ -9,11 +9,20 @@ from itertools import takewhile
 from typing import Any
 
 from tritonlint.artifacts.python.machine.containers import Items
-from tritonlint.artifacts.python.machine.expressions import Evaluator
-from tritonlint.artifacts.python.machine.objects import Class, Definition, External, Function, Module, Scope
+from tritonlint.artifacts.python.machine.expressions import Evaluator, is_lazy
+from tritonlint.artifacts.python.machine.objects import (
+    Class,
+    Definition,
+    External,
+    Function,
+    Instance,
+    Module,
+    Scope,
+    Suppressor,
+)
 from tritonlint.artifacts.python.machine.run import GUARDED, Junction, PathEnds
 from tritonlint.artifacts.python.machine.scalars import NONE
-from tritonlint.artifacts.python.machine.values import ANY, ANYTHING, EXCEPTION, Arguments, Contents, Member, Value
+from tritonlint.artifacts.python.machine.values import ANY, EXCEPTION, Arguments, Contents, Member, Value
 from tritonlint.storage.files import File
 from tritonlint.storage.places import Place
 
@@ -26,6 +35,7 @@ class Interpreter(Evaluator):
         super().__init__(entry)
         self.returns: list[tuple[Place, Value]] = []  # of the outermost call
         self._active: list[Function] = []
+        self._managers: dict[str, list[str]] = {}  # what each function under @contextmanager recovers from
         self._fails = cache(lambda node, field: self.ends_in_failure(getattr(node, field)))
         self._is_generator = cache(_is_generator)
 
@@ -95,6 +105,9 @@ class Interpreter(Evaluator):
         match node:
             case ast.Expr():
                 self.evaluate(node.value, scope)
+            case ast.Assign(targets=[ast.Name(id=name)]) if is_lazy(node.value):
+                with self.doubting():  # it runs only as far as it is read, and each use takes items from it
+                    self.bind(name, Items(self.evaluate(node.value, scope).members(self).items, False, tuple), scope)
             case ast.Assign():
                 value = self.evaluate(node.value, scope)
                 for target in node.targets:
@@ -134,6 +147,9 @@ class Interpreter(Evaluator):
                 elif answer is None:
                     self.write(self.learned, GUARDED, GUARDED)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
+                if any(_last_name(each).endswith("contextmanager") for each in node.decorator_list):
+                    tries = [each for each in self.walk(node) if isinstance(each, ast.Try) and _is_generator(each)]
+                    self._managers[node.name] = [name for each in tries for name in self._recovered(each, scope)]
                 self.bind(node.name, self._decorated(self.define(node, scope), node.decorator_list, scope), scope)
             case ast.ClassDef():
                 self.bind(node.name, self._decorated(self._class(node, scope), node.decorator_list, scope), scope)
@@ -151,6 +167,8 @@ class Interpreter(Evaluator):
             current.extend(self, operand.members(self))
         else:
             self.node = node
+            if isinstance(current, Items) and isinstance(node.op, ast.Mult):  # other names see a list grow
+                current.extend(self, current.contents.loosened())
             self.assign(node.target, self.operate(node.op, current, operand, in_place=True), scope)
 
     def _branch(self, node: ast.If, scope: Scope) -> None:
@@ -186,19 +204,29 @@ class Interpreter(Evaluator):
             self.block(node.orelse, scope)
             return ANY
 
-        contents = ANYTHING if isinstance(node, ast.While) else self.evaluate(node.iter, scope).members(self)
+        source = ANY if isinstance(node, ast.While) else self.evaluate(node.iter, scope)
+        contents = source.members(self)
         self.through(partial(whole, contents))
+        if isinstance(source, Items) and contents.exact and len(source.contents.items) > len(contents.items):
+            self.escape(source)  # the loop also goes over what it adds
 
     def _try(self, node: ast.Try | ast.TryStar, scope: Scope) -> None:
-        recovering = [handler for handler in node.handlers if not self._fails(handler, "body")]
-        names = [name for handler in recovering for name in _exception_names(handler.type)]
-        self.spend(len(names) // 4)
-        try:
-            self._guarded(node, names, scope)
-        except PathEnds:
-            self.maybe(partial(self.block, node.finalbody, scope))
-            raise
-        self.block(node.finalbody, scope)
+        body = partial(self._guarded, node, self._recovered(node, scope), scope)
+        if node.finalbody:
+            self.finishing(body, partial(self.block, node.finalbody, scope))
+        else:
+            body()
+
+    def _recovered(self, node: ast.Try | ast.TryStar, scope: Scope) -> list[str]:
+        """The exceptions after which a try statement's handlers go on."""
+        with self.catching(["Exception"]):  # Python looks at these only when something is raised
+            recovering = (each.type for each in node.handlers if not self._fails(each, "body"))
+            return self._exception_names([self.optional(each, scope) for each in recovering])
+
+    def _exception_names(self, classes: Sequence[Value]) -> list[str]:
+        """An unknown class may catch anything."""
+        flat = [part for each in classes for part in (each.members(self).items if isinstance(each, Items) else [each])]
+        return [each.name.rpartition(".")[2] if isinstance(each, External | Class) else "Exception" for each in flat]
 
     def _guarded(self, node: ast.Try | ast.TryStar, names: Sequence[str], scope: Scope) -> None:
         end = Junction(self.mark)
@@ -230,9 +258,13 @@ class Interpreter(Evaluator):
         suppressed: list[str] = []
         for item in node.items:
             manager = item.context_expr
-            if isinstance(manager, ast.Call) and _exception_names(manager.func) == ["suppress"]:
-                suppressed += [name for argument in manager.args for name in _exception_names(argument)]
             value = self.evaluate(manager, scope)
+            if isinstance(value, Suppressor):
+                suppressed += self._exception_names(value.classes)
+            elif isinstance(value, Instance) and _may_return_true(value.of.find("__exit__")):
+                suppressed.append("Exception")
+            elif isinstance(manager, ast.Call):
+                suppressed += self._managers.get(_last_name(manager.func), ())
             self.escape(value)
             if item.optional_vars is not None:
                 self.assign(item.optional_vars, value if value.enters_as_itself else ANY, scope)
@@ -276,13 +308,16 @@ class Interpreter(Evaluator):
         return value
 
 
-def _exception_names(node: ast.expr | None) -> list[str]:
-    if isinstance(node, ast.Tuple):
-        return [name for part in node.elts for name in _exception_names(part)]
-    return [node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else "Exception"]
+def _last_name(node: ast.expr) -> str:
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
-def _is_generator(definition: Definition) -> bool:
+def _may_return_true(function: Value) -> bool:
+    nodes = ast.walk(function.node) if isinstance(function, Function) else ()
+    return any(isinstance(node, ast.Return) and getattr(node.value, "value", node.value) for node in nodes)
+
+
+def _is_generator(definition: ast.AST) -> bool:
     pending = list(ast.iter_child_nodes(definition))
     while pending:
         node = pending.pop()

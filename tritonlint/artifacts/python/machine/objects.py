@@ -107,6 +107,11 @@ class Scope:
             scope = scope.parent
         return None
 
+    def mangled(self, name: str) -> str:
+        """Inside a class, __name is short for _Class__name."""
+        is_private = name.startswith("__") and not name.endswith("__")
+        return f"_{self.owner.name.lstrip('_')}{name}" if self.owner and is_private else name
+
     def inner(self) -> Scope:
         return Scope(self.module, {}, self, owner=self.owner)
 
@@ -119,6 +124,7 @@ class Function(Sealed):
     owner: Class | None
     invoke: Callable[[Function, Scope], Value]
     escaped: bool = False
+    results: Slots | None = None  # by arguments, if it is cached
     mutable = True
 
     @property
@@ -157,7 +163,13 @@ class Function(Sealed):
         if isinstance(slots, str):
             run.value_fault(f"{self.name} {slots}", "make the call and the definition agree")
             return run.unknown(arguments)
-        return self.invoke(self, Scope(self.scope.module, slots, self.scope, owner=self.owner))
+        scope = Scope(self.scope.module, slots, self.scope, owner=self.owner)
+        if self.results is None:
+            return self.invoke(self, scope)
+        key = tuple(slots.values())
+        kept = options(self.results.get(key, UNSET))
+        run.write(self.results, key, join(*(self.invoke(self, scope) if each is UNSET else each for each in kept)))
+        return self.results[key]
 
     def escape(self, run: Context, *bound: Value) -> None:
         run.has_callbacks = True
@@ -280,6 +292,13 @@ class Instance(Namespace):
 
     def call(self, run: Context, arguments: Arguments) -> Value:
         return self.of.resolve(run, "__call__", self).call(run, arguments)
+
+
+@dataclass(frozen=True)
+class Suppressor(Known):
+    """What contextlib.suppress gives."""
+
+    classes: tuple[Value, ...]
 
 
 @dataclass(frozen=True)

@@ -283,6 +283,33 @@ class Run(Context):
         self.undo(junction.mark)
         return self.meet(junction)
 
+    def finishing(self, body: Callable[[], None], cleanup: Callable[[], None]) -> None:
+        """Follow `body`, and then `cleanup` on every way out of it."""
+        mark, earlier = self.mark, [len(junction.arrivals) for junction in self._junctions]
+        try:
+            body()
+        except PathEnds:
+            self._clean_up_after_leavers(mark, earlier, cleanup)
+            self.maybe(cleanup)
+            raise
+        self._clean_up_after_leavers(mark, earlier, cleanup)
+        cleanup()
+
+    def _clean_up_after_leavers(self, mark: int, earlier: Sequence[int], cleanup: Callable[[], None]) -> None:
+        present = self.changes(mark)
+        leavers: list[tuple[Junction, Changes, Value]] = []
+        for junction, count in zip(self._junctions, earlier, strict=True):
+            leavers += [(junction, *arrival) for arrival in junction.arrivals[count:]]
+            del junction.arrivals[count:]
+        for junction, changes, value in leavers:
+            self.undo(mark)
+            self.adopt(changes)
+            with self.doubting(), suppress(PathEnds):
+                cleanup()
+                junction.arrivals.append((self.changes(junction.mark), value))
+        self.undo(mark)
+        self.adopt(present)
+
     def leave(self, junction: Junction, value: Value = ANY) -> NoReturn:
         junction.arrivals.append((self.changes(junction.mark), value))
         if self.learned.get(FAILING) is not FAILING:

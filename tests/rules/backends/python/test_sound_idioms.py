@@ -1,0 +1,187 @@
+"""Idioms that a plain reading takes for faults. Each is sound, and one edit makes it the fault that it resembles."""
+
+from textwrap import dedent, indent
+
+import pytest
+from support import rules_of
+
+CONFIG = """backend: "python"
+input [ { name: "x" data_type: TYPE_FP32 dims: [ 4 ] }, { name: "text" data_type: TYPE_STRING dims: [ 1 ] } ]
+output [ { name: "y" data_type: TYPE_FP32 dims: [ 4 ] } ]
+"""
+SCRIPT = """==> 1/model.py
+import builtins, contextlib, functools, json, sys
+import numpy as np, torch
+import triton_python_backend_utils as pb
+class TritonPythonModel:
+    def execute(self, requests):
+        return [pb.InferenceResponse([pb.Tensor("y", self.answer(request))]) for request in requests]
+    def answer(self, request):
+        get = lambda name: pb.get_input_tensor_by_name(request, name)
+        x, text = get("x").as_numpy(), get("text").as_numpy()
+{}
+        return x
+"""
+# The sound code, a part of it, and what to write there for an error.
+IDIOMS = {
+    "a handler that may return before it raises": (
+        """
+        try:
+            x = x.numpy()
+        except AttributeError:
+            if x.ndim: return x
+            raise""",
+        "return x",
+        "print(x)",
+    ),
+    "a branch that only may make an error": (
+        """
+        if not torch.is_tensor(x):
+            error = pb.TritonError("empty") if x.size == 0 else None
+        else:
+            x = x.numpy()""",
+        " if x.size == 0 else None",
+        "",
+    ),
+    "exceptions in a variable": (
+        """
+        harmless = (KeyError, AttributeError)
+        try:
+            get("mask").as_numpy()
+        except harmless:
+            pass""",
+        "AttributeError",
+        "OSError",
+    ),
+    "suppress under another name": (
+        'quiet = contextlib.suppress\nwith quiet(AttributeError):\n    get("mask").as_numpy()',
+        "AttributeError",
+        "OSError",
+    ),
+    "a generator that swallows exceptions": (
+        """
+        @contextlib.contextmanager
+        def quiet():
+            try:
+                yield
+            except Exception:
+                pass
+        with quiet():
+            x.numpy()""",
+        "pass",
+        "raise",
+    ),
+    "an __exit__ that swallows exceptions": (
+        """
+        class Quiet:
+            def __enter__(self): pass
+            def __exit__(self, *details): return True
+        with Quiet():
+            x.numpy()""",
+        "True",
+        "False",
+    ),
+    "finally after a return": (
+        """
+        def load():
+            try:
+                return 1
+            finally:
+                self.loaded = True
+        load()
+        self.loaded""",
+        "self.loaded = True",
+        "pass",
+    ),
+    "finally after a continue": (
+        """
+        sizes = []
+        for size in range(4):
+            try:
+                if size % 2: continue
+            finally:
+                sizes.append(size)
+        x = np.array(sizes, np.float32)""",
+        "range(4)",
+        "range(5)",
+    ),
+    "a generator that is read in part": ("next(each.numpy() for each in (torch.ones(1), x))", "next", "list"),
+    "a list that grows under its loop": (
+        "todo = [3]\nfor n in todo:\n    if n: todo.append(n - 1)\nx = np.array(todo, np.float32)",
+        "in todo",
+        "in todo.copy()",
+    ),
+    "a generator that is used up": (
+        "rest = (n for n in range(5))\nfor n in rest: break\nx = np.array(list(rest), np.float32)",
+        "(n for n in range(5))",
+        "[n for n in range(5)]",
+    ),
+    "a cached object": (
+        """
+        class Store: pass
+        @functools.lru_cache(maxsize=1)
+        def store(): return Store()
+        store().scale = 2
+        store().scale""",
+        "@functools.lru_cache(maxsize=1)",
+        "",
+    ),
+    "private names of two classes": (
+        """
+        class Base:
+            def __kind(self): return np.float32
+            def cast(self, array): return array.astype(self.__kind())
+        class Wide(Base):
+            def __kind(self): return np.float64
+        x = Wide().cast(x)""",
+        "__kind",
+        "_kind",
+    ),
+    "an attribute set through type()": ("type(self).scale = 2\nself.scale", "type(self).scale", "scale"),
+    "a name added to builtins": ("builtins.SCALE = 2\nSCALE", "builtins.", "self."),
+    "a name set on the module": (
+        'setattr(sys.modules[__name__], "SCALE", 2)\nSCALE',
+        "sys.modules[__name__]",
+        "self",
+    ),
+    "a list repeated in place": ("a = b = [0, 1]\nb *= 2\nx = np.array(a, np.float32)", "b *= 2", "b = b * 2"),
+    "a patched encoder": (
+        "json.JSONEncoder.default = np.ndarray.tolist\njson.dumps(x)",
+        "json.JSONEncoder",
+        "self",
+    ),
+    "text put into the input": ('text.put(0, text[0].decode())\ntext[0] + "!"', "text.put", "print"),
+    "text copied into the input": ('np.copyto(text, text[0].decode())\ntext[0] + "!"', "np.copyto", "print"),
+    "an out that torch resizes": ("o = torch.empty(0)\ntorch.neg(torch.ones(4), out=o)\nx = o.numpy()", ", out=o", ""),
+    "a tensor reshaped through an alias": (
+        "t = torch.ones(2)\nt.cpu().resize_(4)\nx = t.numpy()",
+        "cpu",
+        "clone",
+    ),
+    "an absent input told by its type": (
+        'if isinstance(get("mask"), pb.Tensor): get("mask").as_numpy()',
+        "if ",
+        "if not ",
+    ),
+    "a function that the backend may lack": ('if hasattr(pb, "settings"): pb.settings()', "if ", "if not "),
+}
+
+
+def script(code):
+    return SCRIPT.format(indent(dedent(code), " " * 8))
+
+
+@pytest.mark.parametrize(("code", "part", "slip"), IDIOMS.values(), ids=IDIOMS)
+def test_an_idiom_is_told_from_the_fault_that_it_resembles(code, part, slip, lint):
+    assert rules_of(lint(CONFIG, script(code)), "error", "warning") == []
+    assert rules_of(lint(CONFIG, script(code.replace(part, slip))), "error")
+
+
+@pytest.mark.parametrize(
+    ("settings", "dims", "rules"),
+    [("max_batch_size: 8", "-1, 4", []), ("", "1, -1, 4", []), ("", "-1, 5", ["shape-mismatch"])],
+)
+def test_rows_of_unknown_rank_are_not_held_against_the_wrong_axes(settings, dims, rules, lint):
+    config = CONFIG.removesuffix("4 ] } ]\n") + f"{dims} ] }} ]\n{settings}"
+    code = "import finder\nx = np.array([[b.x, b.y, b.w, b.h] for b in finder.boxes(x)], np.float32)"
+    assert rules_of(lint(config, script(code)), "error") == rules
