@@ -125,8 +125,8 @@ def duplicate_model(model: Model) -> Problems:
 
 def misplaced_configs(model: Model) -> list[File]:
     """Files that were meant as the config, but that the server does not read."""
-    inside = [child / CONFIG_NAME for child in model.children if is_version_name(child.name)]
-    found = [file for file in inside if file.is_file]
+    inside = (file for child in model.children if is_version_name(child.name) for file in child.children())
+    found = [file for file in inside if file.name == CONFIG_NAME and file.is_file]
     if not model.config_file.exists:
         found += [child for child in model.children if child.is_file and _is_misspelt_config(child.name)]
     return found

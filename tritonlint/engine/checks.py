@@ -49,8 +49,11 @@ def run_checks(model: Model, rules: RuleSet, switched_on: bool) -> Found:
 def _known(each: Each, model: Model) -> list[Any]:
     """The arguments for each item, up to the first that is unknown."""
     calls: list[Any] = []
-    with suppress(Unknown):
-        calls.extend((model, item) for item in each(model))
+    try:
+        for item in each(model):
+            calls.append((model, item))
+    except Unknown:
+        pass
     return calls
 
 

@@ -1,5 +1,6 @@
 """The local disk."""
 
+import io
 import os
 import stat
 from collections.abc import Iterator
@@ -36,7 +37,7 @@ class Disk:
         return self._names[path]
 
     def open(self, path: str) -> BinaryIO:
-        return open(path, "rb")
+        return open(path, "rb", io.DEFAULT_BUFFER_SIZE)  # with a size, Python does not ask whether it is a terminal
 
     def real(self, path: str) -> str:
         return os.path.realpath(path)

@@ -47,11 +47,12 @@ class Storage(Protocol):
 class File:
     """An absolute path in a storage: a file, a directory, or a place where one should be."""
 
-    __slots__ = ("path", "storage")
+    __slots__ = ("_head", "path", "storage")
 
     def __init__(self, path: str, storage: Storage) -> None:
         self.path = path
         self.storage = storage
+        self._head: bytes | None = None
 
     def __truediv__(self, relative: str) -> File:
         path = relative if relative.startswith(os.sep) else f"{self.path.rstrip(os.sep)}{os.sep}{relative}"
@@ -155,8 +156,11 @@ class File:
             raise Unreadable(f"{self.name} cannot be read: {reason}", "check the file and its permissions") from error
 
     def head(self, count: int) -> bytes:
-        with self.open() as stream:
-            return stream.read(count)
+        """Several readers ask what a file is, and opening it costs more than they do."""
+        if self._head is None or len(self._head) < count:
+            with self.open() as stream:
+                self._head = stream.read(count)
+        return self._head[:count]
 
     def read(self, limit: int) -> bytes:
         with self.open() as stream:

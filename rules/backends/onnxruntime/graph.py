@@ -65,7 +65,7 @@ def external_data(model: Model, subject: tuple[Version, Graph]) -> Problems:
 def external_data_linked_out(model: Model, subject: tuple[Version, Graph]) -> Problems:
     version, graph = subject
     homes, tag = [graph.file.parent], model.release.tag
-    if version.companions and tag >= tables.FOLLOWS_GRAPH_LINK_SINCE:
+    if graph.external_files and tag >= tables.FOLLOWS_GRAPH_LINK_SINCE:
         homes.append((graph.file / graph.file.real).parent)
     for file in version.companions if tag >= tables.CONFINES_WEIGHTS_SINCE else ():
         if file.is_file and not any(map(file.is_within, homes)):
