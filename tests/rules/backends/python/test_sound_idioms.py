@@ -11,7 +11,7 @@ output [ { name: "y" data_type: TYPE_FP32 dims: [ 4 ] } ]
 """
 SCRIPT = """==> 1/model.py
 import builtins, contextlib, functools, json, sys
-import numpy as np, torch
+import cv2, numpy as np, PIL.Image, torch, foreign
 import triton_python_backend_utils as pb
 class TritonPythonModel:
     def execute(self, requests):
@@ -157,6 +157,17 @@ IDIOMS = {
         "t = torch.ones(2)\nt.cpu().resize_(4)\nx = t.numpy()",
         "cpu",
         "clone",
+    ),
+    "a dictionary of tensors, cast": ('foreign.batch().to(torch.bfloat16)["ids"].numpy()', '"ids"', "0"),
+    "a grey image, tiled": (
+        'x = np.tile(np.asarray(PIL.Image.open("a").resize((2, 2))), (4, 1, 1)).astype("f4")\nx = x[:, 0, 0]',
+        ".resize(",
+        '.convert("RGB").resize(',
+    ),
+    "an added colour channel": (
+        'x = cv2.cvtColor(np.ones((2, 2, 3), "f4"), cv2.COLOR_HSV2BGR, dstCn=4)[0, 0]',
+        ", dstCn=4",
+        "",
     ),
     "an absent input told by its type": (
         'if isinstance(get("mask"), pb.Tensor): get("mask").as_numpy()',

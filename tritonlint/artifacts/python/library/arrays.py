@@ -260,6 +260,8 @@ class ArrayValue(Known):
             self.typed_by.overwritten = True
 
     def item(self, run: Context, key: Value) -> Value:
+        if self.lookalike and (key is ANY or (isinstance(key, Scalar) and key.type is str)):
+            return ANY  # a dictionary of tensors also has to(), which casts only its floats
         is_tuple = isinstance(key, Items) and key.kind is tuple and key.contents.exact
         keys = key.members(run).items if is_tuple else (key,)
         for each in keys if not self.rank_assumed else ():
@@ -461,6 +463,7 @@ class _Application:
         self._moves = name in layout.OPERATORS  # whether it only rearranges elements
         self._takes_pairs, self._takes_text = name == "pad_each", name == "einsum"
         self._states_shape = name in ("reshape", "view")
+        self._adds_axes = name in ("tile", "repeat")  # as many as are needed, so a wrong guess would not show
         self._hides_floats = dialect is TORCH and PRECISION_SET in run.learned and not self._moves
         operands = [self._operand(value) for value in values]
         certain = not (batch or any(array.rank_assumed for array in self._arrays))
@@ -516,7 +519,7 @@ class _Application:
             case ArrayValue(tensor=tensor):
                 self._run.spend(2 + len(tensor.axes))
                 self._arrays.append(value)
-                if value.rank_assumed and self._states_shape:
+                if value.rank_assumed and (self._states_shape or self._adds_axes):
                     return Array(tensor.dtype)
                 return self._typed(tensor.shaped([self._axis(axis) for axis in tensor.axes]))
             case Items(contents=contents) if contents.exact and depth < (2 if self._takes_pairs else 1):

@@ -55,6 +55,7 @@ def behaviour(*names: str) -> Callable[[Behaviour], Behaviour]:
 
 class Host(Interpreter):
     harmless_methods = _LOGGING_METHODS
+    patches_json = False
 
     def __init__(self, site: Site) -> None:
         super().__init__(site.script)
@@ -63,7 +64,6 @@ class Host(Interpreter):
         self.facts = Facts()
         self.traffic = Traffic(self.facts)
         self.stage: Stage = "import"
-        self.patches_json = False
         self._first_sharer: ast.AST | None = None
         self._patches_utils = False
 

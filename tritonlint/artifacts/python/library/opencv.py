@@ -69,7 +69,7 @@ def _convert_colour(run: Host, arguments: Arguments) -> Value:
     dtype, height, width, channels = _parts(run, arguments)
     code = arguments.need(1, "code")
     match = re.fullmatch(r"CV2\.COLOR_([A-Z]+)2([A-Z]+)", code.name.upper()) if isinstance(code, External) else None
-    if not match or not {*match.groups()} <= _SPACES.keys():
+    if not match or not {*match.groups()} <= _SPACES.keys() or arguments.get(3, "dstCn"):
         return ANY
     if channels == 1 and match[2] == "GRAY":
         run.value_fault("cvtColor is to make a colour image grey, but this one is grey", "leave the conversion out")
