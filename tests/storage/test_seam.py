@@ -30,7 +30,7 @@ class Memory:
         self.kinds = {file.path: file.kind for file in files}
         self.reals = {file.path: file.real for file in files}
         self.links = {file.path for file in files if file.is_link}
-        self.contents = {file.path: file.head(-1) for file in files if file.is_file}
+        self.contents = {file.path: file.read(file.size) for file in files if file.is_file}
 
     def kind(self, path):
         return self.kinds.get(path, "absent")
