@@ -72,6 +72,7 @@ def test_only_what_a_block_holds_is_unknown(template, name, block):
         ("[ 4 ]", "[ %(width)d ] {# the width #}"),
         ("TYPE_FP32", "<DTYPE>"),
         ('"x"', '"@INPUT@"'),
+        ('"x"', '"$INPUT"'),
         ("8", "$((N*2))"),
         *(("max_b", f'name: "{marker}" max_b') for marker in ("<model_name>", "%s", "{}", "[[ name ]]")),
         ("max_batch_size: 8", 'name: "MODEL_NAME" max_batch_size: 8'),
@@ -117,3 +118,8 @@ def test_a_template_s_name_is_not_rewritten(template):
 
 def test_a_default_that_is_quoted(template):
     assert rules_of(template(TENSORS.replace('"x"', '{{ .name | default "z" | quote }}'))) == ["unknown-tensor"]
+
+
+def test_a_bare_variable_in_a_string_can_be_defined(template):
+    settings = tritonlint.Settings(artifacts="optional", define={"INPUT": "other"})
+    assert "unknown-tensor" in rules_of(template(TENSORS.replace('"x"', '"$INPUT"'), settings=settings))

@@ -60,7 +60,7 @@ def significant_tokens(document: Document) -> list[Token]:
 
 def filled(document: Document, token: Token) -> tuple[str, str]:
     """A token's text with the defined values, and with the defaults as well."""
-    defines, quoted = document.defines, token.kind == "string"
+    defines, quoted = document.defines, token.kind == "string" and not document.is_template
     if defines is None:
         return token.text, token.text
     defined = fill(token.text, defines, quoted)

@@ -37,7 +37,8 @@ class ScalarReader(Cursor):
         literals = []
         while self.token.kind == "string":
             token = self.advance()
-            defined, assumed = filled(self.document, token) if "{" in token.text else (token.text, token.text)
+            may_vary = "{" in token.text or "$" in token.text
+            defined, assumed = filled(self.document, token) if may_vary else (token.text, token.text)
             literals.append(assumed)
             unfilled = [match.group() for match in PLACEHOLDER.finditer(defined)] if "{" in defined else []
             node.hidden |= bool(unfilled and PLACEHOLDER.search(assumed))

@@ -20,6 +20,7 @@ _OPENS = r"[{%][%{][-+~]?\s*(?:if|for|range|with|macro|block|filter|call|raw|def
 _CLOSES = r"[{%][%{][-+~]?\s*end"
 _SILENT = r"\{#|\{%[-+]?\s*(?:set|import|from)\b|\{\{-?\s*(?:/\*|\$\w+\s*:?=)"
 _CAPITALS = r"(?=.*[A-Z]{2})[A-Z_][A-Z\d_]{2,}|__\w+__"
+_IN_A_STRING = MARKER + r"|\{[%{}]|%\{|(?<!\$)\$[A-Za-z_]"  # $$ starts a variable of the server's own
 _TENSOR_NAMES = ("name", "key", "value", "input_name", "output_name", "target_name", "source_input")
 
 
@@ -53,7 +54,7 @@ def is_marker(word: str, field: Field) -> bool:
 def holds_marker(text: str, field: Field, at_top: bool) -> bool:
     """The same for a string. Tensors are often named in capitals, so those names are taken as they stand."""
     may_be_capitals = at_top or field.name not in _TENSOR_NAMES
-    return bool(re.search(MARKER + r"|\{[%{}]|%\{", text) or (may_be_capitals and re.fullmatch(_CAPITALS, text)))
+    return bool(re.search(_IN_A_STRING, text) or (may_be_capitals and re.fullmatch(_CAPITALS, text)))
 
 
 def fold_blocks(tokens: Sequence[Token], held: dict[int, set[str] | None]) -> Iterator[Token]:
