@@ -1,7 +1,7 @@
 """What every backend adapter provides."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tritonlint.errors import NotChecked
@@ -15,7 +15,10 @@ from tritonlint.triton.releases import Release
 
 
 class Deployment(NamedTuple):
-    """One version of a model, as the server hands it to a backend. `config` is not yet auto-completed."""
+    """One version of a model, as the server hands it to a backend. `config` is not yet auto-completed.
+
+    `neighbour` gives the backend and the completed config of another model, if that has one of the named backends.
+    """
 
     directory: File
     config: Node
@@ -23,6 +26,7 @@ class Deployment(NamedTuple):
     release: Release
     path_map: Mapping[str, str]
     python_path: Sequence[File] = ()
+    neighbour: Callable[[str, Collection[str]], tuple[str, Node] | None] | None = None
 
     def mapped(self, container_path: str) -> File | None:
         """The local file for an absolute path on the server, if --path-map covers it."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -251,9 +251,15 @@ class Model:
     def _version(self, number: int) -> Version:
         directory = self.directory / str(number)
         shared = [directory / os.path.abspath(path) for path in self.settings.python_path]
-        deployment = Deployment(directory, self.config, self.choice, self.release, self.settings.path_map, shared)
+        deployment = Deployment(
+            directory, self.config, self.choice, self.release, self.settings.path_map, shared, self._neighbour
+        )
         locked = self.lock.get(number) if isinstance(self.lock, dict) else None
         return Version(number, deployment, adapter_for(self.backend), self.auto_complete, locked)
+
+    def _neighbour(self, name: str, backends: Collection[str]) -> tuple[str, Node] | None:
+        other = self.repository.find(name)
+        return (other.backend, other.effective) if other and other.backend in backends else None
 
     @cached_property
     def latest(self) -> Version:

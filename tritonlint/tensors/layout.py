@@ -287,11 +287,13 @@ def _join(call: Call) -> object:
     dtype = reduce(call.dialect.wider, dtypes) if 0 < len(set(dtypes)) <= 2 else None
     may_be_empty = any(len(tensor.axes) == 1 and not fixed(tensor.axes[0]) for tensor in tensors)
     skips = may_be_empty and len(tensors) > 1 and call.name != "stack" and call.dialect.forgives_axes
-    if not tensors or skips or not all(tensor.ranked for tensor in tensors):
+    ranked = [tensor for tensor in tensors if tensor.ranked]
+    if not ranked or skips or (len(ranked) < len(tensors) and call.dialect.forgives_axes):
         return Array(dtype)
-    first = tensors[0].typed(dtype)
+    first = ranked[0].typed(dtype)
+    tensors = [tensor if tensor.ranked else first.shaped([Size() for _ in first.axes]) for tensor in tensors]
     index = call.index(first, call.integer(1, "dim", 0), added=call.name == "stack")
-    for tensor in tensors[1:]:
+    for tensor in tensors:
         call.with_rank(tensor, len(first.axes), len(first.axes))
         for position, (axis, wanted) in enumerate(zip(tensor.axes, first.axes, strict=True)):
             if position != index or call.name == "stack":

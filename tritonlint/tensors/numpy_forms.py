@@ -33,7 +33,8 @@ def _stack(call: Call) -> object:
     parts = [_at_least(rank, as_tensor(item)) for item in call.items(0)]
     if call.name == "column_stack":
         parts = [part.shaped([*part.axes, 1]) if part.ranked and len(part.axes) == 1 else part for part in parts]
-    axis = {"vstack": 0, "dstack": 2}.get(call.name, int(any(len(part.axes) > 1 for part in parts[:1])))
+    ranked = [part for part in parts if part.ranked]
+    axis = {"vstack": 0, "dstack": 2}.get(call.name, int(any(len(part.axes) > 1 for part in ranked[:1])))
     return _as("cat", call, ValueList([*parts]), axis)
 
 

@@ -143,7 +143,7 @@ def requested_outputs(model: Model, call: ModelCall) -> Problems:
 def sent_inputs(model: Model, call: ModelCall) -> Problems:
     if not (found := _declared(model, call, "input")):
         return
-    callee, declared = found
+    declared = found[1]
     sent = {tensor.name: tensor for tensor in call.inputs if tensor.name}
     unsent = {name: node for name, node in declared.items() if name not in sent}
     strangers = [name for name in sent if name not in declared]
@@ -155,8 +155,16 @@ def sent_inputs(model: Model, call: ModelCall) -> Problems:
         yield problem_with(
             call, message, "send every input that is not optional", [(unsent[missing[0]]["name"], "required")]
         )
+
+
+@bls_call.check(each=calls_of)
+def sent_arrays(model: Model, call: ModelCall) -> Problems:
+    """What is written of an input holds, even where auto-complete may add others."""
+    if not (callee := model.repository.find(call.model)):
+        return
+    declared = {node["name"].value: node for node in reversed(callee.effective["input"].items)}
     for tensor in call.inputs:
-        if tensor.name in declared and (clash := _clash(callee, declared[tensor.name], tensor)):
+        if tensor.name and tensor.name in declared and (clash := _clash(callee, declared[tensor.name], tensor)):
             node, ours, theirs = clash
             message = f"input {quote(tensor.name)} is sent as {ours}, but {quote(call.model)} takes {theirs}"
             yield problem_with(

@@ -2,7 +2,7 @@
 
 from tritonlint.artifacts.python.facts import BATCH, ModelCall
 from tritonlint.ruleset import Model, Problems, dependencies, instance_kinds, is_decoupled, quote, stated
-from tritonlint.ruleset import tensors_by_name, warning
+from tritonlint.ruleset import input_ports, tensors_by_name, warning
 
 from .calls import bls_call, calls_of, problem_with
 
@@ -46,6 +46,21 @@ def call_without_a_sequence(model: Model, call: ModelCall) -> Problems:
         help = "pass correlation_id=request.correlation_id() and flags=request.flags()"
         related = stated(callee.config, {"sequence_batching": "set here"})
         yield problem_with(call, message, help, related, not call.correlated)
+
+
+@bls_call.check(each=calls_of)
+def correlation_of_another_type(model: Model, call: ModelCall) -> Problems:
+    """Source: InferenceRequest::ValidateCorrelationId of the core."""
+    callee, is_text = model.repository.find(call.model), call.correlation_type is str
+    if not callee or not call.correlated or call.correlation_type not in (int, str):
+        return
+    sent, other = ("a str", "an int") if is_text else ("an int", "a str")
+    for port in input_ports(callee.config):
+        if port.role == "control" and port.node["kind"].text == "CONTROL_SEQUENCE_CORRID":
+            dtype = port.node["data_type"]
+            if dtype.written and (dtype.text == "TYPE_STRING") != is_text:
+                message = f"correlation_id is {sent}, but {quote(call.model)} takes {dtype.text}"
+                yield problem_with(call, message, f"pass {other}", [(dtype, "declared here")])
 
 
 @bls_call.check(each=calls_of)

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from math import prod
 
 from tritonlint.artifacts.python.facts import BATCH, Facts
+from tritonlint.artifacts.python.library.demands import RAW
+from tritonlint.tensors.dtypes import BY_TRITON
 from tritonlint.backends.python.adapter import has_other_rank
 from tritonlint.ruleset import Gap, Model, Pair, Problem, Problems, Version, input_ports, nearest, note, paired
 from tritonlint.ruleset import paired_by_name, quote, remove, rule, set_to, show_dims, show_shape, stated, warning
 from tritonlint.ruleset import witness
 
 from ...crosscheck.shapes import shape_mismatch
-from ...crosscheck.signature import missing_input, unknown_tensor
+from ...crosscheck.signature import dtype_mismatch, missing_input, unknown_tensor
 from ...layout.artifact import not_cross_checked
 from .. import checkpoint_integrity, optional_input
 from .script import facts_of, faults, problem_of, scripts
@@ -113,8 +115,8 @@ def wrapped_in_a_list(model: Model, subject: tuple[Version, Pair]) -> Problems:
     if {*own} <= {None, 1} and any(size == 1 and dim > 1 for size, dim in zip(own, dims, strict=False)):
         given = f"{show_shape(leading)[:-1]}, …]"
         message = f"the config says {show_dims(dims, batched)} for {port.label}, but the code gives {given}"
-        related = [witness(version, tensor, "puts its value into a list of one", "")]
-        yield warning(port.shape_node, message, "leave the list out, or correct dims", related)
+        related = [witness(version, tensor, "puts an axis of one before its value", "")]
+        yield warning(port.shape_node, message, "leave that axis out, or correct dims", related)
 
 
 @rule("sequence-too-long", each=paired)
@@ -190,3 +192,17 @@ def unseen_base_class(model: Model, subject: tuple[Version, Facts]) -> Problems:
         name, place = subject[1].unseen_base
         message = f"the base class {name} was not found, so what it does was not checked"
         yield note(place, message, "name the directory that it is imported from with --python-path")
+
+
+@dtype_mismatch.check(each=paired)
+def file_in_wide_elements(model: Model, subject: tuple[Version, Pair]) -> Problems:
+    version, (port, tensor) = subject
+    dtype = BY_TRITON.get(port.dtype)
+    is_memory = tensor.dtypes == tuple(each.triton for each in RAW)
+    if is_memory and tensor.content in ("image", "audio") and dtype and dtype.size > 1:
+        message = (
+            f"the code decodes the memory of {port.label} as an {tensor.content} file, "
+            f"but {port.dtype} can only hold one whose length is a multiple of {dtype.size}"
+        )
+        node, related = port.dtype_node, [witness(version, tensor, "decodes it", "")]
+        yield warning(node, message, "write data_type: TYPE_UINT8", related, set_to(node, "TYPE_UINT8"))

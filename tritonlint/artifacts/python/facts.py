@@ -35,6 +35,7 @@ class ModelCall:
 
     Attributes:
         correlated: Whether it may have a correlation id.
+        correlation_type: That id's, if it is known.
         flagged: Whether it may have flags, such as the start of a sequence.
         chooses_memory: Whether it may ask for its reply in main memory.
         read_on_cpu: For each output, where as_numpy is always called on it without a look at where it lies.
@@ -50,6 +51,7 @@ class ModelCall:
     place: Place
     certain: bool
     correlated: bool = True
+    correlation_type: type | None = None
     flagged: bool = True
     chooses_memory: bool = True
     read_on_cpu: dict[str, Place | None] = field(default_factory=dict)

@@ -10,6 +10,7 @@ from tritonlint.artifacts.python.library import (  # noqa: F401 - each registers
     array_functions,
     backend_api,
     model_files,
+    networks,
     opencv,
     standard,
     tokenizers,
@@ -40,7 +41,7 @@ from tritonlint.tensors.signature import Signature, Tensor
 from tritonlint.wording import nearest
 
 Data = dict[Any, Any]
-_CHOOSE_A_GPU = ("model_instance_device_id", "model_instance_name", "VISIBLE_DEVICES", "set_device", "cuda.device(")
+_CHOOSE_A_GPU = ("model_instance_device_id", "model_instance_name", "VISIBLE_DEVICES", "cuda.device(")
 _STEPS_WORTH_A_BATCH = 8000  # a costlier execute is not followed for two requests at once
 _USAGE = {
     "__init__": "def __init__(self):",
@@ -68,6 +69,9 @@ def read_python(site: Site, config: Data) -> Signature:
     }
     if facts.unseen_base or run.importer.mentions(*_CHOOSE_A_GPU):
         facts.gpus.clear()
+    elif run.importer.mentions("set_device"):  # a bare "cuda" is then the GPU that was set
+        is_fixed = len(run.current_gpus) == 1 and facts.gpus.keys() <= {0, *run.current_gpus}
+        facts.gpus = dict(run.current_gpus) if is_fixed else {}
     return Signature(
         _inputs(traffic),
         tuple(map(_common, traffic.outputs.values())),
@@ -136,7 +140,7 @@ def _serve(run: Host, config: Data) -> None:
     run.stage = "initialize"
     if model_class.find("__new__") is not UNSET:
         return
-    instance = Instance(model_class)
+    instance = model_class.instantiate(model_class)
     _call(run, instance, "__init__")
     if _call(run, instance, "initialize", InitializeArguments.of(site, config)) is None:
         run.escape(instance)  # its attributes' absence would be the same fault again

@@ -15,7 +15,7 @@ from tritonlint.errors import NotChecked, OverLimit, Unreadable
 from tritonlint.storage.files import File
 
 _CHUNK = limits.MIB
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)
+ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)
 
 _SAVE = 'torch.jit.trace(model.eval(), example).save("model.pt")'
 _FROM_WEIGHTS = f"build the model in Python, load the weights into it, and write it with {_SAVE}"
@@ -29,7 +29,7 @@ _CURES: dict[Content | None, str] = {
 }
 
 
-class _Metered(io.RawIOBase):
+class Metered(io.RawIOBase):
     """A stream that refuses large reads, since zipfile takes the whole directory of members in one."""
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
@@ -85,7 +85,7 @@ class Archive:
                         most = limits.INFLATED_BYTES // limits.MIB
                         raise OverLimit(f"the code and metadata of {self.name} inflate to over {most} MiB")
                     yield chunk
-        except _ZIP_FAULTS as fault:
+        except ZIP_FAULTS as fault:
             raise Unreadable(f"{self.name} is damaged: its member {member} cannot be unpacked") from fault
 
     @property
@@ -108,8 +108,8 @@ def _opened(file: File, wanted: str) -> Iterator[Archive]:
             cure = _CURES.get(content, f"replace it with a complete copy, or write the model with {_SAVE}")
             raise Unreadable(f"{file.name} is {content or 'of an unknown format'}, not {wanted}", cure)
         try:
-            contents = zipfile.ZipFile(_Metered(stream, file.name))
-        except _ZIP_FAULTS as fault:
+            contents = zipfile.ZipFile(Metered(stream, file.name))
+        except ZIP_FAULTS as fault:
             raise Unreadable(f"{file.name} is cut short or damaged: its list of members cannot be read") from fault
         with contents:
             yield Archive(file.name, contents)

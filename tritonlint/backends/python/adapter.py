@@ -1,11 +1,13 @@
 """The Python backend. Source: src/pb_stub.cc of triton-inference-server/python_backend, r26.06."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tritonlint.artifacts.python.facts import BATCH, Facts
 from tritonlint.artifacts.python.library.backend_names import MODEL_CLASS
 from tritonlint.artifacts.python.library.search_path import Site
+from tritonlint.artifacts.python.library.sizes import VARIES
 from tritonlint.artifacts.python.machine.containers import UNKNOWN
 from tritonlint.artifacts.python.reader import read_python
 from tritonlint.backends.base import Adapter, Deployment, Pair, Pairing, pair_by_name, unknown_completion
@@ -13,8 +15,10 @@ from tritonlint.backends.python import tables
 from tritonlint.errors import NotChecked, Unknown
 from tritonlint.pbtxt.tree import Node
 from tritonlint.storage.files import File
+from tritonlint.tensors.array import Array
+from tritonlint.tensors.dtypes import BY_TRITON
 from tritonlint.tensors.signature import Signature, Tensor
-from tritonlint.triton.ports import Port, all_inputs_are_known, input_ports
+from tritonlint.triton.ports import Port, all_inputs_are_known, input_ports, tensors_by_name
 from tritonlint.wording import nearest
 
 _GIVEN_FIELDS = ("max_batch_size", "input", "output", "parameters")
@@ -131,9 +135,29 @@ def site_of(deployment: Deployment, script: File) -> Site:
     has_environment = any(entry["key"].value == tables.ENVIRONMENT_PARAMETER for entry in config["parameters"])
     is_known = minor.isdigit() and not has_environment and not (directory.parent / tables.OWN_STUB).exists
     python = (int(major), int(minor)) if is_known else None
-    return Site(
+    site = Site(
         script, directory, python, deployment.mapped, _supplied(config), deployment.python_path, has_environment
     )
+    return site._replace(promised=partial(_promised, deployment))
+
+
+def _promised(deployment: Deployment, model: str) -> dict[str, Array]:
+    """The outputs of another model, as far as its backend holds them to its config."""
+    try:
+        found = deployment.neighbour and deployment.neighbour(model, tables.ENFORCE_TYPES)
+        if not found:
+            return {}
+        backend, config = found
+        batch = [-1] * (config["max_batch_size"].number > 0)
+        arrays = {}
+        for name, node in tensors_by_name(config, "output").items():
+            array, dims = Array(BY_TRITON.get(node["data_type"].text)), node["dims"].numbers
+            is_held = backend in tables.ENFORCE_SHAPES and dims and not node["is_shape_tensor"].flag
+            axes = [size if size > 0 else VARIES for size in (*batch, *dims)]
+            arrays[name] = array._replace(ranked=True).shaped(axes) if is_held else array
+    except Unknown:
+        return {}
+    return arrays
 
 
 def _supplied(config: Node) -> list[str | None]:

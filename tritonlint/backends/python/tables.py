@@ -18,3 +18,7 @@ PLATFORM_HANDLERS = ("tensorflow_savedmodel", "pytorch")
 # Source: IsValidIdentifier in pb_utils.cc, which StubLauncher::Launch calls.
 FIRST_TO_REFUSE_NAMES = "25.08"
 REFUSED_IN_NAMES = ";|&$`<>()[]{}\\\"'*?~#!"
+
+# The backends whose replies have the config's types, or its shapes too. The others pass on whatever the model gives.
+ENFORCE_SHAPES = ("onnxruntime", "tensorrt")
+ENFORCE_TYPES = (*ENFORCE_SHAPES, "pytorch", "tensorflow")

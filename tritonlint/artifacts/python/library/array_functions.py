@@ -11,11 +11,11 @@ from tritonlint.artifacts.python.library.host import Behaviour, Host, behave
 from tritonlint.artifacts.python.library.sizes import axis_of
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
-from tritonlint.artifacts.python.machine.scalars import NONE, Scalar, const
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Value, join
+from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, Slice, const, literal
+from tritonlint.artifacts.python.machine.values import ANY, ANYTHING, Arguments, Context, Known, Value, join
 from tritonlint.tensors.array import Array, Size
 from tritonlint.tensors.dialects import EITHER, NUMPY, TORCH, Dialect
-from tritonlint.tensors.dtypes import BYTES, FP32, FP64, OBJECT, UNICODE, DType
+from tritonlint.tensors.dtypes import BYTES, FLOATS, FP32, FP64, INT64, OBJECT, UNICODE, DType
 from tritonlint.wording import quote
 
 
@@ -124,6 +124,28 @@ def _roll_axis(run: Host, arguments: Arguments) -> Value:
     return call_function(NUMPY, "moveaxis", run, Arguments([array, axis, const(0)])) if is_to_front else ANY
 
 
+def _reduce_at(run: Host, arguments: Arguments) -> Value:
+    """There is one result for each start. Small integers are widened."""
+    array, starts, axis = arguments.need(0), arguments.need(1, "indices"), arguments.get(2, "axis") or const(0)
+    if not isinstance(array, ArrayValue) or len(list(arguments)) > 2 + (axis in arguments):
+        return ANY
+    numbers = [literal(each, int) or 0 for each in starts.members(run).items] if isinstance(starts, Items) else []
+    if numbers and isinstance(starts, Items) and starts.contents.exact and (before := literal(axis, int)) in (0, 1, 2):
+        array.item(run, Items([*[Slice((NONE, NONE, NONE))] * (before or 0), const(max(numbers))], kind=tuple))
+    result = call_function(NUMPY, "take", run, Arguments([array, starts, axis]))
+    return result.cast(None) if isinstance(result, ArrayValue) and array.dtype not in FLOATS else result
+
+
+def _pad_sequence(run: Host, arguments: Arguments) -> Value:
+    given, is_first = arguments.need(0, "sequences"), (arguments.get(1, "batch_first") or FALSE).truth(run)
+    rows = given.members(run) if isinstance(given, Items) else ANYTHING
+    row = rows.any_item
+    if not isinstance(row, ArrayValue) or not row.shape or row.rank_assumed or is_first is None:
+        return ANY
+    outer = [len(rows.items) if rows.exact else axis_of(rows.count), Size()]
+    return ArrayValue(TORCH, row.tensor.shaped([*outer[:: 1 if is_first else -1], *row.tensor.axes[1:]]))
+
+
 def _dtype(run: Host, arguments: Arguments) -> Value:
     dtype = dtype_of(arguments.get(0))
     return External(f"numpy.{dtype.name}") if dtype and dtype.kind != "text" else ANY
@@ -175,6 +197,8 @@ behave(
         "einsum": partial(_einsum, NUMPY),
         "fromiter": _from_iterable,
         "dtype": _dtype,
+        "int_": partial(_typed, NUMPY, INT64),
+        "add.reduceat multiply.reduceat maximum.reduceat minimum.reduceat": _reduce_at,
         "rollaxis": _roll_axis,
         "random.default_rng random.RandomState": lambda run, arguments: RandomSource(),
         **{f"random.{name}": partial(_draw, name) for name in ("rand", "randn", *_DRAWS)},
@@ -188,6 +212,7 @@ behave(
         "arange": partial(_arange, TORCH),
         "einsum": partial(_einsum, TORCH),
         "tensor as_tensor from_numpy": partial(_convert, TORCH),
+        "nn.utils.rnn.pad_sequence": _pad_sequence,
     },
     "torch.",
 )

@@ -14,7 +14,16 @@ from tritonlint.artifacts.python.library.array_table import FUNCTIONS, SYMBOLS, 
 from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, conversion, dtype_of
 from tritonlint.artifacts.python.library.demands import INDICES, NUMERIC, RAW, TEXTUAL, WHOLE, Cargo, ModelInput
 from tritonlint.artifacts.python.library.elements import TEXT_METHODS, Element, Garbled
-from tritonlint.artifacts.python.library.sizes import VARIES, BatchSize, SizeValue, axis_of, pin, settled, size_value
+from tritonlint.artifacts.python.library.sizes import (
+    VARIES,
+    BatchSize,
+    SentSize,
+    SizeValue,
+    axis_of,
+    pin,
+    settled,
+    size_value,
+)
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.run import GUARDED
@@ -34,7 +43,7 @@ from tritonlint.artifacts.python.machine.values import (
     options,
 )
 from tritonlint.tensors import layers, layout
-from tritonlint.tensors.array import UNKNOWN, Array, Axis, Size, ValueList, fixed
+from tritonlint.tensors.array import MOST_AXES, UNKNOWN, Array, Axis, Size, ValueList, fixed
 from tritonlint.tensors.calls import Call, Refusal, Unfollowed, as_tensor
 from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
 from tritonlint.tensors.dtypes import BF16, BOOL, BYTES, FLOATS, INT64, OBJECT, UNICODE, DType
@@ -58,6 +67,8 @@ _LACKS = {
 }
 _BLANK = Array()
 _DEEPEST_LITERAL = 6
+_KEEP_FLOATS = frozenset("add sub mul div sum mean amax amin softmax log_softmax sigmoid tanh normalize".split())
+_REGROUPING = ("flatten", "reshape")
 _KEEP_THE_KIND = ("neg", "add", "sub", "mul")  # of number, if the other operand is a whole one
 
 
@@ -121,6 +132,7 @@ class ArrayValue(Known):
         cargo: The input whose bytes this still holds.
         lookalike: Whether it may belong to a library that only resembles this one.
         leading: Its first axes, where the rank is not known.
+        floating: Whether it holds floats, where their precision is not known.
     """
 
     dialect: Dialect
@@ -133,6 +145,7 @@ class ArrayValue(Known):
     cargo: Cargo | None = None
     lookalike: bool = False
     leading: tuple[Axis, ...] = ()
+    floating: bool = False
 
     @property
     def premise(self) -> object:
@@ -152,7 +165,7 @@ class ArrayValue(Known):
 
     def cast(self, dtype: DType | None) -> ArrayValue:
         evidence = f"it is cast to {dtype.name}" if dtype else ""
-        return replace(self, tensor=self.tensor.typed(dtype), typed_by=None, dtype_evidence=evidence)
+        return replace(self, tensor=self.tensor.typed(dtype), typed_by=None, dtype_evidence=evidence, floating=False)
 
     def sizes(self, run: Context) -> Value:
         """The tuple of its shape. An assumed one is unknown."""
@@ -225,6 +238,7 @@ class ArrayValue(Known):
             cargo=agreed([self.cargo, other.cargo]),
             lookalike=self.lookalike or other.lookalike,
             leading=agreed([self.leading, other.leading]) or (),
+            floating=self.floating and other.floating,
         )
 
     def attribute(self, run: Context, name: str) -> Value:
@@ -248,11 +262,13 @@ class ArrayValue(Known):
 
     def set_attribute(self, run: Context, name: str, value: Value) -> None:
         self.tensor, self.origin, self.typed_by, self.leading = _BLANK, None, None, ()
+        self.floating = False
 
     def set_item(self, run: Context, key: Value, value: Value) -> None:
         """Neither type nor shape changes."""
         run.escape(*([] if value.mutable else [value]))
-        if isinstance(value, ArrayValue) and value.dialect is self.dialect and self.dtype in NUMERIC and run.certain:
+        holds_numbers = self.dtype in NUMERIC or self.dialect is TORCH
+        if isinstance(value, ArrayValue) and value.dialect is self.dialect and holds_numbers and run.certain:
             part = self.item(run, key)
             if isinstance(part, ArrayValue) and part.shape:
                 apply(run, self.dialect, "store", [part, value])
@@ -432,6 +448,9 @@ def call_function(dialect: Dialect, name: str, run: Context, arguments: Argument
 
 def apply(run: Context, dialect: Dialect, name: str, values: Sequence[Value], refuses: bool = True) -> Value:
     """What an operator makes of these values. Where the library would raise, that is a fault."""
+    first = values[0] if values else ANY
+    if isinstance(first, ArrayValue) and not first.tensor.ranked and (kept := _by_leading(name, first, values[1:])):
+        return kept
     application = _Application(run, dialect, name, values)
     # A check that the code has passed may have let only other batches through.
     sizes = application.batches if run.certain and GUARDED not in run.learned else ()
@@ -443,8 +462,31 @@ def apply(run: Context, dialect: Dialect, name: str, values: Sequence[Value], re
         help = "correct the code, or the dims and data_type of its input"
         run.value_fault(f"{dialect.name} refuses this: {when}{result.reason}", help)
     elif not isinstance(result, Refusal):
-        application.note_demands(values[0] if values else ANY)
+        for position, value in enumerate(values[:2]):
+            application.note_demands(position, value)
     return application.value(result)
+
+
+def _by_leading(name: str, array: ArrayValue, others: Sequence[Value]) -> ArrayValue | None:
+    """What becomes of the first axes of an array whose rank is not known."""
+    given, leading = others[0] if others else ANY, array.leading
+    if name == "unsqueeze" and (index := literal(given, int)) is not None and 0 <= index <= len(leading) < MOST_AXES:
+        return replace(array, leading=(*leading[:index], 1, *leading[index:]))
+    if name == "permute" and leading and isinstance(given, Items) and given.contents.exact:
+        order = [index for each in given.contents.items if (index := literal(each, int)) is not None]
+        if sorted(order) == list(range(len(given.contents.items))) and len(order) >= len(leading):
+            axes = [leading[index] if index < len(leading) else Size() for index in order]
+            return replace(array, tensor=Array(array.dtype, (), True).shaped(axes), leading=())
+    return None
+
+
+def _is_filled(tensor: Array) -> bool:
+    """Whether it surely holds something."""
+    return tensor.ranked and all(isinstance(axis, SentSize) or fixed(axis) for axis in tensor.axes)
+
+
+def _is_real(array: ArrayValue) -> bool:
+    return array.floating or array.dtype in NUMERIC
 
 
 class _Application:
@@ -462,28 +504,31 @@ class _Application:
         certain = not (batch or any(array.rank_assumed for array in self._arrays))
         self.call = Call(name, operands, {}, certain, dialect, partial(pin, run))
 
-    def attempt(self, *first: Array) -> object:
-        """The result, or the Refusal. `first` stands in for the first operand."""
+    def attempt(self, stand_in: Array | None = None, position: int = 0) -> object:
+        """The result, or the Refusal. `stand_in` takes the place of one operand."""
+        arguments = list(self.call.arguments)
+        if stand_in is not None:
+            arguments[position] = stand_in
         try:
-            return OPERATORS[self.call.name](replace(self.call, arguments=[*first, *self.call.arguments[len(first) :]]))
+            return OPERATORS[self.call.name](replace(self.call, arguments=arguments))
         except Refusal as refusal:
             return refusal
         except Unfollowed:
             return UNKNOWN
 
-    def note_demands(self, first: Value) -> None:
+    def note_demands(self, position: int, operand: Value) -> None:
         """Which of an input's sizes, and whether its rank, this operator would refuse to see changed."""
-        origin = first.origin if isinstance(first, ArrayValue) else None
+        origin = operand.origin if isinstance(operand, ArrayValue) else None
         if not origin or origin.source.demanded.shape is not None or list(origin.axes) != sorted(origin.axes):
             return
         if not self._run.succeeds_given(origin.source):
             return
-        tensor, probe = as_tensor(self.call.arguments[0]), copy(self)
+        tensor, probe = as_tensor(self.call.arguments[position]), copy(self)
         probe.call = replace(self.call, certain=False)
 
         def refuses(*axes: Axis) -> bool:
             self._run.spend(2)
-            return isinstance(probe.attempt(tensor.shaped(axes)), Refusal)
+            return isinstance(probe.attempt(tensor.shaped(axes), position), Refusal)
 
         axes = tensor.axes
         shape = [
@@ -543,6 +588,9 @@ class _Application:
             return ArrayValue(dialect, tensor, dtype_evidence=evidence)
         if dtype and dtype.kind == "text" and not (tensor.axes or self._moves):
             return ANY  # objects add up to an object
+        if self.call.name in _REGROUPING and len(tensor.axes) == 1 and _is_filled(arrays[0].tensor):
+            tensor = tensor if _is_filled(tensor) else tensor.shaped([SentSize()])
+        keeps_floats = self.call.name in _KEEP_FLOATS or (self._moves and self.call.name != "view")
         keeps_sizes = self.call.name not in layers.OPERATORS
         return ArrayValue(
             dialect,
@@ -554,6 +602,7 @@ class _Application:
             not self._states_shape and any(array.rank_assumed for array in arrays),
             agreed([array.cargo for array in arrays]) if self._moves else None,
             any(array.lookalike for array in arrays),
+            floating=keeps_floats and not dtype and arrays[0].floating and all(map(_is_real, arrays)),
         )
 
     def _origin(self, result: Array) -> Origin | None:

@@ -158,8 +158,6 @@ def _response(run: Host, arguments: Arguments) -> Value:
 @behaviour(f"{UTILS}.InferenceRequest")
 def _request(run: Host, arguments: Arguments) -> Value:
     model, place = literal(arguments.get(4, "model_name"), str), run.place
-    if model is None:
-        return OutgoingRequest(None, run.facts)
     inputs, wanted = arguments.need(2, "inputs").members(run), arguments.need(3, "requested_output_names").members(run)
     tensors, all_inputs = known_tensors(inputs)
     # A tensor that only some paths send is marked optional.
@@ -167,11 +165,15 @@ def _request(run: Host, arguments: Arguments) -> Value:
     outputs = [name for item in wanted.items if wanted.exact and (name := literal(item, str)) is not None]
     version = literal(arguments.get(5, "model_version") or const(-1), int)
     all_outputs = wanted.exact and len(outputs) == len(wanted.items)
-    call = ModelCall(model, version, sent, all_inputs, outputs, all_outputs, None, place, False)
-    call.correlated = (arguments.get(1, "correlation_id") or FALSE).truth(run) is not False
+    call = ModelCall(model or "", version, sent, all_inputs, outputs, all_outputs, None, place, False)
+    correlation = arguments.get(1, "correlation_id") or FALSE
+    call.correlated = correlation.truth(run) is not False
+    call.correlation_type = correlation.type if isinstance(correlation, Scalar) else None
     call.flagged = (arguments.get(6, "flags") or FALSE).truth(run) is not False
     call.chooses_memory = arguments.get(8, "preferred_memory") not in (None, _ON_THE_GPU)
-    return OutgoingRequest(call, run.facts)
+    is_as_configured = model is not None and not run.facts.manages_models
+    promised = run.site.promised(call.model) if is_as_configured else {}
+    return OutgoingRequest(call, None if model is None else run.facts, promised)
 
 
 behave(

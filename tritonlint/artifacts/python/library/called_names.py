@@ -11,7 +11,7 @@ from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.scalars import const, literal
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Value, options
 from tritonlint.tensors.dialects import EITHER, NUMPY, TORCH, Dialect
-from tritonlint.tensors.dtypes import INT64, DType
+from tritonlint.tensors.dtypes import INT64, OBJECT, DType
 
 _DEVICE_KEYWORDS = ("device", "map_location", "device_map")
 
@@ -23,7 +23,9 @@ def result_of_method(run: Context, name: str, arguments: Arguments) -> Value:
     if name == "reshape":
         result = ArrayValue(EITHER, lookalike=True).method(run, name, arguments)
         return result if isinstance(result, ArrayValue) and 0 not in result.tensor.axes else ANY
-    if name == "astype" and dtype and dtype.kind != "text":
+    if name == "unsqueeze":
+        return _lookalike(TORCH, None).method(run, name, arguments)
+    if name == "astype" and dtype and (dtype.kind != "text" or dtype == OBJECT):
         return _lookalike(NUMPY, dtype)
     if name in ("to", "type") and dtype and isinstance(asked, External):
         return _lookalike(TORCH, dtype)
@@ -32,7 +34,7 @@ def result_of_method(run: Context, name: str, arguments: Arguments) -> Value:
     return _lookalike(TORCH, CASTS[name]) if name in CASTS and not (list(arguments) or arguments.open) else ANY
 
 
-def _lookalike(dialect: Dialect, dtype: DType) -> ArrayValue:
+def _lookalike(dialect: Dialect, dtype: DType | None) -> ArrayValue:
     return ArrayValue(dialect, rank_assumed=True, lookalike=True).cast(dtype)
 
 

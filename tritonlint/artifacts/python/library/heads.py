@@ -39,6 +39,33 @@ class Head(NamedTuple):
     config: CheckpointConfig
 
 
+class Ranks(NamedTuple):
+    """The first field of a model's output, with the rank that its class gives it whatever the checkpoint."""
+
+    field: str
+    rank: int
+
+    def outputs(self, arguments: Arguments) -> dict[str, ArrayValue]:
+        given = arguments.get(0, "input_ids")
+        has_odd_rank = isinstance(given, ArrayValue) and len(given.shape or ()) in (
+            1,
+            3,
+        )  # some families keep such axes
+        tensor = Array(None, tuple(Size() for _ in range(self.rank)), True)
+        return {} if has_odd_rank else {self.field: ArrayValue(TORCH, tensor)}
+
+
+def ranks_of(class_name: str) -> Ranks | None:
+    if class_name.startswith(("TF", "Flax")):
+        return None
+    if class_name.endswith(("ForSequenceClassification", "ForImageClassification")):
+        return Ranks("logits", 2)
+    if class_name.endswith(("ForTokenClassification", "ForMaskedLM")):
+        return Ranks("logits", 3)
+    bodies = {"".join(filter(str.isalnum, family)) + "model" for family in _TWO_AXES | _VISION_TRANSFORMERS}
+    return Ranks("last_hidden_state", 3) if class_name.lower() in bodies else None
+
+
 def head_of(class_name: str, config: CheckpointConfig) -> Head | None:
     """None unless both the family and the class are known ones."""
     family = config.model_type

@@ -8,7 +8,7 @@ from typing import Any
 
 from tritonlint.artifacts.pointers import find_pointer
 from tritonlint.artifacts.python.facts import CodeFault, Facts, Stage
-from tritonlint.artifacts.python.library.array_types import PRECISION_SET
+from tritonlint.artifacts.python.library.array_types import PRECISION_SET, dtype_of
 from tritonlint.artifacts.python.library.backend_arguments import PARAMETERS, check_arguments
 from tritonlint.artifacts.python.library.backend_names import LATE_NAMES, MEMBERS, UTILS, UTILS_CONSTANTS
 from tritonlint.artifacts.python.library.called_names import gpus_named, reads_files, result_of_method
@@ -17,14 +17,15 @@ from tritonlint.artifacts.python.library.module_names import MOVED_TO_ABC
 from tritonlint.artifacts.python.library.search_path import Site
 from tritonlint.artifacts.python.library.traffic import Traffic, ends_in_failure, is_offered
 from tritonlint.artifacts.python.machine.interpreter import Interpreter
-from tritonlint.artifacts.python.machine.objects import Bound, Class, External, Function, Module
+from tritonlint.artifacts.python.machine.objects import Bound, Class, External, Function, Instance, Module
 from tritonlint.artifacts.python.machine.scalars import NONE, const, literal, path_text
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Kind, Member, Slots, Value, join, options
+from tritonlint.artifacts.python.machine.values import ANY, Arguments, Kind, Member, Slots, Value, agreed, join, options
 from tritonlint.storage.files import File
 from tritonlint.storage.places import Place
 
 Behaviour = Callable[["Host", Arguments], Value]
 BEHAVIOURS: dict[str, Behaviour] = {}
+BASES: dict[str, Callable[[Class], Instance]] = {}  # the installed classes whose subclasses are followed
 _LONGEST_NAME = 200
 _CONSTANTS = {
     **{f"{UTILS}.{name}": value for name, value in UTILS_CONSTANTS.items()},
@@ -63,6 +64,7 @@ class Host(Interpreter):
         self.facts = Facts()
         self.traffic = Traffic(self.facts)
         self.stage: Stage = "import"
+        self.current_gpus: dict[int | None, Place] = {}  # what set_device is given; None where that is not known
         self._first_sharer: ast.AST | None = None
         self._patches_utils = False
 
@@ -71,6 +73,13 @@ class Host(Interpreter):
 
     def follows(self, external: External) -> bool:
         return external.name in BEHAVIOURS
+
+    def as_base(self, base: Value) -> Value:
+        if not isinstance(base, External) or base.name not in BASES:
+            return base
+        known = Class(base.name, [], foreign=False)
+        known.instantiate = BASES[base.name]
+        return known
 
     def ends_in_failure(self, block: list[ast.stmt]) -> bool:
         return ends_in_failure(block)
@@ -105,6 +114,13 @@ class Host(Interpreter):
         else:
             self.escape(value)
 
+    def are_equal(self, one: str, other: str) -> bool | None:
+        """Only types of elements are told apart."""
+        types = [dtype_of(External(name)) if "." in name else None for name in (one, other)]
+        is_plain = all(dtype and dtype.kind not in ("text", "bool") for dtype in types)
+        libraries = {name.partition(".")[0] for name in (one, other)}
+        return types[0] == types[1] if is_plain and len(libraries) == 1 else None
+
     def absent_key(self, keys: Iterable[object], key: Value) -> Value:
         """A dictionary of all the inputs by name lacks what the config lacks."""
         traffic, name = self.traffic, literal(key, str)
@@ -115,6 +131,10 @@ class Host(Interpreter):
         for gpu in gpus_named(name, arguments):
             self.facts.gpus.setdefault(gpu, self.place)
         called = callee.name.rpartition(".")[2] if isinstance(callee, External) else name
+        if called == "set_device":
+            is_torch = callee == External("torch.cuda.set_device")
+            named = gpus_named("device", arguments) if is_torch else ()
+            self.current_gpus.setdefault(agreed(list(named)), self.place)
         if not isinstance(callee, Function | Bound | Class) and reads_files(called):
             for file in filter(None, (self.site.locate(path_text(each)) for each in arguments)):
                 self.report_if_pointer(file)

@@ -21,6 +21,7 @@ _READERS = (
     "safetensors.torch.load_file safetensors.numpy.load_file pandas.read_csv pandas.read_pickle pandas.read_parquet"
 )
 _LARGEST_SETTINGS = 8192
+_NPY_HEAD_BYTES = 512
 _NPY_HEADER = re.compile(
     rb"(?s)\x93NUMPY.{4,6}\{'descr': '[<|]([fiu]\d)', 'fortran_order': \w+, 'shape': \(([\d, ]*)\)"
 )
@@ -106,15 +107,45 @@ def load_json(run: Host, arguments: Arguments) -> Value:
         return ANY
 
 
-@behaviour("numpy.load")
-def _load_array(run: Host, arguments: Arguments) -> Value:
+def _saved_array(name: str, head: bytes) -> Value:
     """An .npy file starts with its type and shape, as text."""
-    file = _opened(run, first_argument(arguments))
-    try:
-        header = _NPY_HEADER.match(file.head(512)) if file else None
-    except Unreadable:
-        return ANY
-    if file is None or header is None:
+    if not (header := _NPY_HEADER.match(head)):
         return ANY
     tensor = Array(dtype_of(const(header[1].decode())), (), True).shaped([*map(int, re.findall(rb"\d+", header[2]))])
-    return ArrayValue(NUMPY, tensor, dtype_evidence=f"{file.name} holds that type")
+    return ArrayValue(NUMPY, tensor, dtype_evidence=f"{name} holds that type")
+
+
+@dataclass(frozen=True)
+class SavedArrays(Sealed):
+    """An .npz file, which is a zip of .npy files."""
+
+    file: File
+    enters_as_itself = True
+
+    def item(self, run: Context, key: Value) -> Value:
+        import zipfile
+
+        from tritonlint.artifacts.torchscript.archive import ZIP_FAULTS, Metered
+
+        try:
+            with self.file.open() as stream, zipfile.ZipFile(Metered(stream, self.file.name)) as archive:
+                run.spend(200 + 2 * len(archive.filelist))
+                entry = archive.getinfo(f"{literal(key, str)}.npy")
+                if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    return ANY
+                with archive.open(entry) as member:
+                    return _saved_array(self.file.name, member.read(_NPY_HEAD_BYTES))
+        except (Unreadable, KeyError, *ZIP_FAULTS):
+            run.spend(2000)  # a damaged list of members may have been long
+            return ANY
+
+
+@behaviour("numpy.load")
+def _load_array(run: Host, arguments: Arguments) -> Value:
+    if not (file := _opened(run, first_argument(arguments))):
+        return ANY
+    try:
+        head = file.head(_NPY_HEAD_BYTES)
+    except Unreadable:
+        return ANY
+    return SavedArrays(file) if head.startswith(b"PK") else _saved_array(file.name, head)

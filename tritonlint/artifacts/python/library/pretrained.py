@@ -1,6 +1,7 @@
 """Finds the checkpoint that from_pretrained names, and follows the model or tokenizer that it gives."""
 
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +9,11 @@ from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
 from tritonlint.artifacts.python.facts import Load
 from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, conversion, dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue
-from tritonlint.artifacts.python.library.heads import Head, forward, head_of
+from tritonlint.artifacts.python.library.heads import Head, Ranks, forward, head_of, ranks_of
 from tritonlint.artifacts.python.library.host import Host
 from tritonlint.artifacts.python.library.model_files import report_if_absent
 from tritonlint.artifacts.python.library.tokenizers import Tokenizer
-from tritonlint.artifacts.python.machine.containers import UNKNOWN, to_data
+from tritonlint.artifacts.python.machine.containers import UNKNOWN, Table, to_data
 from tritonlint.artifacts.python.machine.scalars import NONE, const, literal, path_text
 from tritonlint.artifacts.python.machine.values import (
     ANY,
@@ -20,12 +21,14 @@ from tritonlint.artifacts.python.machine.values import (
     Context,
     Known,
     Member,
+    Sealed,
     Slots,
     Value,
+    if_set,
 )
 from tritonlint.storage.files import is_under
 from tritonlint.tensors.array import Array, Size
-from tritonlint.tensors.dialects import TORCH
+from tritonlint.tensors.dialects import NUMPY, TORCH
 from tritonlint.tensors.dtypes import BY_NAME, FLOATS, FP32, INT64, DType
 
 # Arguments of from_pretrained that change no size, and no choice of files.
@@ -37,6 +40,8 @@ _NEUTRAL = frozenset(
 )
 _QUANTIZING = ("load_in_4bit", "load_in_8bit", "quantization_config")
 _NOT_MODELS = ("Tokenizer", "TokenizerFast", "Processor", "ProcessorFast", "FeatureExtractor", "Config")
+_RESHAPING = {"trust_remote_code", "return_dict"}
+_PLAIN_PROCESSORS = re.compile(r"(ViT|DeiT|Beit|Bit|ConvNext|CLIP|Siglip)(ImageProcessor(Fast)?|FeatureExtractor)")
 _HARMLESS_METHODS = ("eval", "cuda", "cpu", "requires_grad_", "train")
 
 
@@ -57,7 +62,12 @@ def from_pretrained(run: Host, class_name: str, arguments: Arguments) -> Value:
     elif is_model and len(run.facts.faults) == faults:
         run.facts.unseen.setdefault(run.place, path_text(arguments.get(0, "pretrained_model_name_or_path")))
     if not is_model:
+        is_default = arguments.keywords.keys() <= _NEUTRAL and not arguments.open
+        if is_default and _PLAIN_PROCESSORS.fullmatch(class_name):
+            return ImageProcessor()
         return Tokenizer() if "Tokenizer" in class_name else ANY
+    if checkpoint is None and is_plain and not _RESHAPING & arguments.keywords.keys():
+        return Network(run, ranks, None, "") if (ranks := ranks_of(class_name)) else ANY
     if checkpoint is None or head is None or checkpoint.is_adapter:
         return ANY
     return Network(run, head, *_loaded_dtype(checkpoint, arguments))
@@ -95,7 +105,7 @@ class Network(Known):
 
     mutable = True
 
-    def __init__(self, host: Host, head: Head, dtype: DType | None, evidence: str) -> None:
+    def __init__(self, host: Host, head: Head | Ranks, dtype: DType | None, evidence: str) -> None:
         self._host = host
         self._head = head
         self._slots: Slots = {"dtype": const(dtype), "evidence": const(evidence)}
@@ -119,7 +129,7 @@ class Network(Known):
             return ANY
         elif name == "forward":
             return self.call(run, arguments)
-        elif name == "generate":
+        elif name == "generate" and isinstance(self._head, Head):
             self._forward(Arguments(arguments.positional[:1], arguments.keywords, arguments.open))
             plain = not (arguments.open or {"return_dict_in_generate", "generation_config"} & arguments.keywords.keys())
             evidence = "generate gives token ids"
@@ -137,8 +147,42 @@ class Network(Known):
             return {}
         dtype = None if PRECISION_SET in self._host.learned else literal(self._slots["dtype"], DType)
         evidence = literal(self._slots["evidence"], str) or ""
-        outputs = forward(self._host, self._head, arguments, dtype)
-        return {name: replace(array.cast(dtype), dtype_evidence=evidence) for name, array in outputs.items()}
+        if isinstance(self._head, Head):
+            outputs = forward(self._host, self._head, arguments, dtype)
+        else:  # some heads of an unseen family give float32 at any precision
+            outputs, dtype = self._head.outputs(arguments), None
+        evidence = evidence if dtype else "the model gives floats"
+        return {
+            name: replace(array.cast(dtype), dtype_evidence=evidence, floating=not dtype)
+            for name, array in outputs.items()
+        }
+
+
+class ImageProcessor(Sealed):
+    """One that gives a batch of whole images, scaled to floats."""
+
+    def call(self, run: Context, arguments: Arguments) -> Value:
+        dialect = {"pt": TORCH, "np": NUMPY}.get(literal(arguments.get(None, "return_tensors"), str) or "")
+        if dialect is None or arguments.open or arguments.keywords.keys() - {"images", "return_tensors"}:
+            return run.unknown(arguments)
+        tensor = Array(FP32, tuple(Size() for _ in range(4)), True)
+        return Features(
+            {"pixel_values": ArrayValue(dialect, tensor, dtype_evidence="an image processor gives float32")}
+        )
+
+
+class Features(Table):
+    """A BatchFeature, whose `to` also casts."""
+
+    def attribute(self, run: Context, name: str) -> Value:
+        return if_set(self.entries.get(name) or Member(self, name))
+
+    def method(self, run: Context, name: str, arguments: Arguments) -> Value:
+        if name != "to":
+            return super().method(run, name, arguments)
+        for key, value in list(self.entries.items()):
+            run.write(self.entries, key, value.attribute(run, name).call(run, arguments))
+        return self
 
 
 class Outputs(Known):

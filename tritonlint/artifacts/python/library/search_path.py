@@ -1,16 +1,21 @@
 """Where a model is deployed, and the directories in which its imports are looked for."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.scalars import Scalar, path_text
 from tritonlint.artifacts.python.machine.values import Context, Value, options
 from tritonlint.storage.files import File, is_under
+from tritonlint.tensors.array import Array
 
 _MOST_NEIGHBOURS = 40
 _GIVEN = Scalar(str)  # stands for the entries that sys.path starts with
+
+
+def _nothing(model: str) -> Mapping[str, Array]:
+    return {}
 
 
 class Site(NamedTuple):
@@ -21,6 +26,7 @@ class Site(NamedTuple):
         supplied: The inputs that a scheduler adds to each request. None stands for unknown ones.
         python_path: The directories of the server's PYTHONPATH.
         has_environment: Whether the model brings packages of its own.
+        promised: What is sure of the outputs of another model, by its name.
     """
 
     script: File
@@ -30,6 +36,7 @@ class Site(NamedTuple):
     supplied: Sequence[str | None] = ()
     python_path: Sequence[File] = ()
     has_environment: bool = False
+    promised: Callable[[str], Mapping[str, Array]] = _nothing
 
     @property
     def model_directory(self) -> File:

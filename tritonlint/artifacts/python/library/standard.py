@@ -12,7 +12,7 @@ from tritonlint.artifacts.python.library.elements import Element
 from tritonlint.artifacts.python.library.given_config import ConfigText
 from tritonlint.artifacts.python.library.host import Host, behave, behaviour
 from tritonlint.artifacts.python.library.model_files import FileContents, load_json
-from tritonlint.artifacts.python.library.sizes import SizeValue
+from tritonlint.artifacts.python.library.sizes import SentSize, SizeValue, size_value
 from tritonlint.artifacts.python.machine.containers import Items, Table, from_data
 from tritonlint.artifacts.python.machine.objects import Descriptor, External, Function, Instance
 from tritonlint.artifacts.python.machine.scalars import (
@@ -85,9 +85,26 @@ def _extreme(function: Callable[..., object], run: Host, arguments: Arguments) -
     return _of_one_kind(given) if None in numbers else computed(function, numbers)
 
 
+def _chained(run: Host, rows: Contents) -> Value:
+    """The items of several lists, in one."""
+    parts = [row.members(run) for row in rows.items]
+    items = tuple(item for part in parts for item in part.items)
+    if rows.exact and all(part.exact for part in parts):
+        return Items(items)
+    if all(part.length == 1 for part in parts):
+        return Items.of(Contents(items, False, rows.count))
+    is_filled = Items.of(rows).truth(run) and all(row.truth(run) for row in rows.items)
+    return Items.of(Contents(items, False, size_value(SentSize()) if is_filled else None))
+
+
 def _sum(run: Host, arguments: Arguments) -> Value:
     """The sum of no floats is an int."""
-    given = arguments.need(0)
+    given, start = arguments.need(0), arguments.get(1, "start")
+    if isinstance(given, Items) and isinstance(start, Items) and start.contents == Contents() and start.kind is list:
+        rows = given.members(run)
+        if given.truth(run) and isinstance(rows.any_item, Element):
+            run.value_fault("sum joins lists here, but these items are no lists", "correct the code, or the dims")
+        return _chained(run, rows) if all(isinstance(row, Items) for row in rows.items) else ANY
     if not isinstance(given, Items) or len(list(arguments)) > 1:
         return ANY
     return _of_one_kind([*given.members(run).items, *([] if given.truth(run) else [const(0)])])

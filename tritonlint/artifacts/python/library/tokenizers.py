@@ -36,11 +36,20 @@ _PER_TOKEN = ("ids", "attention_mask", "type_ids", "special_tokens_mask")
 
 class Tokenizer(Known):
     def attribute(self, run: Context, name: str) -> Value:
-        return Member(self, name) if name in ("encode", "encode_plus", "batch_encode_plus", "decode") else ANY
+        is_known = name in ("encode", "encode_plus", "batch_encode_plus", "decode", "batch_decode")
+        return Member(self, name) if is_known else ANY
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         if name == "decode":
             return TEXT
+        if name == "batch_decode":
+            rows = arguments.need(0, "sequences")
+            count = (
+                rows.sizes(run).item(run, const(0))
+                if isinstance(rows, ArrayValue) and len(rows.shape or ()) == 2
+                else ANY
+            )
+            return Items.of(Contents((TEXT,), False, None if count is ANY else count))
         if name != "encode":
             return self.call(run, arguments)
         return _ids(run, arguments, is_single=True)

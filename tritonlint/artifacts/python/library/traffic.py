@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from tritonlint.artifacts.python.facts import Facts, ModelCall
@@ -26,8 +27,9 @@ from tritonlint.artifacts.python.machine.values import (
     options,
 )
 from tritonlint.storage.places import Place
-from tritonlint.tensors.array import fixed
+from tritonlint.tensors.array import Array, fixed
 from tritonlint.tensors.dialects import NUMPY
+from tritonlint.tensors.dtypes import FLOATS
 from tritonlint.tensors.signature import Evidence, Tensor
 from tritonlint.wording import quote, quoted
 
@@ -142,9 +144,10 @@ class PbTensor(Handle):
 
     def described(self) -> Tensor:
         array = self.array
+        dtypes = (array.dtype,) if array.dtype else FLOATS if array.floating else ()
         return Tensor(
             self.name,
-            (array.dtype.triton,) if array.dtype and array.dtype.triton else (),
+            tuple(dtype.triton for dtype in dtypes if dtype.triton),
             array.shape,
             usual_rank=len(array.shape) if array.rank_assumed and array.shape else None,
             dtype_evidence=Evidence(array.dtype_evidence),
@@ -254,20 +257,25 @@ def known_tensors(contents: Contents) -> tuple[list[PbTensor], bool]:
 
 @dataclass(eq=False)
 class OutgoingRequest(Known):
-    """A request to another model; `prepared` is None if that model's name is unknown."""
+    """A request to another model; `facts` is None if that model's name is unknown."""
 
-    prepared: ModelCall | None
-    facts: Facts
+    prepared: ModelCall
+    facts: Facts | None
+    promised: Mapping[str, Array]
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
-        if name == "set_flags" and self.prepared:
+        if name == "set_flags":
             self.prepared.flagged = True
-        if name not in ("exec", "async_exec") or self.prepared is None:
+        if name not in ("exec", "async_exec"):
             return ANY
+        if name == "async_exec" and not run.may_have_event_loop:
+            message = "async_exec needs a running event loop, and the backend starts one only for async def execute"
+            run.value_fault(message, "call exec(), or make execute async and await the call")
         streams = (arguments.get(0, "decoupled") or FALSE).truth(run)
         call = replace(self.prepared, streams=streams, certain=run.must_succeed, read_on_cpu={})
-        self.facts.calls.append(call)
-        return Reply(call) if streams is False else ANY
+        if self.facts:
+            self.facts.calls.append(call)
+        return Reply(call, self.promised) if streams is False else ANY
 
 
 @dataclass(eq=False)
@@ -275,19 +283,29 @@ class Reply(Known):
     """The response of another model."""
 
     source: ModelCall
+    promised: Mapping[str, Array]
+
+    def _array(self, name: str) -> ArrayValue:
+        evidence = f"{quote(self.source.model)} gives it so"
+        return (
+            ArrayValue(NUMPY, self.promised[name], dtype_evidence=evidence)
+            if name in self.promised
+            else ArrayValue(NUMPY)
+        )
 
     def lookup(self, run: Context, name: str) -> Value:
         requested = self.source.outputs
         if requested and self.source.all_outputs and name not in requested:
-            message = f"the call to {quote(self.source.model)} asks for {quoted(requested)}, not for {quote(name)}"
+            callee = f" to {quote(self.source.model)}" * bool(self.source.model)
+            message = f"the call{callee} asks for {quoted(requested)}, not for {quote(name)}"
             return Absent("call", name, run.place, message, "add it to requested_output_names, or correct the name")
-        return PbTensor(name, ArrayValue(NUMPY), run.place, optional=True, reply_to=self.source)
+        return PbTensor(name, self._array(name), run.place, optional=True, reply_to=self.source)
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         test = run.statement
         if name == "output_tensors" and self.source.all_outputs and self.source.outputs:
             names = self.source.outputs
-            tensors = [PbTensor(each, ArrayValue(NUMPY), run.place, reply_to=self.source) for each in names]
+            tensors = [PbTensor(each, self._array(each), run.place, reply_to=self.source) for each in names]
             return Items(tensors, exact=len(tensors) == 1)
         if name == "has_error" and isinstance(test, ast.If) and self.source.certain:
             run.spend((test.end_lineno or test.lineno) - test.lineno + (test.end_col_offset or 0) // 20)

@@ -82,12 +82,20 @@ class Items(Known):
             self.extend(run, arguments.need(0).members(run))
         elif name == "copy":
             return Items.of(contents, self.kind)
+        elif name == "pop" and (index := self._position(run, arguments.get(0) or const(-1))) is not None:
+            self._replace(run, Contents(contents.items[:index] + contents.items[index + 1 :]))
+            return contents.items[index]
         elif name in ("insert", "pop", "remove", "discard", "clear", "sort", "reverse"):
             self._replace(run, Contents((*contents.items, *arguments.positional[1:])).loosened())
             return contents.any_item if name == "pop" else NONE
         else:
             return ANY if name in ("index", "count") else super().method(run, name, arguments)
         return NONE
+
+    def _position(self, run: Context, key: Value) -> int | None:
+        index, length = literal(key, int), len(self.contents.items)
+        is_known = self.contents.exact and not run.in_any_order
+        return index % length if is_known and index is not None and -length <= index < length else None
 
     def item(self, run: Context, key: Value) -> Value:
         contents, index = self.members(run), literal(key, int)

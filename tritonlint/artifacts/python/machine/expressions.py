@@ -207,6 +207,8 @@ class Evaluator(Run):
                 return Items.of(Contents(contents.items, False, right), left.kind)
             if isinstance(right, Scalar) or right is ANY:
                 return Items(contents.items, False, left.kind)
+        if isinstance(left, Items) and left.kind is list and name in ("Add", "Sub", "Div") and _is_number(right):
+            self.value_fault("this is a Python list, and only its items are numbers", "index it, or make it an array")
         if isinstance(operator, ast.operator) and not isinstance(left, Scalar):
             self.escape(*(operand for operand in (left, right) if operand.mutable))
         return scalar_operation(name, left, right)
@@ -348,3 +350,8 @@ def _may_be_joined(run: Run, lists: Sequence[Items], *operands: Value) -> bool:
         return True
     items = [option for each in lists for item in each.members(run).items for option in options(item)]
     return any(isinstance(item, Handle) for item in items)
+
+
+def _is_number(value: Value) -> bool:
+    """One that is not a constant may be NumPy's, which takes a list for an array."""
+    return isinstance(value, Const) and value.type in (int, float)

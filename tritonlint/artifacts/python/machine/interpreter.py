@@ -38,12 +38,21 @@ class Interpreter(Evaluator):
         """Whether it is known what calling this does."""
 
     @abstractmethod
+    def as_base(self, base: Value) -> Value:
+        """A class that stands for an installed one, where it is known what inheriting from that brings."""
+
+    @abstractmethod
     def ends_in_failure(self, block: list[ast.stmt]) -> bool:
         """Whether taking a block is no way to succeed."""
 
     @abstractmethod
     def report_raise(self) -> None:
         """Every run ends at the present statement."""
+
+    @property
+    def may_have_event_loop(self) -> bool:
+        """Only a coroutine runs inside one, and one that is not followed may call back."""
+        return self.has_callbacks or any(isinstance(each.node, ast.AsyncFunctionDef) for each in self._active)
 
     def load(self, module: Module) -> None:
         assert module.script is not None
@@ -255,7 +264,8 @@ class Interpreter(Evaluator):
         raise PathEnds
 
     def _class(self, node: ast.ClassDef, scope: Scope) -> Class:
-        written = {each: base for each in node.bases if (base := self.evaluate(each, scope)) not in _NEUTRAL_BASES}
+        named = {each: self.evaluate(each, scope) for each in node.bases}
+        written = {each: self.as_base(base) for each, base in named.items() if base not in _NEUTRAL_BASES}
         bases = list(written.values())
         # A foreign base may override whatever the later ones define.
         own = [base for base in takewhile(lambda base: isinstance(base, Class), bases) if isinstance(base, Class)]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from tritonlint.artifacts.python.machine.containers import Items, Table
 from tritonlint.artifacts.python.machine.run import Junction
+from tritonlint.artifacts.python.machine.scalars import const
 from tritonlint.artifacts.python.machine.values import (
     ANY,
     UNSET,
@@ -45,6 +46,11 @@ class External(Value):
 
     def call(self, run: Context, arguments: Arguments) -> Value:
         return run.call_external(self.name, arguments)
+
+    def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> Value | None:
+        names = [each.name for each in operands if isinstance(each, External)]
+        answer = run.are_equal(*names) if operator in ("Eq", "NotEq") and len(names) == 2 else None
+        return None if answer is None else const(answer == (operator == "Eq"))
 
 
 class Namespace(Known):
@@ -196,6 +202,9 @@ class Class(Namespace):
     def __init__(self, name: str, bases: list[Class], foreign: bool) -> None:
         super().__init__()
         self.name = name
+        self.instantiate: Callable[[Class], Instance] = next(
+            (base.instantiate for base in bases if base.instantiate is not Instance), Instance
+        )
         self.unseen_base: tuple[str, Place] | None = None  # the first base that was not found
         # Keeping the last of each repeated ancestor gives Python's order for all usual hierarchies.
         ancestors = list(dict.fromkeys(reversed([ancestor for base in bases for ancestor in base.order])))[::-1]
@@ -233,7 +242,7 @@ class Class(Namespace):
     def call(self, run: Context, arguments: Arguments) -> Value:
         if self.find("__new__") is not UNSET:
             return run.unknown(arguments)
-        instance = Instance(self)
+        instance = self.instantiate(self)
         if self.find("__init__") is not UNSET:
             self.resolve(run, "__init__", instance).call(run, arguments)
         else:
