@@ -78,3 +78,21 @@ def test_autocast_hides_the_type_of_floats(run):
     assert "needs float16" in run(product, "torch")[1][0]
     found, faults = run(f'with torch.autocast("cuda"):\n    {product}', "torch")
     assert (found.dtypes, found.shape, faults) == ((), ("batch", 4, 2), [])
+
+
+@pytest.mark.parametrize(
+    ("code", "shape"),
+    [
+        ("np.vstack([np.empty((0, 7)), foreign.a()])", (None, 7)),
+        ("np.hstack([foreign.a(), np.empty((3, 7))])", (3, None)),
+        ("np.array([foreign.a(), foreign.b()]).transpose((1, 0, 2))", (None, 2, None)),
+        ("foreign.a().unsqueeze(0).permute(1, 0)", (None, 1)),
+        ("torch.nn.utils.rnn.pad_sequence([torch.ones(3, 5), torch.ones(4, 5)], batch_first=True)", (2, None, 5)),
+    ],
+)
+def test_known_axes_outlast_an_unknown_part(code, shape, run):
+    assert run(f"out = {code}")[0].shape == shape
+
+
+def test_a_flattened_input_holds_something(run):
+    assert "cannot broadcast" in run("for each in v.flatten():\n    x + np.zeros(7)")[1][0]

@@ -20,11 +20,41 @@ MODULES = {
     "T": "torchvision.transforms",
     "torch": "torch",
     "F": "torch.nn.functional",
+    "nn": "torch.nn",
+    "models": "torchvision.models",
     **{name: name for name in ("io", "json", "re")},
 }
 PICTURE = "Image.open(io.BytesIO(raw[0, 0])).convert('RGB')"
 TENSOR = "torch.from_numpy(x)"
+PIXELS = "torch.from_numpy(frames).permute(0, 3, 1, 2).float()"
+NET = """class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList([nn.Linear(6, 5), nn.Linear(5, 4)])
+        self.register_buffer('scale', torch.ones(1))
+    def forward(self, rows):
+        for layer in self.layers:
+            rows = F.relu(layer(rows))
+        return rows
+net = Net().eval()
+"""
 SOUND = [
+    (f"{NET}net({TENSOR}).detach()", "FP32", ("batch", 4)),
+    (f"{NET}net.double()\nnet({TENSOR}.double()).detach()", "FP64", ("batch", 4)),
+    (f"{NET}net.layers[0]({TENSOR}).detach()", "FP32", ("batch", 5)),
+    ("nn.Sequential(nn.Embedding(9, 7), nn.LayerNorm(7))(torch.from_numpy(k)).detach()", "FP32", ("batch", 1, 7)),
+    (
+        f"nn.Sequential(nn.Conv2d(3, 4, 3, stride=2), nn.BatchNorm2d(4), nn.MaxPool2d(2))({PIXELS}).detach()",
+        "FP32",
+        ("batch", 4, 9, 12),
+    ),
+    (f"nn.Sequential(nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Dropout())({PIXELS})", "FP32", ("batch", 12)),
+    (f"models.resnet18(num_classes=7)({PIXELS}).detach()", "FP32", ("batch", 7)),
+    ("np.add.reduceat(x, range(0, 6, 2), axis=1)", "FP32", ("batch", 3)),
+    ("np.flip(x, 1)", "FP32", ("batch", 6)),
+    ("np.array([[n - 1, n] for n in sum(k.tolist(), [])])", "INT64", ("batch", 2)),
+    ("parts = [x, k]\nparts.pop(0)\nparts.pop()", "INT32", ("batch", 1)),
+    ("x.astype(np.int32 if x.dtype == np.float32 else np.int64)", "INT32", ("batch", 6)),
     (f"np.asarray({PICTURE}.resize((32, 24)))", "UINT8", (24, 32, 3)),
     (f"np.array({PICTURE}.resize((8, 9)).convert('L'), np.float32)[None]", "FP32", (1, 9, 8)),
     (f"np.array({PICTURE}.resize((8, 8)), np.float32) - [0.4, 0.5, 0.4]", "FP64", (8, 8, 3)),
@@ -52,6 +82,13 @@ SOUND = [
     ("np.array([row[0].decode('latin-1').startswith('a') for row in raw])", "BOOL", ("batch",)),
 ]
 FAULTY = [
+    (f"{NET}net({TENSOR}[:, :5])", "needs 6 on the last axis, not 5"),
+    (f"{NET}net({TENSOR}.double())", "needs float32"),
+    (f"nn.Conv2d(1, 4, 3)({PIXELS})", "needs 1 channels, not 3"),
+    (f"models.resnet18()({PIXELS}[0])", "the model takes [batch, 3, height, width]"),
+    ("np.add.reduceat(x, [0, 6], axis=1)", "takes item 6"),
+    ("sum(x[0].tolist(), [])", "these items are no lists"),
+    ("[row - 1 for row in x.tolist()]", "only its items are numbers"),
     (f"{PICTURE}.astype(np.float32)", "PIL image, which has no astype"),
     (f"{PICTURE} / 255", "no arithmetic"),
     (f"{PICTURE}.resize(32)", "as a pair"),
@@ -185,3 +222,61 @@ def test_a_costly_loop_over_numbers_keeps_what_follows_it(tmp_path):
     code = "for a in range(100):\n    for b in range(100):\n        x = x * 2\nx"
     found, _ = follow(tmp_path, code)
     assert (found.dtypes, found.shape) == (("TYPE_FP32",), ("batch", 6))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "foreign.adapt(net)",
+        "net.layers.append(foreign.head())",
+        "net.layers[0].weight.data = foreign.weights()",
+        "net.layers[0] = foreign.head()",
+        "net.register_forward_pre_hook(foreign.hook)",
+        "net.forward = foreign.forward",
+    ],
+)
+def test_a_module_that_may_have_changed_refuses_nothing(change, tmp_path):
+    assert follow(tmp_path, f"{NET}{change}\nnet({TENSOR}[:, :5])")[1] == []
+
+
+@pytest.mark.parametrize(
+    "change", ["net.to(foreign.dtype)", "net.load_state_dict(foreign.a, assign=True)", "torch.autocast('cpu')"]
+)
+def test_weights_of_unknown_precision_take_any(change, tmp_path):
+    found, faults = follow(tmp_path, f"{NET}{change}\nnet({TENSOR}.half())")
+    assert (found.shape, faults) == (("batch", 4), [])
+
+
+def test_a_layer_demands_the_type_of_an_input(tmp_path):
+    signature = read(tmp_path, "out = torch.nn.Embedding(9, 7)(x)", {"x": INPUTS["x"]}, "torch")
+    assert (signature.inputs[0].dtypes, signature.details.faults) == (("TYPE_INT64", "TYPE_INT32"), [])
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_the_arrays_of_an_npz_file(save, tmp_path):
+    save(tmp_path / "w.npz", weights=np.ones((6, 3), np.float32))
+    code = f"with np.load({str(tmp_path / 'w.npz')!r}) as saved:\n    w = saved['weights']\nx @ w"
+    assert follow(tmp_path, code)[0].shape == ("batch", 3)
+    assert follow(tmp_path, code.replace("weights", "other"))[0].shape is None
+    (tmp_path / "w.npz").write_bytes(b"PK\x03\x04 cut short")
+    assert follow(tmp_path, code)[0].shape is None
+
+
+ANY_FLOAT = ("TYPE_FP32", "TYPE_FP16", "TYPE_FP64", "TYPE_BF16")
+
+
+@pytest.mark.parametrize(
+    ("name", "use", "dtypes", "rank"),
+    [
+        ("ViTModel", "(**foreign.a()).last_hidden_state.mean(1)", ANY_FLOAT, 2),
+        ("AutoModelForSequenceClassification", "(**foreign.a())[0].softmax(-1)", ANY_FLOAT, 2),
+        ("AutoModelForTokenClassification", "(**foreign.a()).logits.argmax(-1)", ("TYPE_INT64",), 2),
+        ("ViTImageProcessor", "(foreign.a(), return_tensors='pt').to('cuda').pixel_values", ("TYPE_FP32",), 4),
+        ("ViTImageProcessor", "(foreign.a(), return_tensors='pt').to(torch.half)['pixel_values']", ("TYPE_FP16",), 4),
+        ("AutoModel", "(**foreign.a()).last_hidden_state", (), None),
+        ("TFBertForSequenceClassification", "(**foreign.a()).logits", (), None),
+    ],
+)
+def test_what_a_class_tells_without_its_checkpoint(name, use, dtypes, rank, tmp_path):
+    found, faults = follow(tmp_path, f"import transformers\ntransformers.{name}.from_pretrained('no/such'){use}")
+    assert (found.dtypes, found.shape and len(found.shape), faults) == (dtypes, rank, [])

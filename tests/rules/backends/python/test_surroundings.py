@@ -46,6 +46,10 @@ ERROR, WARNING = "error python-exception", "warning python-exception"
 MEMORY = "preferred_memory=pb.PreferredMemory(pb.TRITONSERVER_MEMORY_{}, 0)"
 SEQUENCES = python(config="sequence_batching { }")
 
+CONTROL = '{ name: "id" control [ { kind: CONTROL_SEQUENCE_CORRID data_type: TYPE_UINT64 } ] }'
+NUMBERED = python(config=f"sequence_batching {{ control_input [ {CONTROL} ] }}")
+REPLY = 'y = pb.get_output_tensor_by_name(reply, "y").as_numpy()'
+
 
 @pytest.mark.parametrize(
     ("body", "callee", "expected"),
@@ -59,6 +63,21 @@ SEQUENCES = python(config="sequence_batching { }")
         (call("correlation_id=7"), SEQUENCES, "warning bls-call"),
         (call("correlation_id=request.correlation_id(), flags=request.flags()"), SEQUENCES, None),
         (call(), onnx().replace("size: 8", "size: 2"), "warning bls-call"),
+        (call("correlation_id='a', flags=1"), NUMBERED, "error bls-call"),
+        (call("correlation_id=7, flags=1"), NUMBERED, None),
+        (call("correlation_id='a', flags=1"), SEQUENCES, None),
+        (call("correlation_id=7, flags=1"), NUMBERED.replace("UINT64", "STRING"), "error bls-call"),
+        (call(then="").replace(".exec", ".async_exec"), onnx(), ERROR),
+        (
+            f"import asyncio\nasync def ask():\n    {call(then='').replace('.exec', '.async_exec')}asyncio.run(ask())",
+            onnx(),
+            None,
+        ),
+        (call(then=REPLY), onnx(), None),
+        (call(then=f"{REPLY}[:, :1]"), onnx(), "error shape-mismatch"),
+        (call(then=f"{REPLY} > 0"), onnx(), "error dtype-mismatch"),
+        (call(then=f"{REPLY}[:, 2]"), python(), None),  # a Python model's reply need not be as its config says
+        (call(name="foreign.name()", then=REPLY.replace('"y"', '"z"')), onnx(), "error bls-call"),
         (call(), onnx(GPU), "warning bls-call"),
         (call(then="reply.output_tensors()[0].as_numpy()"), onnx(GPU), "warning bls-call"),
         (call(MEMORY.format("GPU")), onnx(GPU), "warning bls-call"),
@@ -114,6 +133,9 @@ def test_one_unknown_item_may_be_the_promised_array(lint):
         ("foreign.pipeline('task', device=-1)", False),
         ("foreign.net.to('cuda:1')", False),
         ("torch.cuda.set_device(1)\nforeign.net.cuda()", False),
+        ("torch.cuda.set_device(0)\nforeign.net.cuda()", True),
+        ("torch.cuda.set_device(foreign.rank())\nforeign.net.cuda()", False),
+        ("torch.cuda.set_device(0)\nforeign.net.to('cuda:1')", False),
         ("foreign.net.to('cuda:' + self.args['model_instance_device_id'])", False),
     ],
 )
@@ -157,3 +179,9 @@ def test_a_packed_environment(value, packed, stub, expected, model, lint):
         archive.addfile(tarfile.TarInfo(f"lib/python{packed}/os.py"), io.BytesIO())
     config = f'parameters {{ key: "EXECUTION_ENV_PATH" value {{ string_value: "{value}" }} }}'
     assert verdict(lint(python(config=config), stub, triton_version="25.06")) == [expected] * bool(expected)
+
+
+@pytest.mark.parametrize(("dtype", "warns"), [("FP32", True), ("UINT8", False), ("INT8", False)])
+def test_a_file_needs_elements_of_one_byte(dtype, warns, lint):
+    body = "import io, soundfile\ny = soundfile.read(io.BytesIO(x.as_numpy().tobytes()))"
+    assert verdict(lint(python(body).replace("FP32", dtype, 1))) == ["warning dtype-mismatch"] * warns
