@@ -140,6 +140,9 @@ def _indexing_by_array(call: Call) -> object:
     if not (tensor.ranked and arrays) or any(key != slice(None) for key in rest) or len(keys) > len(tensor.axes):
         return Array(tensor.dtype)
     if len(arrays) == 1 and arrays[0].dtype == BOOL and call.get(1) is not ...:
+        for size, masked in zip(arrays[0].axes, tensor.axes[start:], strict=False):
+            if fixed(size) and fixed(masked) not in (None, fixed(size)):  # NumPy takes an empty mask for any
+                raise call.fail(f"cannot apply a mask of size {fixed(size)} to an axis of size {fixed(masked)}")
         return tensor.shaped([*tensor.axes[:start], Size(), *tensor.axes[start + len(arrays[0].axes) :]])
     if not all(key.dtype and key.dtype.kind == "int" for key in arrays):  # torch takes uint8 for a mask
         return Array(tensor.dtype)

@@ -1,6 +1,6 @@
 """The functions of NumPy and torch: those of the table, and those that make arrays of Python's own data."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tritonlint.artifacts.python.library.array_table import FUNCTIONS
@@ -12,7 +12,7 @@ from tritonlint.artifacts.python.library.sizes import axis_of
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, Slice, const, literal
-from tritonlint.artifacts.python.machine.values import ANY, ANYTHING, Arguments, Context, Known, Value, join
+from tritonlint.artifacts.python.machine.values import ANY, ANYTHING, Arguments, Context, Known, Sealed, Value, join
 from tritonlint.tensors.array import Array, Size
 from tritonlint.tensors.dialects import EITHER, NUMPY, TORCH, Dialect
 from tritonlint.tensors.dtypes import BYTES, FLOATS, FP32, FP64, INT64, OBJECT, UNICODE, DType
@@ -136,6 +136,30 @@ def _reduce_at(run: Host, arguments: Arguments) -> Value:
     return result.cast(None) if isinstance(result, ArrayValue) and array.dtype not in FLOATS else result
 
 
+@dataclass(frozen=True)
+class Vectorized(Sealed):
+    """What np.vectorize makes of a function of one element."""
+
+    function: Value
+    mutable = True
+
+    def call(self, run: Context, arguments: Arguments) -> Value:
+        array = as_array(run, NUMPY, arguments.need(0))
+        if len(list(arguments)) != 1 or arguments.open or not array.shape or array.rank_assumed:
+            return super().method(run, "", arguments)
+        element = self.function.call(run, Arguments([array.element()]))  # an empty array is refused
+        if not isinstance(element, Scalar):  # a tuple gives several arrays
+            return ANY
+        return ArrayValue(NUMPY, array.tensor.typed(INT64 if element.type is int else None))
+
+    def escape(self, run: Context) -> None:
+        run.escape(self.function)
+
+
+def _vectorize(run: Host, arguments: Arguments) -> Value:
+    return Vectorized(arguments.need(0)) if len(list(arguments)) == 1 and not arguments.open else run.unknown(arguments)
+
+
 def _pad_sequence(run: Host, arguments: Arguments) -> Value:
     given, is_first = arguments.need(0, "sequences"), (arguments.get(1, "batch_first") or FALSE).truth(run)
     rows = given.members(run) if isinstance(given, Items) else ANYTHING
@@ -197,6 +221,7 @@ behave(
         "einsum": partial(_einsum, NUMPY),
         "fromiter": _from_iterable,
         "dtype": _dtype,
+        "vectorize": _vectorize,
         "int_": partial(_typed, NUMPY, INT64),
         "add.reduceat multiply.reduceat maximum.reduceat minimum.reduceat": _reduce_at,
         "rollaxis": _roll_axis,

@@ -16,10 +16,11 @@ from tritonlint.artifacts.python.library.demands import INDICES, NUMERIC, RAW, T
 from tritonlint.artifacts.python.library.elements import TEXT_METHODS, Element, Garbled
 from tritonlint.artifacts.python.library.sizes import (
     VARIES,
+    BatchMultiple,
     BatchSize,
-    SentSize,
     SizeValue,
     axis_of,
+    flattened,
     pin,
     settled,
     size_value,
@@ -480,11 +481,6 @@ def _by_leading(name: str, array: ArrayValue, others: Sequence[Value]) -> ArrayV
     return None
 
 
-def _is_filled(tensor: Array) -> bool:
-    """Whether it surely holds something."""
-    return tensor.ranked and all(isinstance(axis, SentSize) or fixed(axis) for axis in tensor.axes)
-
-
 def _is_real(array: ArrayValue) -> bool:
     return array.floating or array.dtype in NUMERIC
 
@@ -546,6 +542,9 @@ class _Application:
         if isinstance(axis, BatchSize):
             self.batches = axis.tried
             return self._batch or axis
+        if isinstance(axis, BatchMultiple):
+            self.batches = axis.batch.tried
+            return self._batch * axis.factor or axis
         return axis
 
     def _typed(self, tensor: Array) -> Array:
@@ -588,8 +587,9 @@ class _Application:
             return ArrayValue(dialect, tensor, dtype_evidence=evidence)
         if dtype and dtype.kind == "text" and not (tensor.axes or self._moves):
             return ANY  # objects add up to an object
-        if self.call.name in _REGROUPING and len(tensor.axes) == 1 and _is_filled(arrays[0].tensor):
-            tensor = tensor if _is_filled(tensor) else tensor.shaped([SentSize()])
+        is_flat = self.call.name in _REGROUPING and [type(axis) for axis in tensor.axes] == [Size]
+        if is_flat and arrays[0].tensor.ranked and not arrays[0].rank_assumed:
+            tensor = tensor.shaped([flattened(arrays[0].tensor.axes) or tensor.axes[0]])
         keeps_floats = self.call.name in _KEEP_FLOATS or (self._moves and self.call.name != "view")
         keeps_sizes = self.call.name not in layers.OPERATORS
         return ArrayValue(

@@ -1,5 +1,6 @@
 """What the name of a call tells, whatever it is called on: the array it makes, the GPU it chooses, what it reads."""
 
+import ast
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +9,7 @@ from tritonlint.artifacts.python.library.array_types import CASTS, dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
-from tritonlint.artifacts.python.machine.scalars import const, literal
+from tritonlint.artifacts.python.machine.scalars import Scalar, const, literal
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Value, options
 from tritonlint.tensors.dialects import EITHER, NUMPY, TORCH, Dialect
 from tritonlint.tensors.dtypes import INT64, OBJECT, DType
@@ -23,6 +24,8 @@ def result_of_method(run: Context, name: str, arguments: Arguments) -> Value:
     if name == "reshape":
         result = ArrayValue(EITHER, lookalike=True).method(run, name, arguments)
         return result if isinstance(result, ArrayValue) and 0 not in result.tensor.axes else ANY
+    if name in ("encode", "decode") and _is_recoding(run.node, arguments):
+        return Scalar(bytes if name == "encode" else str)
     if name == "unsqueeze":
         return _lookalike(TORCH, None).method(run, name, arguments)
     if name == "astype" and dtype and (dtype.kind != "text" or dtype == OBJECT):
@@ -32,6 +35,13 @@ def result_of_method(run: Context, name: str, arguments: Arguments) -> Value:
     if name == "argmax" and "dim" in arguments.keywords:
         return replace(_lookalike(TORCH, INT64), dtype_evidence="argmax gives int64")
     return _lookalike(TORCH, CASTS[name]) if name in CASTS and not (list(arguments) or arguments.open) else ANY
+
+
+def _is_recoding(call: ast.AST, arguments: Arguments) -> bool:
+    """A tokenizer is given no codec, and the .str of pandas recodes a whole column."""
+    receiver = getattr(getattr(call, "func", None), "value", None)
+    codec = literal(arguments.get(0, "encoding"), str) or ""
+    return codec.lower() in ("utf-8", "utf8", "ascii") and getattr(receiver, "attr", "") != "str"
 
 
 def _lookalike(dialect: Dialect, dtype: DType | None) -> ArrayValue:

@@ -1,6 +1,8 @@
 """The sizes of arrays that are not known yet, and what each path learns of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 from tritonlint.artifacts.python.machine.scalars import Scalar, const, literal
 from tritonlint.artifacts.python.machine.values import Context, Value
@@ -19,6 +21,23 @@ class BatchSize(SentSize):
     def __init__(self, limit: int) -> None:
         super().__init__()
         self.tried = (1, 2)[:limit]
+
+
+class BatchMultiple(SentSize):
+    """The size of a batch that was flattened together with fixed axes."""
+
+    def __init__(self, batch: BatchSize, factor: int) -> None:
+        super().__init__()
+        self.batch, self.factor = batch, factor
+
+
+def flattened(axes: Sequence[Axis]) -> SentSize | None:
+    """The number of elements of an array that the client has a say in, if it surely holds something."""
+    sent = [axis for axis in axes if isinstance(axis, Size)]
+    factor = prod(axis for axis in axes if isinstance(axis, int))
+    if not (sent and factor and all(isinstance(axis, SentSize) for axis in sent)):
+        return None
+    return BatchMultiple(sent[0], factor) if len(sent) == 1 and isinstance(sent[0], BatchSize) else SentSize()
 
 
 @dataclass(frozen=True)

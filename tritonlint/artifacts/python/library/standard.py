@@ -174,6 +174,10 @@ def _range(run: Host, arguments: Arguments) -> Value:
 def _collection(kind: type, keeps_order: bool, run: Host, arguments: Arguments) -> Value:
     source = arguments.get(0)
     contents = source.members(run) if source else Contents()
+    if kind is set and contents.count:  # repeats are dropped
+        return Items.of(
+            Contents(contents.items, False, size_value(SentSize()) if contents.count.truth(run) else None), kind
+        )
     if keeps_order or len(contents.items) < 2:
         return Items.of(contents, kind)
     return Items(contents.items, False, kind)

@@ -1,6 +1,7 @@
 """Lists, tuples, sets and dictionaries."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 from tritonlint.artifacts.python.machine.scalars import NONE, Const, Scalar, Slice, const, literal
@@ -47,7 +48,9 @@ class Items(Known):
     def _bounded(self, contents: Contents) -> Contents:
         if len(contents.items) > _MOST_ITEMS:
             return Contents((ANY, *(item for item in contents.items if item.mutable))).loosened()
-        return contents.loosened() if self.kind is set and contents.items else contents
+        if self.kind is set and contents.items:
+            return replace(contents.loosened(), count=contents.count)
+        return contents
 
     @property
     def contents(self) -> Contents:
