@@ -99,3 +99,8 @@ def test_known_axes_outlast_an_unknown_part(code, shape, run):
 
 def test_a_flattened_input_holds_something(run):
     assert "cannot broadcast" in run("for each in v.flatten():\n    x + np.zeros(7)")[1][0]
+
+
+def test_a_loop_may_pop_any_item(run):
+    code = "parts = [x, x, v]\nfor _ in x:\n    out = parts.pop(0)"
+    assert run(code)[0].shape is None

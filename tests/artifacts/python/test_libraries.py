@@ -90,6 +90,7 @@ FAULTY = [
     ("np.add.reduceat(x, [0, 6], axis=1)", "takes item 6"),
     ("x[:, np.ones(5, bool)]", "a mask of size 5 to an axis of size 6"),
     ("k = k.flatten()\nfor each in set(k):\n    x.flatten()[k == each]\nx", "for a batch of 1, "),
+    ("raw[0] = raw[0][[0, 0]]\nraw", "cannot fit an axis of size 2"),
     ("sum(x[0].tolist(), [])", "these items are no lists"),
     ("[row - 1 for row in x.tolist()]", "only its items are numbers"),
     (f"{PICTURE}.astype(np.float32)", "PIL image, which has no astype"),

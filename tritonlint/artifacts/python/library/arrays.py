@@ -268,8 +268,7 @@ class ArrayValue(Known):
     def set_item(self, run: Context, key: Value, value: Value) -> None:
         """Neither type nor shape changes."""
         run.escape(*([] if value.mutable else [value]))
-        holds_numbers = self.dtype in NUMERIC or self.dialect is TORCH
-        if isinstance(value, ArrayValue) and value.dialect is self.dialect and holds_numbers and run.certain:
+        if isinstance(value, ArrayValue) and value.dialect is self.dialect and not self.lookalike and run.certain:
             part = self.item(run, key)
             if isinstance(part, ArrayValue) and part.shape:
                 apply(run, self.dialect, "store", [part, value])

@@ -97,7 +97,7 @@ class Items(Known):
 
     def _position(self, run: Context, key: Value) -> int | None:
         index, length = literal(key, int), len(self.contents.items)
-        is_known = self.contents.exact and not run.in_any_order
+        is_known = self.contents.exact and not (run.in_any_order or run.in_later_round)
         return index % length if is_known and index is not None and -length <= index < length else None
 
     def item(self, run: Context, key: Value) -> Value:

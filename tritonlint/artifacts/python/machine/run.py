@@ -109,6 +109,11 @@ class Run(Context):
         """Whether every run that does not fail earlier comes here."""
         return not self._doubts and not any(junction.bypassed for junction in self._junctions)
 
+    @property
+    def in_later_round(self) -> bool:
+        """Whether this round of a loop stands for all after the first."""
+        return LATER_ROUND in self._doubts
+
     def recovers_from(self, exception: str) -> bool:
         names = {exception, _PARENT_EXCEPTIONS.get(exception), "Exception", "BaseException"}
         return any(name in names or not exception for handled in self._caught for name in handled)
