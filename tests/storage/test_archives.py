@@ -203,7 +203,7 @@ def test_the_disk_is_still_there(model, tmp_path):
     model(SOUND)
     storage = storage_for([pack("m.zip", members())])
     inside, outside = (File(f"{tmp_path}/{top}/example/config.pbtxt", storage) for top in ("m.zip", "models"))
-    assert inside.head(-1) == outside.head(-1) != b""
+    assert inside.read(inside.size) == outside.read(outside.size) != b""
 
 
 def test_weights_are_not_held_in_memory(model, monkeypatch):
