@@ -228,10 +228,11 @@ def test_recorded_texts_share_a_batch(python_model, width, verdict):
     assert verdicts(smoke()) == {"example": verdict}
 
 
-def test_a_sequence_that_would_time_out_is_not_tried(python_model):
-    python_model(extra="sequence_batching { max_sequence_idle_microseconds: 60 }")
-    [result] = smoke().smoke
-    assert (result.verdict, "too short" in result.reason) == ("passed", True)
+@pytest.mark.parametrize(("delays", "verdict"), [("[1.5]", "passed"), ("[1.5] * 9", "untried")])
+def test_a_sequence_that_outlasts_its_idle_limit(python_model, delays, verdict):
+    slow = "time.sleep(DELAYS.pop() if DELAYS else 0) or x"
+    python_model(slow, top=f"DELAYS = {delays}", extra="sequence_batching { }")
+    assert verdicts(smoke()) == {"example": verdict}
 
 
 def test_a_batch_may_be_padded_to_its_longest(python_model):

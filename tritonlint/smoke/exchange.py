@@ -16,7 +16,7 @@ from tritonlint.smoke.requests import Request
 from tritonlint.smoke.servers import Server
 from tritonlint.smoke.steps import SMOKE_NAME
 from tritonlint.smoke.values import Answer
-from tritonlint.smoke.verdicts import Failed, Refused, Untried
+from tritonlint.smoke.verdicts import Failed, Refused, SequenceDropped, Untried
 from tritonlint.storage.places import Place
 from tritonlint.wording import quote
 
@@ -62,6 +62,8 @@ class Exchange:
         return [self.server.client.counts(self.server.alias(model)) for model in models]
 
     def _explain(self, request: Request, message: str) -> Failed | Untried:
+        if request.sequence and not request.sequence["sequence_start"] and "must specify the START flag" in message:
+            return SequenceDropped()
         reason = f"a request with {request} fails: {tidy(message)}"
         guesses = [tensor for tensor in request.tensors if tensor.is_guess]
         if guesses and self.seconds is None and may_be_the_input(message):

@@ -4,27 +4,26 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tritonlint import limits
-from tritonlint.smoke.callers import keep_callers_apart
+from tritonlint.smoke.callers import Answered, keep_callers_apart
 from tritonlint.smoke.exchange import Exchange
 from tritonlint.smoke.requests import Request, Requests, stacked
 from tritonlint.smoke.steps import SMOKE_NAME, Example, Suite
 from tritonlint.smoke.values import Answer, difference
-from tritonlint.smoke.verdicts import Failed
+from tritonlint.smoke.verdicts import Failed, SequenceDropped
 from tritonlint.wording import nearest, quote, quoted
 
 _SEQUENCE_LENGTH = 3
-_SHORTEST_IDLE = 100_000  # microseconds; a sequence that is dropped sooner may not outlast a reply's way back
 
 
 def probe(exchange: Exchange, requests: Requests, compares: bool) -> None:
     """Raises Failed or Untried. Unless it `compares`, the suite's expected outputs are passed over."""
     suite, answered = requests.suite, []
-    for steps in suite.streams if suite else [[None] * _length(exchange, requests)]:
+    for steps in suite.streams if suite else [[None] * (_SEQUENCE_LENGTH if requests.batchers else 1)]:
         _refuse_unknown_inputs(steps, requests)
-        for step, request in zip(steps, requests.in_sequence([requests.make(step) for step in steps]), strict=True):
-            answered.append((request, exchange.send(request)))
+        for step, (request, answer) in zip(steps, _send_all(exchange, requests, steps), strict=True):
+            answered.append((request, answer))
             if suite and step and compares:
-                _compare(exchange, suite, step, answered[-1][1])
+                _compare(exchange, suite, step, answer)
     if not requests.batchers and (exchange.streamed or "tensorrtllm" not in requests.backends):
         _larger_batches(exchange, requests, answered[0][0])
         seconds = exchange.seconds
@@ -36,12 +35,12 @@ def probe(exchange: Exchange, requests: Requests, compares: bool) -> None:
     _refuse_only_nan(exchange, requests)
 
 
-def _length(exchange: Exchange, requests: Requests) -> int:
-    """Of the made-up sequence."""
-    if any(0 < batcher["max_sequence_idle_microseconds"].number < _SHORTEST_IDLE for batcher in requests.batchers):
-        exchange.caveats.append("max_sequence_idle_microseconds is too short to try a sequence of several requests")
-        return 1
-    return _SEQUENCE_LENGTH if requests.batchers else 1
+def _send_all(exchange: Exchange, requests: Requests, steps: Sequence[Example | None]) -> list[Answered]:
+    """The server drops a sequence whose reply outlasts its idle limit, as a cold model's first one may."""
+    for _ in range(2):
+        with suppress(SequenceDropped):
+            return [(each, exchange.send(each)) for each in requests.in_sequence(list(map(requests.make, steps)))]
+    raise SequenceDropped
 
 
 def _refuse_unknown_inputs(steps: Sequence[Example | None], requests: Requests) -> None:

@@ -17,6 +17,14 @@ class Untried(Exception):
         self.help = help
 
 
+class SequenceDropped(Untried):
+    def __init__(self) -> None:
+        super().__init__(
+            "the server dropped a sequence, as a reply took longer here than max_sequence_idle_microseconds",
+            "raise that limit, which is 1 second by default, or try it on a faster server",
+        )
+
+
 class Failed(Exception):
     """The model does not work. `at` is the place at fault, and `finding` a lint's error behind the failure."""
 
