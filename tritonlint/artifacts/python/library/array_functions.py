@@ -1,6 +1,6 @@
 """The functions of NumPy and torch: those of the table, and those that make arrays of Python's own data."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tritonlint.artifacts.python.library.array_table import FUNCTIONS
@@ -11,11 +11,11 @@ from tritonlint.artifacts.python.library.host import Behaviour, Host, behave, be
 from tritonlint.artifacts.python.library.sizes import axis_of
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
-from tritonlint.artifacts.python.machine.scalars import NONE, Scalar, const
-from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Known, Value, join
+from tritonlint.artifacts.python.machine.scalars import FALSE, NONE, Scalar, Slice, const, literal
+from tritonlint.artifacts.python.machine.values import ANY, ANYTHING, Arguments, Context, Known, Sealed, Value, join
 from tritonlint.tensors.array import Array, Size
 from tritonlint.tensors.dialects import EITHER, NUMPY, TORCH, Dialect
-from tritonlint.tensors.dtypes import BYTES, FP32, FP64, OBJECT, UNICODE, DType
+from tritonlint.tensors.dtypes import BYTES, FLOATS, FP32, FP64, INT64, OBJECT, UNICODE, DType
 from tritonlint.wording import quote
 
 
@@ -131,6 +131,52 @@ def _roll_axis(run: Host, arguments: Arguments) -> Value:
     return call_function(NUMPY, "moveaxis", run, Arguments([array, axis, const(0)])) if is_to_front else ANY
 
 
+def _reduce_at(run: Host, arguments: Arguments) -> Value:
+    """There is one result for each start. Small integers are widened."""
+    array, starts, axis = arguments.need(0), arguments.need(1, "indices"), arguments.get(2, "axis") or const(0)
+    if not isinstance(array, ArrayValue) or len(list(arguments)) > 2 + (axis in arguments):
+        return ANY
+    numbers = [literal(each, int) or 0 for each in starts.members(run).items] if isinstance(starts, Items) else []
+    if numbers and isinstance(starts, Items) and starts.contents.exact and (before := literal(axis, int)) in (0, 1, 2):
+        array.item(run, Items([*[Slice((NONE, NONE, NONE))] * (before or 0), const(max(numbers))], kind=tuple))
+    result = call_function(NUMPY, "take", run, Arguments([array, starts, axis]))
+    return result.cast(None) if isinstance(result, ArrayValue) and array.dtype not in FLOATS else result
+
+
+@dataclass(frozen=True)
+class Vectorized(Sealed):
+    """What np.vectorize makes of a function of one element."""
+
+    function: Value
+    mutable = True
+
+    def call(self, run: Context, arguments: Arguments) -> Value:
+        array = as_array(run, NUMPY, arguments.need(0))
+        if len(list(arguments)) != 1 or arguments.open or not array.shape or array.rank_assumed:
+            return super().method(run, "", arguments)
+        element = self.function.call(run, Arguments([array.element()]))  # an empty array is refused
+        if not isinstance(element, Scalar):  # a tuple gives several arrays
+            return ANY
+        return ArrayValue(NUMPY, array.tensor.typed(INT64 if element.type is int else None))
+
+    def escape(self, run: Context) -> None:
+        run.escape(self.function)
+
+
+def _vectorize(run: Host, arguments: Arguments) -> Value:
+    return Vectorized(arguments.need(0)) if len(list(arguments)) == 1 and not arguments.open else run.unknown(arguments)
+
+
+def _pad_sequence(run: Host, arguments: Arguments) -> Value:
+    given, is_first = arguments.need(0, "sequences"), (arguments.get(1, "batch_first") or FALSE).truth(run)
+    rows = given.members(run) if isinstance(given, Items) else ANYTHING
+    row = rows.any_item
+    if not isinstance(row, ArrayValue) or not row.shape or row.rank_assumed or is_first is None:
+        return ANY
+    outer = [len(rows.items) if rows.exact else axis_of(rows.count), Size()]
+    return ArrayValue(TORCH, row.tensor.shaped([*outer[:: 1 if is_first else -1], *row.tensor.axes[1:]]))
+
+
 def _dtype(run: Host, arguments: Arguments) -> Value:
     dtype = dtype_of(arguments.get(0))
     return External(f"numpy.{dtype.name}") if dtype and dtype.kind != "text" else ANY
@@ -182,6 +228,9 @@ behave(
         "einsum": partial(_einsum, NUMPY),
         "fromiter": _from_iterable,
         "dtype": _dtype,
+        "vectorize": _vectorize,
+        "int_": partial(_typed, NUMPY, INT64),
+        "add.reduceat multiply.reduceat maximum.reduceat minimum.reduceat": _reduce_at,
         "rollaxis": _roll_axis,
         "random.default_rng random.RandomState": lambda run, arguments: RandomSource(),
         **{f"random.{name}": partial(_draw, name) for name in ("rand", "randn", *_DRAWS)},
@@ -195,6 +244,7 @@ behave(
         "arange": partial(_arange, TORCH),
         "einsum": partial(_einsum, TORCH),
         "tensor as_tensor from_numpy": partial(_convert, TORCH),
+        "nn.utils.rnn.pad_sequence": _pad_sequence,
     },
     "torch.",
 )
