@@ -169,6 +169,40 @@ IDIOMS = {
         ", dstCn=4",
         "",
     ),
+    "a module that eval() switches": (
+        """
+        class Net(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.training = True
+            def forward(self, rows): return rows[:2] if self.training else rows
+        x = Net().eval()(torch.from_numpy(x)).numpy()""",
+        ".eval()",
+        "",
+    ),
+    "a module with its own train()": (
+        """
+        class Net(torch.nn.Module):
+            kept = 2
+            def train(self, mode=True):
+                self.kept = 2 if mode else 4
+                return self
+            def forward(self, rows): return rows[: self.kept]
+        x = Net().eval()(torch.from_numpy(x)).numpy()""",
+        ".eval()",
+        "",
+    ),
+    "a buffer that is cast with its module": (
+        """
+        class Net(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("table", None)
+                self.table = torch.ones(4, dtype=torch.float64)
+        x = Net().float().table.numpy()""",
+        ".float()",
+        "",
+    ),
     "an absent input told by its type": (
         'if isinstance(get("mask"), pb.Tensor): get("mask").as_numpy()',
         "if ",

@@ -21,7 +21,7 @@ from tritonlint.tensors.dtypes import FLOATS, FP32, INT32, INT64, DType
 
 Settings = dict[str, Value]
 Step = Callable[[Context, ArrayValue, Settings, DType | None], Value]  # of an input, and the type of the weights
-_HARMLESS = ("eval", "train", "cuda", "cpu", "to", "requires_grad_", "zero_grad", "share_memory")
+_HARMLESS = ("cuda", "cpu", "to", "requires_grad_", "zero_grad", "share_memory")
 _PRECISION = object()  # among a module's slots, the type of its own weights
 _HOOKS = ("__call__", "_apply", "_call_impl", "__getattr__", "__setattr__")
 
@@ -58,19 +58,31 @@ class TorchModule(Instance):
         elif name == "register_buffer" and (key := literal(arguments.get(0, "name"), str)):
             run.write(self.slots, key, ANY)
             return NONE
+        elif name in ("eval", "train"):
+            for module in self._tree(run):
+                run.write(module.slots, "training", ANY)
+                if module.of.find("train") is not UNSET:
+                    run.escape(module)
         elif name not in _HARMLESS:
             return super().method(run, name, arguments)
         return self
 
     def _cast(self, run: Context, dtype: DType | None) -> None:
+        for module in self._tree(run):
+            run.write(module.slots, _PRECISION, const(dtype) if dtype in FLOATS else ANY)
+            for key, value in list(module.slots.items()):
+                if isinstance(value, ArrayValue) and value.dialect is TORCH:  # it may be a buffer
+                    run.write(module.slots, key, value.cast(None))
+
+    def _tree(self, run: Context) -> list["TorchModule"]:
         pending, seen = [self], {id(self)}
         for module in pending:
             run.spend(1 + len(module.slots))
-            run.write(module.slots, _PRECISION, const(dtype) if dtype in FLOATS else ANY)
             for child in module._children():
                 if id(child) not in seen:
                     seen.add(id(child))
                     pending.append(child)
+        return pending
 
     def _children(self) -> Iterator["TorchModule"]:
         return (each for value in self.slots.values() for each in options(value) if isinstance(each, TorchModule))
