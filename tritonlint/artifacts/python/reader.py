@@ -16,7 +16,8 @@ from tritonlint.artifacts.python.library import (  # noqa: F401 - each registers
     tokenizers,
     torchvision,
 )
-from tritonlint.artifacts.python.library.arrays import ArrayValue, Origin
+from tritonlint.artifacts.python.library.array_state import Origin
+from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.backend_names import MODEL_CLASS
 from tritonlint.artifacts.python.library.completion import ModelConfig
 from tritonlint.artifacts.python.library.demands import Cargo, ModelInput

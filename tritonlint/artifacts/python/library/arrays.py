@@ -3,32 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass, replace
-from functools import partial
-from math import nan
-from typing import NamedTuple
+from dataclasses import replace
 
 from tritonlint.artifacts.python.facts import BATCH
+from tritonlint.artifacts.python.library.application import Application
+from tritonlint.artifacts.python.library.array_state import ArrayState, Origin
 from tritonlint.artifacts.python.library.array_table import FUNCTIONS, SYMBOLS, bind
 from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, conversion, dtype_of
-from tritonlint.artifacts.python.library.demands import INDICES, NUMERIC, RAW, TEXTUAL, WHOLE, Cargo, ModelInput
+from tritonlint.artifacts.python.library.demands import INDICES, NUMERIC, RAW, TEXTUAL, WHOLE, Cargo
 from tritonlint.artifacts.python.library.elements import TEXT_METHODS, Element, Garbled
 from tritonlint.artifacts.python.library.sizes import (
-    VARIES,
-    BatchMultiple,
     BatchSize,
-    SizeValue,
     axis_of,
-    flattened,
-    pin,
-    settled,
     size_value,
 )
 from tritonlint.artifacts.python.machine.containers import Items
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.run import GUARDED
-from tritonlint.artifacts.python.machine.scalars import NONE, Const, Scalar, Slice, const, literal
+from tritonlint.artifacts.python.machine.scalars import NONE, Scalar, Slice, const, literal
 from tritonlint.artifacts.python.machine.values import (
     ANY,
     ANYTHING,
@@ -43,17 +35,15 @@ from tritonlint.artifacts.python.machine.values import (
     join,
     options,
 )
-from tritonlint.tensors import layers, layout
-from tritonlint.tensors.array import MOST_AXES, UNKNOWN, Array, Axis, Size, ValueList, fixed
-from tritonlint.tensors.calls import Call, Refusal, Unfollowed, as_tensor
+from tritonlint.tensors import layout
+from tritonlint.tensors.array import MOST_AXES, Array, Size, fixed
+from tritonlint.tensors.calls import Refusal
 from tritonlint.tensors.dialects import NUMPY, TORCH, Dialect
-from tritonlint.tensors.dtypes import BF16, BOOL, BYTES, FLOATS, INT64, OBJECT, UNICODE, DType
-from tritonlint.tensors.operators import OPERATORS
-from tritonlint.tensors.signature import ANY_RANK, NO_EVIDENCE, Dim, Evidence, show_shape
+from tritonlint.tensors.dtypes import BF16, BOOL, BYTES, FLOATS, INT64, OBJECT, UNICODE
+from tritonlint.tensors.signature import show_shape
 from tritonlint.wording import quote
 
 _COPIES = ("cpu", "cuda", "detach", "contiguous", "clone", "copy")
-_PERMUTATIONS = ("permute", "transpose", "swapaxes", "t")
 _FOR_NUMBERS = ("sub", "div", "pow", "matmul", "neg")
 _PYTHON_TYPES = {"bool": bool, "int": int, "uint": int, "float": float}
 _ARRAYS, _WHOLE_NUMBERS = ("x", "y", "positions"), ("size", "k", "positions")  # of the table's parameters
@@ -66,18 +56,8 @@ _LACKS = {
     ),
     TORCH: (["astype", "tobytes", "copy"], "this is a torch tensor", "call .cpu().numpy() first"),
 }
-_BLANK = Array()
 _DEEPEST_LITERAL = 6
-_KEEP_FLOATS = frozenset("add sub mul div sum mean amax amin softmax log_softmax sigmoid tanh normalize".split())
-_REGROUPING = ("flatten", "reshape")
 _KEEP_THE_KIND = ("neg", "add", "sub", "mul")  # of number, if the other operand is a whole one
-
-
-class Origin(NamedTuple):
-    """The model input whose axes, in this order, an array still has."""
-
-    source: ModelInput
-    axes: tuple[int, ...]
 
 
 class Convertible(Known):
@@ -115,58 +95,8 @@ class ShapeTuple(Items):
         return contents
 
 
-class ValuesAndIndices(Items):
-    """What torch's max, sort and topk give."""
-
-    def attribute(self, run: Context, name: str) -> Value:
-        fields = dict(zip(("values", "indices"), self.contents.items, strict=False))
-        return fields.get(name) or super().attribute(run, name)
-
-
-@dataclass(eq=False)
-class ArrayValue(Known):
-    """A tensor, with where it came from.
-
-    Attributes:
-        typed_by: The model input whose type this still has.
-        rank_assumed: Whether the shape rests on an unknown input's having its usual rank.
-        cargo: The input whose bytes this still holds.
-        lookalike: Whether it may belong to a library that only resembles this one.
-        leading: Its first axes, where the rank is not known.
-        floating: Whether it holds floats, where their precision is not known.
-    """
-
-    dialect: Dialect
-    tensor: Array = _BLANK
-    origin: Origin | None = None
-    typed_by: ModelInput | None = None
-    dtype_evidence: str = ""
-    shape_evidence: Evidence = NO_EVIDENCE
-    rank_assumed: bool = False
-    cargo: Cargo | None = None
-    lookalike: bool = False
-    leading: tuple[Axis, ...] = ()
-    floating: bool = False
-
-    @property
-    def premise(self) -> object:
-        return self.typed_by if self.typed_by and self.typed_by.optional else None
-
-    @property
-    def dtype(self) -> DType | None:
-        return self.tensor.dtype
-
-    @property
-    def shape(self) -> tuple[Dim, ...] | None:
-        sizes = (BATCH if isinstance(axis, BatchSize) else fixed(axis) for axis in self.tensor.axes)
-        return tuple(sizes) if self.tensor.ranked else None
-
-    def on_path(self, run: Context) -> ArrayValue:
-        return replace(self, tensor=self.tensor.shaped([settled(run, axis) for axis in self.tensor.axes]))
-
-    def cast(self, dtype: DType | None) -> ArrayValue:
-        evidence = f"it is cast to {dtype.name}" if dtype else ""
-        return replace(self, tensor=self.tensor.typed(dtype), typed_by=None, dtype_evidence=evidence, floating=False)
+class ArrayValue(ArrayState):
+    """An array, with what the code can do with it."""
 
     def sizes(self, run: Context) -> Value:
         """The tuple of its shape. An assumed one is unknown."""
@@ -227,21 +157,6 @@ class ArrayValue(Known):
             message = f"this is still an array, of shape {show_shape(self.shape)}, and only its elements have {name}"
             run.value_fault(message, "index every axis, the batch axis too, or loop over .reshape(-1)")
 
-    def merged(self, other: Value) -> Value | None:
-        if not isinstance(other, ArrayValue) or other.dialect is not self.dialect:
-            return None
-        return replace(
-            self,
-            tensor=self.tensor.merged(other.tensor, lambda: VARIES),
-            origin=agreed([self.origin, other.origin]),
-            typed_by=agreed([self.typed_by, other.typed_by]),
-            rank_assumed=self.rank_assumed or other.rank_assumed,
-            cargo=agreed([self.cargo, other.cargo]),
-            lookalike=self.lookalike or other.lookalike,
-            leading=agreed([self.leading, other.leading]) or (),
-            floating=self.floating and other.floating,
-        )
-
     def attribute(self, run: Context, name: str) -> Value:
         if name in TEXT_METHODS and self.dialect is NUMPY:
             self._lacks_text_method(run, name)
@@ -262,7 +177,7 @@ class ArrayValue(Known):
         return DEVICE if name == "device" else self.sizes(run) if name == "shape" else Member(self, name)
 
     def set_attribute(self, run: Context, name: str, value: Value) -> None:
-        self.tensor, self.origin, self.typed_by, self.leading = _BLANK, None, None, ()
+        self.tensor, self.origin, self.typed_by, self.leading = Array(), None, None, ()
         self.floating = False
 
     def set_item(self, run: Context, key: Value, value: Value) -> None:
@@ -457,10 +372,10 @@ def apply(run: Context, dialect: Dialect, name: str, values: Sequence[Value], re
     first = values[0] if values else ANY
     if isinstance(first, ArrayValue) and not first.tensor.ranked and (kept := _by_leading(name, first, values[1:])):
         return kept
-    application = _Application(run, dialect, name, values)
+    application = Application(run, dialect, name, values)
     # A check that the code has passed may have let only other batches through.
     sizes = application.batches if run.certain and GUARDED not in run.learned else ()
-    samples = [_Application(run, dialect, name, values, size).attempt() for size in sizes]
+    samples = [Application(run, dialect, name, values, size).attempt() for size in sizes]
     result, when = application.attempt(), ""
     if samples and not isinstance(result, Refusal) and all(isinstance(sample, Refusal) for sample in samples):
         result, when = samples[0], f"for a batch of {sizes[0]}, "
@@ -470,7 +385,7 @@ def apply(run: Context, dialect: Dialect, name: str, values: Sequence[Value], re
     elif not isinstance(result, Refusal):
         for position, value in enumerate(values[:2]):
             application.note_demands(position, value)
-    return application.value(result)
+    return application.value(result, ArrayValue)
 
 
 def _by_leading(name: str, array: ArrayValue, others: Sequence[Value]) -> ArrayValue | None:
@@ -484,138 +399,3 @@ def _by_leading(name: str, array: ArrayValue, others: Sequence[Value]) -> ArrayV
             axes = [leading[index] if index < len(leading) else Size() for index in order]
             return replace(array, tensor=Array(array.dtype, (), True).shaped(axes), leading=())
     return None
-
-
-def _is_real(array: ArrayValue) -> bool:
-    return array.floating or array.dtype in NUMERIC
-
-
-class _Application:
-    """Turns the machine's values into the operands of one operator, and its result back."""
-
-    def __init__(self, run: Context, dialect: Dialect, name: str, values: Sequence[Value], batch: int = 0) -> None:
-        self.batches: tuple[int, ...] = ()  # the sizes worth trying, if an operand has the batch axis
-        self._run, self._batch = run, batch
-        self._arrays: list[ArrayValue] = []
-        self._moves = name in layout.OPERATORS  # whether it only rearranges elements
-        self._takes_pairs, self._takes_text = name == "pad_each", name == "einsum"
-        self._states_shape = name in ("reshape", "view")
-        self._adds_axes = name in ("tile", "repeat")  # as many as are needed, so a wrong guess would not show
-        self._hides_floats = dialect is TORCH and PRECISION_SET in run.learned and not self._moves
-        operands = [self._operand(value) for value in values]
-        certain = not (batch or any(array.rank_assumed for array in self._arrays))
-        self.call = Call(name, operands, {}, certain, dialect, partial(pin, run))
-
-    def attempt(self, stand_in: Array | None = None, position: int = 0) -> object:
-        """The result, or the Refusal. `stand_in` takes the place of one operand."""
-        arguments = list(self.call.arguments)
-        if stand_in is not None:
-            arguments[position] = stand_in
-        try:
-            return OPERATORS[self.call.name](replace(self.call, arguments=arguments))
-        except Refusal as refusal:
-            return refusal
-        except Unfollowed:
-            return UNKNOWN
-
-    def note_demands(self, position: int, operand: Value) -> None:
-        """Which of an input's sizes, and whether its rank, this operator would refuse to see changed."""
-        origin = operand.origin if isinstance(operand, ArrayValue) else None
-        if not origin or origin.source.demanded.shape is not None or list(origin.axes) != sorted(origin.axes):
-            return
-        if not self._run.succeeds_given(origin.source):
-            return
-        tensor, probe = as_tensor(self.call.arguments[position]), copy(self)
-        probe.call = replace(self.call, certain=False)
-
-        def refuses(*axes: Axis) -> bool:
-            self._run.spend(2)
-            return isinstance(probe.attempt(tensor.shaped(axes), position), Refusal)
-
-        axes = tensor.axes
-        shape = [
-            axis
-            if isinstance(axis, int) and axis > 1 and refuses(*axes[:index], axis + 1, *axes[index + 1 :])
-            else None
-            for index, axis in enumerate(axes)
-        ]
-        exact = refuses(1, *axes) and refuses(*axes[1:])
-        if exact or any(shape):
-            origin.source.need_shape(self._run, shape, 0 if exact else ANY_RANK, f"{self.call.name} needs it")
-
-    def _axis(self, axis: Axis) -> Axis:
-        axis = settled(self._run, axis)
-        if isinstance(axis, BatchSize):
-            self.batches = axis.tried
-            return self._batch or axis
-        if isinstance(axis, BatchMultiple):
-            self.batches = axis.batch.tried
-            return self._batch * axis.factor or axis
-        return axis
-
-    def _typed(self, tensor: Array) -> Array:
-        return tensor.typed(None) if self._hides_floats and tensor.dtype in FLOATS else tensor
-
-    def _operand(self, value: Value, depth: int = 0) -> object:
-        self._run.spend()
-        match value:
-            case ArrayValue(tensor=tensor):
-                self._run.spend(2 + len(tensor.axes))
-                self._arrays.append(value)
-                if value.rank_assumed and (self._states_shape or self._adds_axes):
-                    return Array(tensor.dtype)
-                return self._typed(tensor.shaped([self._axis(axis) for axis in tensor.axes]))
-            case Items(contents=contents) if contents.exact and depth < (2 if self._takes_pairs else 1):
-                return ValueList([self._operand(item, depth + 1) for item in contents.items])
-            case Slice():
-                return value.plain or slice(UNKNOWN, UNKNOWN)
-            case SizeValue():
-                return self._axis(value.size)
-            case Const() if value.type not in (str, bytes) or self._takes_text:
-                return value.value
-            case Scalar() if value.type in (int, float):
-                return Size() if value.type is int else nan
-        return UNKNOWN
-
-    def value(self, result: object) -> Value:
-        self._run.spend(2)
-        if isinstance(result, Array):
-            return self._array(self._typed(result))
-        parts = result.items if isinstance(result, ValueList) else result if isinstance(result, tuple) else None
-        container = ValuesAndIndices if isinstance(result, tuple) else Items
-        kind = list if self.call.dialect is NUMPY else tuple
-        return ANY if parts is None else container(map(self.value, parts), kind=kind)
-
-    def _array(self, tensor: Array) -> Value:
-        arrays, dtype, dialect = self._arrays, tensor.dtype, self.call.dialect
-        if not arrays:
-            evidence = f"without a dtype, {dialect.name} makes it {dtype.name}" if dtype else ""
-            return ArrayValue(dialect, tensor, dtype_evidence=evidence)
-        if dtype and dtype.kind == "text" and not (tensor.axes or self._moves):
-            return ANY  # objects add up to an object
-        is_flat = self.call.name in _REGROUPING and [type(axis) for axis in tensor.axes] == [Size]
-        if is_flat and arrays[0].tensor.ranked and not arrays[0].rank_assumed:
-            tensor = tensor.shaped([flattened(arrays[0].tensor.axes) or tensor.axes[0]])
-        keeps_floats = self.call.name in _KEEP_FLOATS or (self._moves and self.call.name != "view")
-        keeps_sizes = self.call.name not in layers.OPERATORS
-        return ArrayValue(
-            dialect,
-            tensor,
-            self._origin(tensor),
-            agreed([array.typed_by for array in arrays]) if self._moves else None,
-            arrays[0].dtype_evidence if dtype == arrays[0].dtype else "",
-            next((array.shape_evidence for array in arrays if array.shape_evidence and keeps_sizes), NO_EVIDENCE),
-            not self._states_shape and any(array.rank_assumed for array in arrays),
-            agreed([array.cargo for array in arrays]) if self._moves else None,
-            any(array.lookalike for array in arrays),
-            floating=keeps_floats and not dtype and arrays[0].floating and all(map(_is_real, arrays)),
-        )
-
-    def _origin(self, result: Array) -> Origin | None:
-        first = self._arrays[0]
-        if first.origin is None or len(self._arrays) > 1 or not result.ranked:
-            return None
-        if self.call.name not in _PERMUTATIONS:
-            return first.origin if result.axes == first.on_path(self._run).tensor.axes else None
-        moved = as_tensor(self.attempt(Array(None, first.origin.axes, True)))
-        return Origin(first.origin.source, tuple(axis for axis in moved.axes if isinstance(axis, int)))
