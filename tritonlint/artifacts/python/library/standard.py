@@ -177,6 +177,8 @@ def _len(run: Host, arguments: Arguments) -> Value:
     if isinstance(value, Items | Table):
         contents = value.members(run)
         return const(len(contents.items)) if contents.exact else contents.count or Scalar(int)
+    if isinstance(value, Instance):
+        run.escape(value)
     return Scalar(int)
 
 

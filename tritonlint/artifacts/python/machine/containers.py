@@ -70,6 +70,10 @@ class Items(Known):
         exact = self.contents.exact and more.exact and not run.in_any_order
         self._replace(run, Contents(self.contents.items + more.items, exact))
 
+    def forget(self, run: Context) -> None:
+        if self.contents != ANYTHING:
+            self._replace(run, ANYTHING)
+
     def attribute(self, run: Context, name: str) -> Value:
         if name in _ARRAY_ONLY and self.kind is list:
             run.value_fault(f"this is a Python list, which has no {name}", "make it an array first, with np.array")
@@ -126,8 +130,8 @@ class Items(Known):
 
     def escape(self, run: Context) -> None:
         items = self.contents.items
-        if self.kind is not tuple and self.contents != ANYTHING:
-            self._replace(run, ANYTHING)
+        if self.kind is not tuple:
+            self.forget(run)
         run.escape(*items)
 
 
@@ -139,6 +143,7 @@ class Table(Known):
     def __init__(self, entries: Slots | None = None) -> None:
         self.entries = entries or {}
         self._shuffled = False  # whether the order of its keys is unknown
+        self._views: list[Items] = []
 
     @property
     def complete(self) -> bool:
@@ -171,6 +176,7 @@ class Table(Known):
 
     def set_item(self, run: Context, key: Value, value: Value) -> None:
         self._shuffled |= run.in_any_order
+        self._forget_views(run)
         if isinstance(key, Const) and len(self.entries) < _MOST_ITEMS:
             run.write(self.entries, key.value, value)
             return
@@ -178,6 +184,12 @@ class Table(Known):
         run.escape(key)
         for name in dict.fromkeys((*self.entries, ANY)):
             run.write(self.entries, name, join(self.entries.get(name, value), value))
+
+    def _forget_views(self, run: Context) -> None:
+        """What keys(), values() and items() gave changes with the dictionary."""
+        run.spend(len(self._views) // 8)
+        for view in self._views:
+            view.forget(run)
 
     def pairs(self, run: Context) -> tuple[list[tuple[Value, Value]], bool]:
         """The keys and values, and whether they are exactly those."""
@@ -217,7 +229,8 @@ class Table(Known):
             return value
         if name in ("keys", "values", "items"):
             view = self._view(run, lambda *pair: Items(pair, kind=tuple) if name == "items" else pair[name == "values"])
-            return Items.of(view, tuple)
+            self._views.append(Items.of(view, tuple))
+            return self._views[-1]
         if name == "copy":
             run.spend(len(self.entries) // 32)
             return type(self)(dict(self.entries))
@@ -233,6 +246,7 @@ class Table(Known):
 
     def escape(self, run: Context) -> None:
         values = list(self.entries.values())
+        self._forget_views(run)
         for key in list(self.entries):
             run.write(self.entries, key, UNSET)
         run.write(self.entries, ANY, ANY)

@@ -27,6 +27,7 @@ from tritonlint.storage.files import File
 from tritonlint.storage.places import Place
 
 DEEPEST_CALL = 14
+_RUN_COROUTINES = ("run", "run_until_complete")
 _NEUTRAL_BASES = (External("object"), External("abc.ABC"))
 
 
@@ -88,17 +89,27 @@ class Interpreter(Evaluator):
             self._note_return(node, NONE)
             return NONE
 
+        is_deferred = isinstance(node, ast.AsyncFunctionDef) and bool(self._active) and not self._waits()
+        if is_deferred:  # it may run after any change to its object, and nobody may see it fail
+            self.escape(*(each for each in scope.slots.values() if isinstance(each, Instance)))
         outer, self.script = (self.script, self.node, self.statement), scope.module.script
         self._active.append(function)
         try:
             if not self._is_generator(node):
-                return self.through(body)
+                with self.catching(["Exception"] * is_deferred):
+                    return self.through(body)
             scope.yielded = Items(exact=False, kind=tuple)
             self.maybe(lambda: self.through(body))
             return scope.yielded
         finally:
             self._active.pop()
             self.script, self.node, self.statement = outer
+
+    def _waits(self) -> bool:
+        """Whether the present statement runs the coroutines that it makes, and raises what they raise."""
+        parts = self.walk(self.statement or self.node)
+        waits = any(isinstance(part, ast.Await) or getattr(part, "attr", "") in _RUN_COROUTINES for part in parts)
+        return waits and not any(isinstance(part, ast.keyword) and part.arg == "return_exceptions" for part in parts)
 
     def _note_return(self, node: ast.stmt, value: Value) -> None:
         if len(self._active) == 1 and self.script:

@@ -302,6 +302,12 @@ class Instance(Namespace):
     def call(self, run: Context, arguments: Arguments) -> Value:
         return self.of.resolve(run, "__call__", self).call(run, arguments)
 
+    def truth(self, run: Context) -> bool | None:
+        """The methods that answer are not followed."""
+        if any(self.of.find(name) is not UNSET for name in ("__bool__", "__len__")):
+            run.escape(self)
+        return None
+
 
 @dataclass(frozen=True)
 class Suppressor(Known):
