@@ -74,7 +74,7 @@ def batch_too_large(model: Model, call: ModelCall) -> Problems:
         node = declared.get(tensor.name or "")
         if node is None or not tensor.shape or tensor.usual_rank or len(tensor.shape) != len(node["dims"].numbers) + 1:
             continue
-        size = own if tensor.shape[0] == BATCH else tensor.shape[0]
+        size = own if tensor.shape[0] == BATCH and not call.tests_batch else tensor.shape[0]
         if isinstance(size, int) and size > limit:
             is_fixed = tensor.shape[0] != BATCH
             sent = f"a batch of {size}" if is_fixed else f"the request's batch of up to {size}"

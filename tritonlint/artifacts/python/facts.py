@@ -38,6 +38,7 @@ class ModelCall:
         correlation_type: That id's, if it is known.
         flagged: Whether it may have flags, such as the start of a sequence.
         chooses_memory: Whether it may ask for its reply in main memory.
+        tests_batch: Whether the code has looked at the size of the batch that it sends.
         read_on_cpu: For each output, where as_numpy is always called on it without a look at where it lies.
     """
 
@@ -54,6 +55,7 @@ class ModelCall:
     correlation_type: type | None = None
     flagged: bool = True
     chooses_memory: bool = True
+    tests_batch: bool = False
     read_on_cpu: dict[str, Place | None] = field(default_factory=dict)
 
 

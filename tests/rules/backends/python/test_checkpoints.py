@@ -73,10 +73,21 @@ def test_a_wrong_platform_and_a_wrong_vocabulary_come_out_together(size, reason,
         ("self.model.to('cuda', torch.float16)", ["dtype-mismatch"]),
         ("self.model.to(torch.device('cuda'))", []),
         ("if foreign.gpu(): self.model.half()", []),
+        ("torch.nn.ModuleList([self.model]).half()", ["dtype-mismatch"]),
+        ("torch.nn.ModuleList([self.model.bfloat16()]).float()", []),
+        ("for each in self.model.half().parameters(): each.data = each.data.float()", []),
+        ("for each in self.model.half().parameters(): each.requires_grad = False", ["dtype-mismatch"]),
     ],
 )
 def test_casts_of_the_model(init, rules, served):
     assert rules_of(served("gpt2", "TYPE_FP32 dims: [ -1, 211 ]", init=init)) == rules
+
+
+@pytest.mark.parametrize(("setting", "rules"), [("do_sample", ["shape-mismatch"]), ("return_dict_in_generate", [])])
+def test_a_setting_may_change_what_generate_returns(setting, rules, served):
+    init = f"self.model.generation_config.{setting} = True"
+    report = served("gpt2", "TYPE_INT64 dims: [ -1 ]", result="self.model.generate(x)[0]", init=init)
+    assert rules_of(report, "error", "warning") == rules
 
 
 def test_a_stored_type_is_not_assumed_to_be_the_loaded_one(served):

@@ -208,6 +208,58 @@ IDIOMS = {
         "if ",
         "if not ",
     ),
+    "a coroutine that runs after it is made": (
+        """
+        import asyncio
+        async def read():
+            return self.kept
+        pending = read()
+        self.kept = x
+        asyncio.run(pending)""",
+        "= read()",
+        "= asyncio.run(read())",
+    ),
+    "a failure that gather absorbs": (
+        """
+        import asyncio
+        async def mask():
+            return get("mask").as_numpy()
+        async def both():
+            await asyncio.gather(mask(), mask(), return_exceptions=True)
+        asyncio.run(both())""",
+        ", return_exceptions=True",
+        "",
+    ),
+    "a view of a dictionary that grows": (
+        "sizes = dict(a=1, b=2, c=3)\nseen = sizes.values()\nsizes['d'] = 4\nx = np.float32(list(seen))",
+        "sizes.values()",
+        "list(sizes.values())",
+    ),
+    "an attribute that a test of truth sets": (
+        """
+        class Lazy:
+            def __bool__(self):
+                self.loaded = True
+                return True
+        lazy = Lazy()
+        if lazy: pass
+        lazy.loaded""",
+        "__bool__",
+        "load",
+    ),
+    "a data frame that gets a wider column": (
+        "frame = foreign.frame().astype(np.float16)\nframe['a'] = x\nx = np.asarray(frame)",
+        "'a'",
+        ":, 0",
+    ),
+    "a batch that a tokenizer decodes": (
+        """
+        import transformers
+        words = transformers.AutoTokenizer.from_pretrained("a/b").decode(np.ones((2, 3), int))
+        np.array(words, object)[0]""",
+        "(2, 3)",
+        "3",
+    ),
     "a function that the backend may lack": ('if hasattr(pb, "settings"): pb.settings()', "if ", "if not "),
 }
 
@@ -230,3 +282,11 @@ def test_rows_of_unknown_rank_are_not_held_against_the_wrong_axes(settings, dims
     config = CONFIG.removesuffix("4 ] } ]\n") + f"{dims} ] }} ]\n{settings}"
     code = "import finder\nx = np.array([[b.x, b.y, b.w, b.h] for b in finder.boxes(x)], np.float32)"
     assert rules_of(lint(config, script(code)), "error") == rules
+
+
+@pytest.mark.parametrize(
+    ("user", "rules"),
+    [("sys.stderr.write", []), ("foreign.logger().critical", []), ("foreign.translate", ["undecoded-string"])],
+)
+def test_undecoded_text_does_no_harm_in_a_log(user, rules, lint):
+    assert rules_of(lint(CONFIG, script(f'{user}(f"got {{text[0]}}")')), "error", "warning") == rules

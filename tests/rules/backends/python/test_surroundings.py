@@ -63,6 +63,8 @@ REPLY = 'y = pb.get_output_tensor_by_name(reply, "y").as_numpy()'
         (call("correlation_id=7"), SEQUENCES, "warning bls-call"),
         (call("correlation_id=request.correlation_id(), flags=request.flags()"), SEQUENCES, None),
         (call(), onnx().replace("size: 8", "size: 2"), "warning bls-call"),
+        (f"assert len(y) <= 2\n{call()}", onnx().replace("size: 8", "size: 2"), None),
+        (f"assert len(y) > 0\n{call()}", onnx().replace("size: 8", "size: 2"), "warning bls-call"),
         (call("correlation_id='a', flags=1"), NUMBERED, "error bls-call"),
         (call("correlation_id=7, flags=1"), NUMBERED, None),
         (call("correlation_id='a', flags=1"), SEQUENCES, None),

@@ -1,8 +1,10 @@
 """How a model's code names element types and devices."""
 
+from abc import abstractmethod
+
 from tritonlint.artifacts.python.machine.objects import External
 from tritonlint.artifacts.python.machine.scalars import Scalar, literal
-from tritonlint.artifacts.python.machine.values import Arguments, Known, Value, options
+from tritonlint.artifacts.python.machine.values import Arguments, Context, Known, Value, options
 from tritonlint.tensors.dtypes import (
     BF16,
     BOOL,
@@ -32,6 +34,13 @@ _NAMES = {
     | {"object_": OBJECT, "O": OBJECT, "bytes_": BYTES, "S": BYTES, "str_": UNICODE, "U": UNICODE}
     | {f"{dtype.kind[0]}{dtype.size}": dtype for dtype in DTYPES if dtype.size and dtype != BF16},
 }
+
+
+class Weighted(Known):
+    """A model that is cast along with the torch module that holds it."""
+
+    @abstractmethod
+    def cast_weights(self, run: Context, dtype: DType | None) -> None: ...
 
 
 def dtype_of(value: Value | None) -> DType | None:

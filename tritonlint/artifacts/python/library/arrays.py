@@ -181,7 +181,9 @@ class ArrayValue(ArrayState):
         self.floating = False
 
     def set_item(self, run: Context, key: Value, value: Value) -> None:
-        """Neither type nor shape changes."""
+        """Neither type nor shape changes, unless this is a data frame that gets a column."""
+        if self.lookalike and self.dialect is NUMPY and (key is ANY or isinstance(key, Scalar)):
+            self.set_attribute(run, "shape", ANY)
         run.escape(*([] if value.mutable else [value]))
         if isinstance(value, ArrayValue) and value.dialect is self.dialect and not self.lookalike and run.certain:
             part = self.item(run, key)

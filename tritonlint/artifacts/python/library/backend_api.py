@@ -8,6 +8,7 @@ from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.backend_names import UTILS
 from tritonlint.artifacts.python.library.host import Host, behave, behaviour
 from tritonlint.artifacts.python.library.pictures import Picture
+from tritonlint.artifacts.python.library.sizes import BatchSize
 from tritonlint.artifacts.python.library.traffic import (
     Capsule,
     ErrorObject,
@@ -171,6 +172,8 @@ def _request(run: Host, arguments: Arguments) -> Value:
     call.correlation_type = correlation.type if isinstance(correlation, Scalar) else None
     call.flagged = (arguments.get(6, "flags") or FALSE).truth(run) is not False
     call.chooses_memory = arguments.get(8, "preferred_memory") not in (None, _ON_THE_GPU)
+    first_axes = (axis for each in tensors for axis in each.array.tensor.axes[:1])
+    call.tests_batch = any(isinstance(axis, BatchSize) and axis.is_compared for axis in first_axes)
     is_as_configured = model is not None and not run.facts.manages_models
     promised = run.site.promised(call.model) if is_as_configured else {}
     return OutgoingRequest(call, None if model is None else run.facts, promised)

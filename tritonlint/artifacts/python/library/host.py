@@ -35,9 +35,11 @@ _CONSTANTS = {
     "os.pardir": "..",
     "typing.TYPE_CHECKING": False,
 }
-_LOGGERS = ("logging.", f"{UTILS}.Logger.")
+_LOGGERS = ("logging.", "sys.stdout.", "sys.stderr.", f"{UTILS}.Logger.")
 _KEEP_NO_CONTAINERS = ("numpy.", "torch.", "math.")
-_LOGGING_METHODS = frozenset("debug info warn warning error exception log_info log_warn log_error log_verbose".split())
+_LOGGING_METHODS = frozenset(
+    "debug info warn warning error exception critical log log_info log_warn log_error log_verbose".split()
+)
 _PRECISION_SWITCHES = ("autocast", "set_default_dtype", "set_default_tensor_type")
 
 

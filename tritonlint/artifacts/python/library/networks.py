@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from tritonlint.artifacts.python.library.array_table import bind
-from tritonlint.artifacts.python.library.array_types import CASTS, PRECISION_SET, conversion, dtype_of
+from tritonlint.artifacts.python.library.array_types import CASTS, PRECISION_SET, Weighted, conversion, dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue, apply
 from tritonlint.artifacts.python.library.host import BASES, Host, behave
 from tritonlint.artifacts.python.library.model_shapes import demand_shape
@@ -73,6 +73,9 @@ class TorchModule(Instance):
             for key, value in list(module.slots.items()):
                 if isinstance(value, ArrayValue) and value.dialect is TORCH:  # it may be a buffer
                     run.write(module.slots, key, value.cast(None))
+                for each in options(value):
+                    if isinstance(each, Weighted):
+                        each.cast_weights(run, dtype if dtype in FLOATS else None)
 
     def _tree(self, run: Context) -> list["TorchModule"]:
         pending, seen = [self], {id(self)}

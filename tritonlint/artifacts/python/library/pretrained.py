@@ -7,7 +7,7 @@ from typing import Any
 
 from tritonlint.artifacts.huggingface.checkpoint import Checkpoint
 from tritonlint.artifacts.python.facts import Load
-from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, conversion, dtype_of
+from tritonlint.artifacts.python.library.array_types import CASTS, DEVICE, PRECISION_SET, Weighted, conversion, dtype_of
 from tritonlint.artifacts.python.library.arrays import ArrayValue
 from tritonlint.artifacts.python.library.heads import Head, Ranks, forward, head_of, ranks_of
 from tritonlint.artifacts.python.library.host import Host
@@ -100,7 +100,7 @@ def _loaded_dtype(checkpoint: Checkpoint, arguments: Arguments) -> tuple[DType |
     return (dtype if dtype in FLOATS else None), f"the model is loaded in {dtype and dtype.name}"
 
 
-class Network(Known):
+class Network(Weighted):
     """A model of transformers. Once the code may have altered it, nothing is known of it."""
 
     mutable = True
@@ -119,19 +119,24 @@ class Network(Known):
     def escape(self, run: Context) -> None:
         self._altered = True
 
+    def cast_weights(self, run: Context, dtype: DType | None) -> None:
+        run.write(self._slots, "dtype", const(dtype))
+        run.write(self._slots, "evidence", const(f"the model is cast to {dtype and dtype.name}"))
+
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
         target = conversion(arguments) if name == "to" else None
         if name in CASTS or target:
-            dtype = CASTS.get(name) or dtype_of(target)
-            run.write(self._slots, "dtype", const(dtype))
-            run.write(self._slots, "evidence", const(f"the model is cast to {dtype and dtype.name}"))
+            self.cast_weights(run, CASTS.get(name) or dtype_of(target))
         elif name in ("parameters", "num_parameters"):
+            if self._host.importer.mentions(".data ="):  # a loop may cast them one by one
+                self.cast_weights(run, None)
             return ANY
         elif name == "forward":
             return self.call(run, arguments)
         elif name == "generate" and isinstance(self._head, Head):
             self._forward(Arguments(arguments.positional[:1], arguments.keywords, arguments.open))
-            plain = not (arguments.open or {"return_dict_in_generate", "generation_config"} & arguments.keywords.keys())
+            is_configured = arguments.open or "generation_config" in arguments.keywords
+            plain = not (is_configured or self._host.importer.mentions("return_dict_in_generate"))
             evidence = "generate gives token ids"
             return ArrayValue(TORCH, Array(INT64, (Size(), Size()), True), dtype_evidence=evidence) if plain else ANY
         elif name not in ("to", *_HARMLESS_METHODS):

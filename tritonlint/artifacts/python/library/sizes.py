@@ -9,6 +9,7 @@ from tritonlint.artifacts.python.machine.values import Context, Value
 from tritonlint.tensors.array import Axis, Size
 
 VARIES = Size()  # in a value that stands for several arrays: another size at each use
+_COMPARISONS = ("Lt", "LtE", "Gt", "GtE", "Eq", "NotEq")
 
 
 class SentSize(Size):
@@ -21,6 +22,7 @@ class BatchSize(SentSize):
     def __init__(self, limit: int) -> None:
         super().__init__()
         self.tried = (1, 2)[:limit]
+        self.is_compared = False  # whether the code tests it, and so may treat large batches apart
 
 
 class BatchMultiple(SentSize):
@@ -48,6 +50,10 @@ class SizeValue(Scalar):
 
     def truth(self, run: Context) -> bool | None:
         return True if isinstance(self.size, SentSize) else None
+
+    def operate(self, run: Context, operator: str, operands: Sequence[Value], in_place: bool = False) -> None:
+        if isinstance(self.size, BatchSize) and operator in _COMPARISONS and const(0) not in operands:
+            self.size.is_compared = True
 
 
 def size_value(axis: Axis) -> Value:

@@ -40,8 +40,9 @@ class Tokenizer(Known):
         return Member(self, name) if is_known else ANY
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
-        if name == "decode":
-            return TEXT
+        if name == "decode":  # transformers 5 also takes a batch here
+            ids = arguments.need(0, "token_ids")
+            return ANY if isinstance(ids, ArrayValue) and len(ids.shape or ()) > 1 else TEXT
         if name == "batch_decode":
             rows = arguments.need(0, "sequences")
             count = (
