@@ -260,6 +260,41 @@ IDIOMS = {
         "(2, 3)",
         "3",
     ),
+    "a transform whose size is set later": (
+        """
+        import torchvision.transforms as T
+        resize = T.Resize((2, 2))
+        resize.size = (2, 4)
+        x = resize(torch.ones(1, 8, 8))[0, 0].numpy()""",
+        "resize.size =",
+        "size =",
+    ),
+    "a transform that is added later": (
+        """
+        import torchvision.transforms as T
+        steps = T.Compose([T.Resize((2, 2))])
+        steps.transforms.append(T.Resize((2, 4)))
+        x = steps(torch.ones(1, 8, 8))[0, 0].numpy()""",
+        "(2, 4)",
+        "(2, 5)",
+    ),
+    "an image processor that is told not to scale": (
+        """
+        import transformers
+        prepare = transformers.ViTImageProcessor.from_pretrained("a/b")
+        prepare.do_rescale = prepare.do_normalize = False
+        x[prepare(foreign.image(), return_tensors="np").pixel_values]""",
+        "prepare.do_rescale = prepare.do_normalize",
+        "prepare.note",
+    ),
+    "the tokens of one text": (
+        """
+        import transformers
+        tokenizer = transformers.BertTokenizer.from_pretrained("a/b")
+        (row,) = tokenizer.encode_plus(["a", "b"], return_tensors="np").input_ids""",
+        "encode_plus",
+        "batch_encode_plus",
+    ),
     "a function that the backend may lack": ('if hasattr(pb, "settings"): pb.settings()', "if ", "if not "),
 }
 

@@ -166,9 +166,15 @@ class Network(Weighted):
 class ImageProcessor(Sealed):
     """One that gives a batch of whole images, scaled to floats."""
 
+    _is_default = True
+
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
+        self._is_default &= not name.startswith("do_")
+
     def call(self, run: Context, arguments: Arguments) -> Value:
         dialect = {"pt": TORCH, "np": NUMPY}.get(literal(arguments.get(None, "return_tensors"), str) or "")
-        if dialect is None or arguments.open or arguments.keywords.keys() - {"images", "return_tensors"}:
+        is_plain = not arguments.open and arguments.keywords.keys() <= {"images", "return_tensors"}
+        if dialect is None or not (is_plain and self._is_default):
             return run.unknown(arguments)
         tensor = Array(FP32, tuple(Size() for _ in range(4)), True)
         return Features(

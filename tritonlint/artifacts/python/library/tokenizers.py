@@ -51,6 +51,8 @@ class Tokenizer(Known):
                 else ANY
             )
             return Items.of(Contents((TEXT,), False, None if count is ANY else count))
+        if name == "encode_plus" and isinstance(arguments.get(0, "text"), Items):  # the tokens of one text
+            return ANY
         if name != "encode":
             return self.call(run, arguments)
         return _ids(run, arguments, is_single=True)

@@ -107,6 +107,12 @@ class Transform(Sealed):
     given: Arguments
     is_strict: bool
 
+    def attribute(self, run: Context, name: str) -> Value:
+        return self.given.need(0, name) if (self.step, name) == (_compose, "transforms") else ANY
+
+    def set_attribute(self, run: Context, name: str, value: Value) -> None:
+        self.step = lambda run, image, given: ANY
+
     def call(self, run: Context, arguments: Arguments) -> Value:
         image = arguments.need(0)
         if self.is_strict and self.step in (_resize, _crop, _normalize):
