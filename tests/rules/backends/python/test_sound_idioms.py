@@ -225,7 +225,8 @@ IDIOMS = {
         async def mask():
             return get("mask").as_numpy()
         async def both():
-            await asyncio.gather(mask(), mask(), return_exceptions=True)
+            tasks = [mask(), mask()]
+            await asyncio.gather(*tasks, return_exceptions=True)
         asyncio.run(both())""",
         ", return_exceptions=True",
         "",

@@ -106,10 +106,14 @@ class Interpreter(Evaluator):
             self.script, self.node, self.statement = outer
 
     def _waits(self) -> bool:
-        """Whether the present statement runs the coroutines that it makes, and raises what they raise."""
-        parts = self.walk(self.statement or self.node)
-        waits = any(isinstance(part, ast.Await) or getattr(part, "attr", "") in _RUN_COROUTINES for part in parts)
-        return waits and not any(isinstance(part, ast.keyword) and part.arg == "return_exceptions" for part in parts)
+        """Whether a coroutine that is made here is run before its object changes, by code that sees it fail."""
+        statement = self.statement or self.node
+        if _awaits(self.walk(statement)):
+            return True
+        line, end = getattr(statement, "lineno", 0), getattr(statement, "end_lineno", 0)
+        rest = [part for part in self.walk(self._active[-1].node) if getattr(part, "lineno", 0) >= line]
+        later = (part for part in rest if isinstance(part, ast.Attribute) and part.lineno > (end or line))
+        return _awaits(rest) and all(part.attr in ("gather", "append") for part in later)
 
     def _note_return(self, node: ast.stmt, value: Value) -> None:
         if len(self._active) == 1 and self.script:
@@ -331,6 +335,11 @@ class Interpreter(Evaluator):
 
 def _last_name(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _awaits(parts: Sequence[ast.AST]) -> bool:
+    waits = any(isinstance(part, ast.Await) or getattr(part, "attr", "") in _RUN_COROUTINES for part in parts)
+    return waits and not any(isinstance(part, ast.keyword) and part.arg == "return_exceptions" for part in parts)
 
 
 def _may_return_true(function: Value) -> bool:
