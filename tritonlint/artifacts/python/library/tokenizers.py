@@ -40,8 +40,9 @@ class Tokenizer(Known):
         return Member(self, name) if is_known else ANY
 
     def method(self, run: Context, name: str, arguments: Arguments) -> Value:
-        if name == "decode":
-            return TEXT
+        if name == "decode":  # transformers 5 also takes a batch here
+            ids = arguments.need(0, "token_ids")
+            return ANY if isinstance(ids, ArrayValue) and len(ids.shape or ()) > 1 else TEXT
         if name == "batch_decode":
             rows = arguments.need(0, "sequences")
             count = (
@@ -50,6 +51,8 @@ class Tokenizer(Known):
                 else ANY
             )
             return Items.of(Contents((TEXT,), False, None if count is ANY else count))
+        if name == "encode_plus" and isinstance(arguments.get(0, "text"), Items):  # the tokens of one text
+            return ANY
         if name != "encode":
             return self.call(run, arguments)
         return _ids(run, arguments, is_single=True)

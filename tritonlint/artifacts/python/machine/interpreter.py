@@ -27,6 +27,7 @@ from tritonlint.storage.files import File
 from tritonlint.storage.places import Place
 
 DEEPEST_CALL = 14
+_RUN_COROUTINES = ("run", "run_until_complete")
 _NEUTRAL_BASES = (External("object"), External("abc.ABC"))
 
 
@@ -88,17 +89,31 @@ class Interpreter(Evaluator):
             self._note_return(node, NONE)
             return NONE
 
+        is_deferred = isinstance(node, ast.AsyncFunctionDef) and bool(self._active) and not self._waits()
+        if is_deferred:  # it may run after any change to its object, and nobody may see it fail
+            self.escape(*(each for each in scope.slots.values() if isinstance(each, Instance)))
         outer, self.script = (self.script, self.node, self.statement), scope.module.script
         self._active.append(function)
         try:
             if not self._is_generator(node):
-                return self.through(body)
+                with self.catching(["Exception"] * is_deferred):
+                    return self.through(body)
             scope.yielded = Items(exact=False, kind=tuple)
             self.maybe(lambda: self.through(body))
             return scope.yielded
         finally:
             self._active.pop()
             self.script, self.node, self.statement = outer
+
+    def _waits(self) -> bool:
+        """Whether a coroutine that is made here is run before its object changes, by code that sees it fail."""
+        statement = self.statement or self.node
+        if _awaits(self.walk(statement)):
+            return True
+        line, end = getattr(statement, "lineno", 0), getattr(statement, "end_lineno", 0)
+        rest = [part for part in self.walk(self._active[-1].node) if getattr(part, "lineno", 0) >= line]
+        later = (part for part in rest if isinstance(part, ast.Attribute) and part.lineno > (end or line))
+        return _awaits(rest) and all(part.attr in ("gather", "append") for part in later)
 
     def _note_return(self, node: ast.stmt, value: Value) -> None:
         if len(self._active) == 1 and self.script:
@@ -320,6 +335,11 @@ class Interpreter(Evaluator):
 
 def _last_name(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _awaits(parts: Sequence[ast.AST]) -> bool:
+    waits = any(isinstance(part, ast.Await) or getattr(part, "attr", "") in _RUN_COROUTINES for part in parts)
+    return waits and not any(isinstance(part, ast.keyword) and part.arg == "return_exceptions" for part in parts)
 
 
 def _may_return_true(function: Value) -> bool:
