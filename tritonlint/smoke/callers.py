@@ -37,7 +37,9 @@ def keep_callers_apart(exchange: Exchange, requests: Requests, answered: list[An
     sent, alone = zip(*_with_more_rows(exchange, callers, list(filter(None, configs.values()))), strict=True)
     before = exchange.counts(batching)
     together = _together(exchange, sent)
-    suspects = _crossed(alone, together)
+    if suspects := _crossed(alone, together):  # a model may answer equal rows unequally, so ask it
+        alone = tuple(exchange.send(request) for request in sent)
+        suspects = _crossed(alone, together)
     if suspects:  # it must happen again, and not also when the requests come alone
         again = [[exchange.send(request) for request in sent] for _ in range(2)]
         unsteady = {name for answers in again for name in _crossed(alone, answers, to_others=True)}
@@ -68,8 +70,10 @@ def _with_more_rows(exchange: Exchange, callers: list[Answered], configs: list[A
     rows = next((pair for pair in _ROWS if sum(pair) <= room and set(pair).isdisjoint(preferred)), None)
     if rows is None or exchange.streamed or any(tensor.is_shape_tensor for tensor in exchange.config.input):
         return callers
-    requests = [stacked([request] * number) for (request, _), number in zip(callers, rows, strict=True)]
-    return [(request, exchange.send(request)) for request in requests]
+    return [
+        (stacked([request] * number), {name: values.repeat(number, 0) for name, values in answer.items()})
+        for (request, answer), number in zip(callers, rows, strict=True)
+    ]
 
 
 def _distinct_callers(exchange: Exchange, requests: Requests, answered: list[Answered]) -> list[Answered]:
