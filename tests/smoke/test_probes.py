@@ -269,3 +269,11 @@ def test_a_data_file_outside_the_repository(python_model):
     Path("steps.json").write_text('{"data": [{"X": [1, 2, 3, 4]}]}')
     with pytest.raises(UsageError, match='did you mean "x"'):
         smoke(data="steps.json")
+
+
+def test_rows_that_cross_only_once_are_told(python_model):
+    is_first = "len(xs) > 1 and not hasattr(np, 'crossed') and [setattr(np, 'crossed', True)]"
+    once = f"[xs[0][[0] * len(x)] for x in xs] if {is_first} else xs"
+    (python_model(extra="dynamic_batching { }") / "1/model.py").write_text(BATCHER.format(rows=once))
+    [result] = smoke().smoke
+    assert (result.verdict, 'one of two tries, "y" differed' in result.reason) == ("passed", True)

@@ -15,7 +15,7 @@ from tritonlint.smoke.requests import Request, Requests, stacked
 from tritonlint.smoke.steps import SMOKE_NAME
 from tritonlint.smoke.values import Answer, Tolerance, difference, distances, magnitudes
 from tritonlint.smoke.verdicts import Failed, Refused, Untried
-from tritonlint.wording import quote
+from tritonlint.wording import quote, quoted
 
 _CALLERS = 2
 _ROWS = (2, 3), (3, 5), (2, 2), (3, 3), (2, 1)
@@ -46,6 +46,7 @@ def keep_callers_apart(exchange: Exchange, requests: Requests, answered: list[An
         if names := sorted(suspects.keys() - unsteady):
             for name in sorted(_crossed(alone, _together(exchange, sent)).keys() & names):
                 raise _failure(exchange.model, batching, name, suspects[name])
+            exchange.caveats.append(f"in one of two tries, {quoted(names)} differed when requests shared a batch")
         else:
             exchange.caveats.append("its answers vary by themselves, so callers were not compared")
     elif not any(new.shared(old) for old, new in zip(before, exchange.counts(batching), strict=True)):
