@@ -277,3 +277,11 @@ def test_rows_that_cross_only_once_are_told(python_model):
     (python_model(extra="dynamic_batching { }") / "1/model.py").write_text(BATCHER.format(rows=once))
     [result] = smoke().smoke
     assert (result.verdict, 'one of two tries, "y" differed' in result.reason) == ("passed", True)
+
+
+def test_a_run_leaves_no_descriptors_open(python_model):
+    python_model()
+    smoke()
+    before = len(list(Path("/proc/self/fd").iterdir()))
+    smoke()
+    assert len(list(Path("/proc/self/fd").iterdir())) <= before

@@ -293,6 +293,8 @@ class Client:
             yield client
         finally:
             client.close()
+            if not endpoint.is_grpc:  # gevent gives each thread an event loop, whose descriptors outlive it
+                import_module("gevent").get_hub().destroy(destroy_loop=True)
 
     def _tls_context(self, **_: object) -> ssl.SSLContext:
         import gevent.ssl
