@@ -71,8 +71,8 @@ def benchmarks(scratch):
         repository = make(scratch, "python", 100)
         return [*LINT, repository], [sys.executable, str(HERE / "load.py"), repository]
 
-    yield "one dense ONNX model / importing text_format", 21, one_model("models")
-    yield "one convolutional model / importing text_format", 21, one_model("convolutional")
+    yield "one dense ONNX model / importing text_format", 51, one_model("models")
+    yield "one convolutional model / importing text_format", 51, one_model("convolutional")
     yield "1.5 GB ONNX file / plain script", 3, against_plain("onnx", 1_500_000_000)
     yield "1.5 GB TorchScript file / tiny one", 9, scaled("torchscript", 1_500_000_000, 0)
     yield "15 GB checkpoint / tiny one", 9, scaled("checkpoint", 15_000_000_000, 4096)

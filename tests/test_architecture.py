@@ -85,6 +85,23 @@ def test_a_lint_prints_nothing_and_loads_nothing_heavy(model):
     assert python(f"import sys, tritonlint; tritonlint.lint('models'); print({heavy} & set(sys.modules))") == "set()\n"
 
 
+def test_the_command_imports_seldom_used_modules_only_when_it_uses_them(model):
+    model(SOUND)
+
+    def loaded(*words):
+        command = [sys.executable, "-X", "importtime", "-m", "tritonlint", "models", *words]
+        return set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+
+    assert not {"json.decoder", "textwrap", "google.protobuf.text_format"} & loaded()
+    assert "json.decoder" in loaded("--format", "json")
+
+
+def test_the_command_works_with_protobuf_in_pure_python(model, monkeypatch):
+    model(SOUND)
+    monkeypatch.setenv("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", "python")
+    assert "No findings in 1 model (1 cross-checked)" in python("from tritonlint.cli import run; run()")
+
+
 def test_naming_a_general_rule_loads_no_other_backend(model):
     model(SOUND, "# tritonlint: ignore-file[label-file]")
     lint = "tritonlint.lint('models', tritonlint.Settings(ignore=['name-mismatch']))"

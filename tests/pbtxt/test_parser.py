@@ -128,3 +128,10 @@ def test_defines_fill_values_parts_of_words_lists_and_strings():
     document = read(text, n="1", kind="GPU", gpus="0, 1")
     assert document.root.to_data() == {"name": "m_1", "instance_group": [{"kind": "KIND_GPU", "gpus": [0, 1]}]}
     assert len(read(text).placeholders) == 3
+
+
+@given(st.lists(st.sampled_from([*FRAGMENTS, *"$%|{}", "{{", "}}", "{%", "%}", " if ", "default"]), max_size=20))
+def test_a_placeholder_in_a_comment_changes_no_other_token(parts):
+    """Only a text with an opener is scanned for placeholders, so this holds the two patterns to each other."""
+    text = "".join(parts)
+    assert [token[:2] for token in scan(text)] == [token[:2] for token in scan(f"# ${{x}}\n{text}")][1:]

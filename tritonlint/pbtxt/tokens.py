@@ -15,14 +15,16 @@ _TAG = r"%\{[^{}]{0,400}\}|\{%[^%]{0,400}(?:%[^%]{0,400}){0,4}?%\}"
 _TAG += rf"|\{{\{{(?={_GO_TAG})[^{{}}]{{0,400}}\}}\}}"
 _SLOT = rf"\$\{{(?:{_SHELL})\}}|\{{\{{(?!{_GO_TAG})[^{{}}\n]{{1,200}}\}}\}}|\$[A-Za-z_]\w*"
 _QUOTING_SLOT = r"\{\{[^{}\n\\\"]{0,200}(?:\||default)[^{}\n\\]{0,200}\}\}"  # as in "{{ x | default("a") }}"
+# The arguments of _token_pattern. Most configs have no opener, and their pattern is quicker to compile and run.
+_OPENERS = ("$", "{{", "%{", "{%")
+_PLAIN = ("(?!)",) * 4
+_CONFIG = (f"(?:{_SLOT})", rf"\$|\{{\{{(?!{_GO_TAG})", _TAG, _QUOTING_SLOT)
+_TEMPLATE = (f"(?:{_SLOT}|{MARKER})", f"{_SLOT}|{MARKER}", rf"{_TAG}|\{{\#(?s:.{{0,2000}}?)\#\}}", _QUOTING_SLOT)
 
 
 @cache
-def _token_pattern(template: bool) -> re.Pattern[str]:
-    slot, tag = (
-        (rf"(?:{_SLOT}|{MARKER})", rf"{_TAG}|\{{\#(?s:.{{0,2000}}?)\#\}}") if template else (f"(?:{_SLOT})", _TAG)
-    )
-    glued = slot if template else rf"\$|\{{\{{(?!{_GO_TAG})"
+def _token_pattern(slot: str, glued: str, tag: str, quoting_slot: str) -> re.Pattern[str]:
+    """`glued` is what makes the word before it part of a placeholder."""
     return re.compile(
         rf"""
         [ \t\r\n\v\f]*+(?:
@@ -30,7 +32,7 @@ def _token_pattern(template: bool) -> re.Pattern[str]:
         | (?P<tag>{tag})
         | (?P<placeholder>\w{{0,80}}{slot}(?:\w|{slot})*+)
         | (?P<symbol>[-:,;=\[\]{{}}<>])
-        | (?P<string>"(?:[^"\\\n\0{{]|{_QUOTING_SLOT}|\{{|\\[^\n\0])*+"|'(?:[^'\\\n\0]|\\[^\n\0])*+')
+        | (?P<string>"(?:[^"\\\n\0{{]|{quoting_slot}|\{{|\\[^\n\0])*+"|'(?:[^'\\\n\0]|\\[^\n\0])*+')
         | (?P<number>0[xX][0-9A-Fa-f]+|\d+(?:_\d+)++|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?[fF]?)
         | (?P<comment>\#[^\n\0]*)
         | (?P<slashes>(?<![:/])//[^\n]*|(?<![\w/.])/\*(?s:.*?)(?:\*/|\Z))
@@ -52,7 +54,8 @@ class Token(NamedTuple):
 
 def scan(text: str, template: bool = False) -> Iterator[Token]:
     """Every token, without the space between them."""
-    for match in _token_pattern(template).finditer(text):
+    dialect = _TEMPLATE if template else _CONFIG if any(opener in text for opener in _OPENERS) else _PLAIN
+    for match in _token_pattern(*dialect).finditer(text):
         kind = match.lastgroup or ""
         if kind != "end":
             yield tuple.__new__(Token, (kind, match[kind], *match.span(kind)))  # a third faster than Token(…)

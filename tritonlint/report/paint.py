@@ -1,7 +1,7 @@
 """Colour and wrapping. Text is never parsed as markup, and rich is imported only when it has work to do."""
 
+import textwrap
 from collections.abc import Sequence
-from textwrap import wrap
 
 from tritonlint.report import Style
 from tritonlint.wording import printable
@@ -34,7 +34,7 @@ def wrapped(lead: str, text: str, indent: int, style: Style, lead_color: str = "
     lines = [whole]
     if style.width is not None and cells(whole) > style.width:
         width = max(style.width * len(whole) // cells(whole), _NARROWEST)
-        lines = wrap(whole, width, subsequent_indent=" " * indent, break_on_hyphens=False)
+        lines = textwrap.wrap(whole, width, subsequent_indent=" " * indent, break_on_hyphens=False)
     first = paint(lines[0][: len(lead)], lead_color, style) + paint(lines[0][len(lead) :], color, style)
     return "\n".join([first, *(paint(line, color, style) for line in lines[1:])])
 
