@@ -1,11 +1,12 @@
 """Python's own numbers, bytes and text, where they come out of an input."""
 
+import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tritonlint.artifacts.python.library.demands import INDICES, TEXTUAL, Cargo, ModelInput
 from tritonlint.artifacts.python.machine.run import LATER_ROUND
-from tritonlint.artifacts.python.machine.scalars import TEXT, Scalar, text_of
+from tritonlint.artifacts.python.machine.scalars import TEXT, Scalar, literal, text_of
 from tritonlint.artifacts.python.machine.values import ANY, Arguments, Context, Value
 from tritonlint.storage.places import Place
 from tritonlint.wording import quote
@@ -62,7 +63,7 @@ class Element(Scalar):
                 self._refuse(run, "which cannot be added to text")
             elif operator == "Mod" and operands[-1] is self:
                 return self.as_text(run)
-            elif operator in ("Eq", "NotEq") and run.certain:
+            elif operator in ("Eq", "NotEq") and run.certain and not _tries_bytes_too(run, operands):
                 message = f"the elements of input {quote(self._raw)} are bytes, which never equal a str"
                 run.fault("undecoded", "", message, DECODE_IT)
         by_whole = all(each is self or (isinstance(each, Scalar) and each.type is int) for each in operands)
@@ -90,6 +91,14 @@ class Element(Scalar):
         if isinstance(other, Element) and other.type is self.type and other.cargo == self.cargo:
             return replace(self, typed_by=None)
         return super().merged(other)
+
+
+def _tries_bytes_too(run: Context, operands: Sequence[Value]) -> bool:
+    """Whether the statement also spells the text as bytes, as in `v == "on" or v == b"on"`."""
+    twins = {text.encode(errors="replace") for each in operands if (text := literal(each, str)) is not None}
+    nodes = list(ast.walk(run.statement or run.node))
+    run.spend(len(nodes) // 8)
+    return any(isinstance(node, ast.Constant) and node.value in twins for node in nodes)
 
 
 @dataclass(frozen=True)

@@ -181,7 +181,8 @@ class Table(Known):
             run.write(self.entries, key.value, value)
             return
         run.spend(len(self.entries))
-        run.escape(key)
+        if not isinstance(key, Scalar):  # being a key, as of a cache, is no use of a text
+            run.escape(key)
         for name in dict.fromkeys((*self.entries, ANY)):
             run.write(self.entries, name, join(self.entries.get(name, value), value))
 
