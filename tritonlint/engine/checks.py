@@ -8,8 +8,12 @@ from tritonlint.engine.outcome import MEND_THESE
 from tritonlint.errors import Unknown
 from tritonlint.repository.model import Model
 from tritonlint.ruleset.problems import Problem
-from tritonlint.ruleset.registry import OVER_LIMIT, Check, Each, Found, Occasion, RuleSet
+from tritonlint.ruleset.registry import OVER_LIMIT, Each, Found, Occasion, RuleSet
 from tritonlint.storage.files import SourceFailure
+
+
+class _Flood(Exception):
+    """A check has reached its limit of findings."""
 
 
 def run_checks(model: Model, rules: RuleSet, switched_on: bool) -> Found:
@@ -23,26 +27,33 @@ def run_checks(model: Model, rules: RuleSet, switched_on: bool) -> Found:
         raise
     except Exception as crash:
         return rules.on(Occasion.CRASH, model, "the parser", crash)
-    subjects: dict[Each, list[Any]] = {}
+    calls: dict[Each | None, list[Any]] = {None: [(model,)]}
     crashes: set[str] = set()
     checks = rules.checks(backend)
-    for check in (
-        [c for c in checks if c.rule.is_on(settings) == switched_on] if settings.ignore or settings.select else checks
-    ):
+    if settings.ignore or settings.select:
+        checks = [check for check in checks if check.rule.is_on(settings) == switched_on]
+    for rule, function, each, _ in checks:
+        most = len(found) + limits.FINDINGS_PER_CHECK
         try:
-            if check.each is None:
-                _run(check, model, [(model,)], found, rules)
-                continue
-            if check.each not in subjects:
-                subjects[check.each] = _known(check.each, model)
-            if subjects[check.each]:
-                _run(check, model, subjects[check.each], found, rules)
+            if each and each not in calls:
+                calls[each] = _known(each, model)
+            for arguments in calls[each]:
+                try:
+                    for problem in function(*arguments):
+                        found.append((rule, problem))
+                        if len(found) == most:
+                            raise _Flood
+                except Unknown:
+                    continue
+        except _Flood:
+            message = f"{rule.name} stopped at the limit of {limits.FINDINGS_PER_CHECK} findings"
+            found.append((rules[OVER_LIMIT], Problem(found[-1][1].severity, model.directory, message, MEND_THESE)))
         except SourceFailure:
             raise
         except Exception as crash:
             if repr(crash) not in crashes:
                 crashes.add(repr(crash))
-                found += rules.on(Occasion.CRASH, model, check.rule.name, crash)
+                found += rules.on(Occasion.CRASH, model, rule.name, crash)
     return found
 
 
@@ -55,17 +66,3 @@ def _known(each: Each, model: Model) -> list[Any]:
     except Unknown:
         pass
     return calls
-
-
-def _run(check: Check, model: Model, calls: list[Any], found: Found, rules: RuleSet) -> None:
-    most = len(found) + limits.FINDINGS_PER_CHECK
-    for arguments in calls:
-        try:
-            for problem in check.function(*arguments):
-                found.append((check.rule, problem))
-                if len(found) == most:
-                    message = f"{check.rule.name} stopped at the limit of {limits.FINDINGS_PER_CHECK} findings"
-                    found.append((rules[OVER_LIMIT], Problem(problem.severity, model.directory, message, MEND_THESE)))
-                    return
-        except Unknown:
-            continue

@@ -341,12 +341,11 @@ class _Parser(ScalarReader, UnknownFields):
 
     def starts_field(self, node: Node) -> bool:
         token = self.token
-        is_url = self.document.source.text.startswith("://", token.end)
         return (
             token.kind == "word"
             and token.text not in node.field.enum
             and self.peek().text in (":", "{", "[")
-            and not is_url
+            and not self.document.source.text.startswith("://", token.end)  # a URL
         )
 
     def read_message(self, node: Node) -> None:

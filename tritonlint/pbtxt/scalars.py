@@ -95,11 +95,15 @@ def refuse_quoted(field: Field, text: str) -> BadValue:
 
 def is_octal(text: str) -> bool:
     """Whether a leading zero gives `text` another value than it seems to have."""
-    return text.lstrip("-").isdigit() and text.lstrip("-")[0] == "0" and int(text, 8) != int(text)
+    return _has_leading_zero(text) and int(text, 8) != int(text)
+
+
+def _has_leading_zero(text: str) -> bool:
+    return text.startswith(("0", "-0")) and text.lstrip("-").isdigit()
 
 
 def _in_range(field: Field, text: str) -> Scalar:
-    number = int(text, 8) if re.fullmatch(r"-?0\d+", text) else int(text, 0)
+    number = int(text, 8) if _has_leading_zero(text) else int(text, 0)
     if field.kind == "enum":
         for name, value in field.enum.items():
             if value == number:

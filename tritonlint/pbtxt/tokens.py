@@ -58,4 +58,5 @@ def scan(text: str, template: bool = False) -> Iterator[Token]:
     for match in _token_pattern(*dialect).finditer(text):
         kind = match.lastgroup or ""
         if kind != "end":
-            yield tuple.__new__(Token, (kind, match[kind], *match.span(kind)))  # a third faster than Token(…)
+            start, end = match.span(kind)
+            yield tuple.__new__(Token, (kind, text[start:end], start, end))  # a third faster than Token(…)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from copy import copy
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from tritonlint.errors import Unknown
 from tritonlint.pbtxt.schema import Field, Scalar
@@ -122,11 +122,11 @@ class Node:
     @property
     def text(self) -> str:
         """A string, or the name of an enum value."""
-        return cast("str", self.scalar)
+        return self.scalar  # type: ignore[return-value]
 
     @property
     def number(self) -> int:
-        return cast("int", self.scalar)
+        return self.scalar  # type: ignore[return-value]
 
     @property
     def flag(self) -> bool:
@@ -136,7 +136,7 @@ class Node:
     def numbers(self) -> tuple[int, ...]:
         if self.hidden:
             raise Unknown
-        return tuple(item.number for item in self.items)
+        return tuple([item.number for item in self.items])
 
     @property
     def entries(self) -> dict[Any, Node]:

@@ -39,11 +39,17 @@ def read_as(kind: type[T]) -> Callable[[Model], list[tuple[Version, T]]]:
     return lambda model: [(each, details) for each in model.versions if (details := each.details(kind)) is not None]
 
 
-def paired(model: Model) -> Iterator[tuple[Version, Pair]]:
+def paired(model: Model) -> Sequence[tuple[Version, Pair]]:
     """Each tensor of the config with the artifact's, for every served version."""
+    return model.derived(_all_pairs)
+
+
+def _all_pairs(model: Model) -> list[tuple[Version, Pair]]:
+    pairs = []
     for version in model.versions:
         with suppress(Unknown):
-            yield from [(version, pair) for pair in version.pairing.pairs]
+            pairs += [(version, pair) for pair in version.pairing.pairs]
+    return pairs
 
 
 def paired_by_name(model: Model) -> Iterator[tuple[Version, Pair]]:

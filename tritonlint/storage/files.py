@@ -56,7 +56,8 @@ class File:
 
     def __truediv__(self, relative: str) -> File:
         path = relative if relative.startswith(os.sep) else f"{self.path.rstrip(os.sep)}{os.sep}{relative}"
-        return File(os.path.normpath(path), self.storage)
+        is_normal = relative not in ("", ".", "..") and "/" not in relative and os.sep not in relative
+        return File(path if is_normal else os.path.normpath(path), self.storage)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, File) and self.path == other.path and self.storage is other.storage

@@ -21,8 +21,7 @@ def version_number(name: str) -> int | None:
 
 
 def is_version_name(name: str) -> bool:
-    number = version_number(name)
-    return number is not None and 0 <= number <= LARGEST_VERSION and str(number) == name
+    return name.isdecimal() and len(name) < 20 and str(int(name)) == name and int(name) <= LARGEST_VERSION
 
 
 def intended_version(name: str) -> int | None:

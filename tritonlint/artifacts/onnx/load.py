@@ -20,6 +20,7 @@ _BULK_FIELDS = frozenset(
 _READ_WHOLE_BELOW = 16384
 _NESTING = ("If", "Loop", "Scan")
 _GATHERS = ("Gather", "GatherND")
+_GROWING = frozenset(_GATHERS + _NESTING)
 _MOST_GROWTH = 1024
 
 
@@ -77,6 +78,8 @@ def _ranks_could_explode(graph: Any) -> bool:
     growth: dict[str, int] = {}
     largest = 1
     for node in graph.node:
+        if not growth and node.op_type not in _GROWING:
+            continue
         operands = [growth.get(name, 1) for name in node.input]
         if node.op_type in _NESTING:
             factor = largest * 2 ** sum(_gathers(inner) for each in node.attribute for inner in all_graphs(each.g))

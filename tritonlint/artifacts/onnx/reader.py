@@ -81,7 +81,8 @@ def external_data(signature: Signature) -> list[File]:
 def _signature(file: File, model: Any) -> Signature:
     graph = model.graph
     constants = {tensor.name for tensor in graph.initializer} | {t.values.name for t in graph.sparse_initializer}
-    nodes = [node for inner in all_graphs(graph) for node in inner.node]
+    graphs = list(all_graphs(graph))
+    nodes = [node for inner in graphs for node in inner.node]
     operators = {(text(node.domain), text(node.op_type)) for node in nodes}
     functions = {(function.domain, function.name) for function in model.functions}
     formats = {IR: model.ir_version} | {text(opset.domain) or "ai.onnx": opset.version for opset in model.opset_import}
@@ -89,7 +90,7 @@ def _signature(file: File, model: Any) -> Signature:
     custom = tuple(sorted(f"{domain}::{name}" for domain, name in foreign))
     details = Graph(
         file=file,
-        external_files=_external_files(graph),
+        external_files=_external_files(graphs, nodes),
         not_tensors={
             text(value.name): kind.removesuffix("_type")
             for value in (*graph.input, *graph.output)
@@ -160,12 +161,9 @@ def _inputs(graph: Any, values: list[Any], constants: set[str], broadcast: set[s
         )
 
 
-def _external_files(graph: Any) -> list[ExternalFile]:
+def _external_files(graphs: list[Any], nodes: list[Any]) -> list[ExternalFile]:
     ends: dict[str, int] = {}
-    graphs = list(all_graphs(graph))
-    constants = (
-        each.t for inner in graphs for node in inner.node if node.op_type == "Constant" for each in node.attribute
-    )
+    constants = (each.t for node in nodes if node.op_type == "Constant" for each in node.attribute)
     tensors = (*(tensor for inner in graphs for tensor in inner.initializer), *constants)
     for tensor in (tensor for tensor in tensors if tensor.data_location):
         entries = {entry.key: text(entry.value) for entry in tensor.external_data}
