@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from tritonlint.records import PlainData
 from tritonlint.storage.files import File
 
 Severity = Literal["error", "warning", "note"]
@@ -12,8 +13,8 @@ Artifacts = Literal["required", "optional"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Override:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Override(PlainData):
     """Settings for the models whose names match one of the globs in `models`.
 
     `ignore`, `severity` and `define` add to the general ones; the others replace them when set.
@@ -27,8 +28,8 @@ class Override:
     triton_version: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Settings(PlainData):
     """How to judge a repository. Each field is the flag or settings key of the same name."""
 
     paths: Sequence[str] = ()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from tritonlint.records import PlainData
 from tritonlint.repository.change import Change
 from tritonlint.settings import SEVERITIES, Severity
 
@@ -23,8 +24,8 @@ class Excerpt(NamedTuple):
     length: int
 
 
-@dataclass(frozen=True)
-class Related:
+@dataclass(frozen=True, eq=False, repr=False)
+class Related(PlainData):
     """Another place that bears on a finding."""
 
     path: str
@@ -34,8 +35,8 @@ class Related:
     excerpt: Excerpt | None = field(default=None, repr=False)
 
 
-@dataclass(frozen=True)
-class Fix:
+@dataclass(frozen=True, eq=False, repr=False)
+class Fix(PlainData):
     """What `--fix` would do about a finding; an unsafe fix also needs `--unsafe-fixes`.
 
     `replacements` is empty for a fix that moves or creates files.
@@ -46,8 +47,8 @@ class Fix:
     replacements: tuple[Replacement, ...] = field(default=(), repr=False)
 
 
-@dataclass(frozen=True)
-class Finding:
+@dataclass(frozen=True, eq=False, repr=False)
+class Finding(PlainData):
     """One fault. Lines and columns count characters from 1, and are None for a whole file or directory.
 
     Attributes:
@@ -74,8 +75,8 @@ class Finding:
     annotated: str | None = field(default=None, repr=False)
 
 
-@dataclass(frozen=True)
-class Coverage:
+@dataclass(frozen=True, eq=False, repr=False)
+class Coverage(PlainData):
     """The configs' tensors, and how many of them had their name, type and shape compared with an artifact."""
 
     tensors: int = 0
@@ -93,8 +94,8 @@ class Against(NamedTuple):
     changes: tuple[Change, ...] = ()
 
 
-@dataclass(frozen=True)
-class Summary:
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary(PlainData):
     """The counts of a run. Two are equal if they count the same models and findings.
 
     Attributes:
@@ -117,8 +118,8 @@ class Summary:
     settings: tuple[str, ...] = field(default=(), compare=False)
 
 
-@dataclass(frozen=True)
-class SmokeResult:
+@dataclass(frozen=True, eq=False, repr=False)
+class SmokeResult(PlainData):
     """What came of sending requests to one version of a model."""
 
     model: str
@@ -130,8 +131,8 @@ class SmokeResult:
     latency_ms: float | None = None
 
 
-@dataclass(frozen=True)
-class Report:
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(PlainData):
     """Everything that a run found.
 
     Attributes:

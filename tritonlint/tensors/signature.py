@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
+from tritonlint.records import PlainData
 from tritonlint.storage.places import Place
 
 Dim = int | str | None
@@ -17,8 +18,8 @@ ANY_RANK = 99
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Evidence:
+@dataclass(frozen=True, eq=False, repr=False)
+class Evidence(PlainData):
     """Why a fact is known. Decide on `key`, and only show `wording`, which is all that a lock file keeps.
 
     Attributes:
@@ -57,8 +58,8 @@ class Trait(NamedTuple):
         return Trait(self.kind, tensor.name or "")
 
 
-@dataclass(frozen=True)
-class Tensor:
+@dataclass(frozen=True, eq=False, repr=False)
+class Tensor(PlainData):
     """One input or output of an artifact. Whatever is unknown never mismatches.
 
     Attributes:
@@ -103,8 +104,8 @@ class Tensor:
         return any(None not in (a, b) and a != b and (isinstance(a, int) or isinstance(b, int)) for a, b in axes)
 
 
-@dataclass(frozen=True)
-class Signature:
+@dataclass(frozen=True, eq=False, repr=False)
+class Signature(PlainData):
     """The tensors of an artifact.
 
     Attributes:
