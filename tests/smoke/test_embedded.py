@@ -121,6 +121,26 @@ def test_without_a_gpu_the_report_says_what_was_not_confirmed(gpu_model):
     assert "nothing about the GPU is confirmed" in result.reason
 
 
+@pytest.mark.skipif(has_gpu(), reason="this machine has a GPU")
+def test_a_model_that_insists_on_a_gpu_is_untried_without_one(python_model):
+    checks = {
+        "asserts": "assert os.getenv('USE_GPU')",
+        "guards": "if not os.getenv('CUDA_READY'):\n        raise RuntimeError('unsupported')",
+        "says_so": "raise RuntimeError('Attempting to deserialize object on a CUDA device')",
+        "gpu_by_name": "assert os.getenv('LICENCE')",
+        "other-gpu": "raise ValueError('no vocabulary')",
+        "slips": "getattr(x, os.getenv('METHOD', 'cuda'))",
+    }
+    for name, check in checks.items():
+        top = f"def check(x):\n  if os.getpid():\n    {check}\n  return x"
+        python_model("check(x)", name=name, top=top, extra="instance_group [ { kind: KIND_GPU } ]")
+    python_model(name="at_load", top="assert os.getenv('USE_GPU')")
+    report = smoke()
+    untried = [result.model for result in report.smoke if "seems to need a GPU" in result.reason]
+    assert untried == ["asserts", "at_load", "guards", "says_so"]
+    assert verdicts(report) == dict.fromkeys(checks, "failed") | dict.fromkeys(untried, "untried")
+
+
 @pytest.mark.skipif(not has_gpu(), reason="no NVIDIA GPU: nvidia-smi lists none")
 def test_with_a_gpu_the_gpu_does_the_work(gpu_model):
     if "CUDAExecutionProvider" not in pytest.importorskip("onnxruntime").get_available_providers():

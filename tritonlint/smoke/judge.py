@@ -113,8 +113,9 @@ def blamed_tensor(model: Model, message: str, names: dict[str, str]) -> Node | N
 
 
 def blamed_line(models: Sequence[Model], message: str) -> Place | None:
-    """The innermost frame of a Python traceback that lies in one of the models."""
-    for path, line in re.findall(r"(\S+\.py)\((\d+)\): ", message.partition("\n\nAt:\n")[2]):
+    """The innermost frame of a Python traceback that lies in one of the models, also after `tidy`."""
+    frames = message.partition("\n\nAt:\n")[2] or message.partition(" (at ")[2]
+    for path, line in re.findall(r"(\S+\.py)\((\d+)\): ", frames):
         for model in models:
             file = model.directory / path.partition(f"/{model.name}/")[2]
             with suppress(Unreadable):

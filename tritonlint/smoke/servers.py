@@ -13,8 +13,9 @@ from tritonlint.errors import UsageError
 from tritonlint.repository.model import Model
 from tritonlint.repository.pipeline import dependencies
 from tritonlint.smoke.client import Client, Endpoint
+from tritonlint.smoke.gpu_need import asks_for_a_gpu
 from tritonlint.smoke.guardian import Guardian
-from tritonlint.smoke.launchers import Launcher, Ports
+from tritonlint.smoke.launchers import Launcher, Ports, has_gpu
 from tritonlint.smoke.options import SmokeOptions
 from tritonlint.smoke.stage import Stage
 from tritonlint.smoke.verdicts import Failed, NoAnswer, Refused, Untried
@@ -210,6 +211,9 @@ class LocalServer(Server):
             self.close()
 
     def excuse(self, model: Model, message: str) -> Untried | None:
+        if not has_gpu() and asks_for_a_gpu(model, message):
+            reason = f"it seems to need a GPU, and this machine has none: {message}"
+            return Untried(reason, "try it on a machine with a GPU, or on your server with --url")
         return self.launcher.excuse(model, message)
 
     def caveats(self, model: Model) -> list[str]:
