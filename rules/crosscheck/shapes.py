@@ -2,7 +2,7 @@
 
 from tritonlint.ruleset import Dims, End, Expectation, Model, Pair, Problems, Remedy, Version, assignment, error
 from tritonlint.ruleset import if_all_versions_agree, list_literal, paired, removal, rule, set_to, show_shape, stated
-from tritonlint.ruleset import compatible, unsafe, warning, witness
+from tritonlint.ruleset import Where, compatible, unsafe, warning, witness
 
 from ._clashes import Clash, clashes, fits
 from ._neighbours import backers, places
@@ -243,20 +243,23 @@ def channels_out_of_place(model: Model, subject: tuple[Version, Pair]) -> Proble
         return
     named = [index for index in (0, 2) if str(axes[index]).lower() in _CHANNEL_NAMES]
     counted = [index for index in (0, 2) if dims[-3:][index] in _CHANNEL_COUNTS]
-    if len(counted) != 1 or (named in ([], counted) and "format" not in port.node):
+    if len(counted) != 1:
         return
-    related = [witness(version, tensor, f"takes {show_shape(tensor.shape, tensor.extra_axes)}", "")]
+
+    def related() -> list[tuple[Where, str]]:
+        return [witness(version, tensor, f"takes {show_shape(tensor.shape or (), tensor.extra_axes)}", "")]
+
     if len(named) == 1 and named != counted and not any(isinstance(axis, int) for axis in axes):
         order = (*dims[:-3], *((dims[-1], *dims[-3:-1]) if named == [0] else (*dims[-2:], dims[-3])))
         message = f"dims of {port.label} seems transposed: the model names its axes {show_shape(axes)}"
         yield warning(
-            port.shape_node, message, f"write dims: {list_literal(order)}", related, set_to(port.shape_node, order)
+            port.shape_node, message, f"write dims: {list_literal(order)}", related(), set_to(port.shape_node, order)
         )
     elif len(dims) == 3 and "format" in port.node:
         node, actual = port.node["format"], "FORMAT_NCHW" if counted == [0] else "FORMAT_NHWC"
         if node.text not in (actual, "FORMAT_NONE"):
             message = f"format tells clients {node.text}, but dims {show_shape(dims)} of {port.label} is {actual}"
-            yield warning(node, message, f"write format: {actual}", related, set_to(node, actual))
+            yield warning(node, message, f"write format: {actual}", related(), set_to(node, actual))
 
 
 @rule("shape-mismatch")

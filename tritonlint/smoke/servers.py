@@ -211,10 +211,12 @@ class LocalServer(Server):
             self.close()
 
     def excuse(self, model: Model, message: str) -> Untried | None:
+        if excuse := self.launcher.excuse(model, message):
+            return excuse
         if not has_gpu() and asks_for_a_gpu(model, message):
             reason = f"it seems to need a GPU, and this machine has none: {message}"
             return Untried(reason, "try it on a machine with a GPU, or on your server with --url")
-        return self.launcher.excuse(model, message)
+        return None
 
     def caveats(self, model: Model) -> list[str]:
         if not self.launcher.stands_in_for(model):

@@ -96,9 +96,7 @@ class Element(Scalar):
 def _tries_bytes_too(run: Context, operands: Sequence[Value]) -> bool:
     """Whether the statement also spells the text as bytes, as in `v == "on" or v == b"on"`."""
     twins = {text.encode(errors="replace") for each in operands if (text := literal(each, str)) is not None}
-    nodes = list(ast.walk(run.statement or run.node))
-    run.spend(len(nodes) // 8)
-    return any(isinstance(node, ast.Constant) and node.value in twins for node in nodes)
+    return any(isinstance(node, ast.Constant) and node.value in twins for node in run.walk(run.statement or run.node))
 
 
 @dataclass(frozen=True)

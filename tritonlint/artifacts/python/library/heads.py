@@ -47,10 +47,8 @@ class Ranks(NamedTuple):
 
     def outputs(self, arguments: Arguments) -> dict[str, ArrayValue]:
         given = arguments.get(0, "input_ids")
-        has_odd_rank = isinstance(given, ArrayValue) and len(given.shape or ()) in (
-            1,
-            3,
-        )  # some families keep such axes
+        # Some families keep such axes.
+        has_odd_rank = isinstance(given, ArrayValue) and len(given.shape or ()) in (1, 3)
         tensor = Array(None, tuple(Size() for _ in range(self.rank)), True)
         return {} if has_odd_rank else {self.field: ArrayValue(TORCH, tensor)}
 
